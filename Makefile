@@ -15,13 +15,13 @@ test:
 	@GO='$(GO)' scripts/test $(TESTFLAGS)
 
 bench: build
-	$(GO) run ./trial/bench $(FLAGS)
+	$(GO) run ./cmd/trial/bench $(FLAGS)
 
 crash: build
-	$(GO) run ./trial/crash $(FLAGS)
+	$(GO) run ./cmd/trial/crash $(FLAGS)
 
 soak: build
-	$(GO) run ./trial/soak $(FLAGS)
+	$(GO) run ./cmd/trial/soak $(FLAGS)
 
 dist:
 	@GO='$(GO)' scripts/dist
@@ -31,7 +31,7 @@ docs:
 	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./cmd/mull
 
 shots:
-	$(GO) run ./trial/shots
+	$(GO) run ./cmd/trial/shots
 
 size:
 	@scripts/size

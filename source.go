@@ -14,7 +14,7 @@ import (
 // home with its keys, ends up in the binary. The globs keep the unpacked tree
 // building when a folder is missed, and a test then says which.
 //
-//go:embed bridges cmd docs internal loop memory sandbox scripts thinkers tools trial
+//go:embed bridges cmd docs internal loop memory sandbox scripts thinkers tools
 //go:embed *.go */*.go */*/*.go go.mod go.sum [A-Z]* .ci .eslintrc.json .gitignore .golangci.yml
 var source embed.FS
 

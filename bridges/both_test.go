@@ -15,7 +15,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
 
 func (s *scene) checked() error {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges/connect"
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/setup"
 )
 
 func TestConnect(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	bt "github.com/mull-agent/mull/bridges/bridgetest"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
@@ -57,7 +57,7 @@ func TestFivePeopleThroughTrouble(t *testing.T) {
 }
 
 func TestARepeatFromTheTerminalLeavesOneCopyOfItsFile(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	path := filepath.Join(t.TempDir(), "sales.csv")
 	w.Must(os.WriteFile(path, []byte("a,b"), 0o600))
 	first, again := w.Owner("send", "--id", "7", "--file", path), w.Owner("send", "--id", "7", "--file", path)
@@ -68,7 +68,7 @@ func TestARepeatFromTheTerminalLeavesOneCopyOfItsFile(t *testing.T) {
 }
 
 func TestAFileReachesTheTerminal(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			if len(r.Open) == 0 {
 				return modeltest.Echo(r)

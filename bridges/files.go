@@ -14,7 +14,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -36,7 +36,7 @@ var errTooLarge = fmt.Errorf("it is over the limit of %d MiB", MaxFile>>20)
 // Files keeps what people attach: in the stream, and as a copy on the desk.
 type Files struct {
 	Stream *stream.Stream
-	Desk   folder.Folder
+	Desk   files.Folder
 	// DeskPath is where the sandbox sees the desk.
 	DeskPath string
 	// Transcribe turns speech into text.

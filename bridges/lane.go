@@ -99,7 +99,7 @@ func (l *lane) deliver(ctx context.Context, head unsent) error {
 	default:
 		return err
 	}
-	if err := l.stream.Insist(ctx, func() error { return l.stream.Record(events...) }); err != nil {
+	if err := l.stream.Retry(ctx, func() error { return l.stream.Record(events...) }); err != nil {
 		return err
 	}
 	l.unsure = false

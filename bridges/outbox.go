@@ -112,7 +112,7 @@ func (o *Outbox) Run(ctx context.Context) {
 	var lanes sync.WaitGroup
 	defer lanes.Wait()
 	inherited := o.stream.Last()
-	o.stream.Tend(ctx, func(context.Context) (time.Time, error) {
+	o.stream.OnEvents(ctx, func(context.Context) (time.Time, error) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.state.Read(func(q *queues) {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	bt "github.com/mull-agent/mull/bridges/bridgetest"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model"
 )
 
@@ -53,7 +53,7 @@ type direct struct {
 
 // scene is a kernel with one bridge, to a fake whose events a test writes as JSON. Users 2 and 3 are members.
 type scene struct {
-	*kerneltest.World
+	*apptest.World
 	dialect
 	service *bt.Service
 
@@ -71,8 +71,8 @@ func onBoth(t *testing.T, test func(*testing.T, *scene)) {
 }
 
 func on(t *testing.T, d dialect, test func(*testing.T, *scene)) {
-	tables := "[loop]\nbackoff_base = \"1h\"\nbackoff_cap = \"1h\"\n" + kerneltest.FreeModel + "roles = [\"mind\", \"transcribe\"]\n"
-	kerneltest.Run(t, tables+d.tables, func(t *testing.T, w *kerneltest.World) {
+	tables := "[loop]\nbackoff_base = \"1h\"\nbackoff_cap = \"1h\"\n" + apptest.FreeModel + "roles = [\"mind\", \"transcribe\"]\n"
+	apptest.Run(t, tables+d.tables, func(t *testing.T, w *apptest.World) {
 		s := &scene{World: w, dialect: d, service: &bt.Service{}, calls: map[string][]url.Values{}, handlers: map[string]http.HandlerFunc{}}
 		defer s.service.Drop()
 		defer w.Stop()

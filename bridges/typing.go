@@ -13,7 +13,7 @@ const typeEvery, typeFor = 4 * time.Second, 2 * time.Minute
 
 // ShowTyping shows, until ctx ends, that an inbox's open messages are being answered. Run does so for the hub's own.
 func (h *Hub) ShowTyping(ctx context.Context, inbox *Inbox) {
-	inbox.stream.Tend(ctx, func(ctx context.Context) (time.Time, error) { return h.typeOnce(ctx, inbox), nil }, event.Message)
+	inbox.stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) { return h.typeOnce(ctx, inbox), nil }, event.Message)
 }
 
 func (h *Hub) typeOnce(ctx context.Context, inbox *Inbox) (next time.Time) {

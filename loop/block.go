@@ -137,7 +137,7 @@ func (b *branch) storeOutput(ctx context.Context, a *attempt, result string, eve
 	case repeats > 0:
 		warning = append(warning, b.correction(a.cause, "You have run the same commands several times with the same result. Change your approach, or rest."))
 	}
-	return b.Stream.Insist(ctx, func() error {
+	return b.Stream.Retry(ctx, func() error {
 		stored, err := b.Stream.Update(func(next int64) ([]event.Event, error) { return append(events(next), warning...), nil })
 		if err == nil {
 			a.output = stored[len(stored)-1].Seq

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
@@ -23,14 +23,14 @@ func refusing(words string, script modeltest.Script) modeltest.Script {
 	}
 }
 
-func useUp(w *kerneltest.World, usd float64) {
+func useUp(w *apptest.World, usd float64) {
 	settle, err := w.Budget.For(budget.Charge{Cause: event.Upkeep, ByHand: true}).Reserve(w.T.Context(), "fake", usd)
 	w.Must(err)
 	settle(model.Bill{USD: usd})
 }
 
 func TestAnEventThatWasSetAsideDoesNotStopRecap(t *testing.T) {
-	kerneltest.Run(t, smallWindow, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, smallWindow, func(t *testing.T, w *apptest.World) {
 		w.SetScript(refusing("unreadable!", modeltest.Echo))
 		inMemory(w).Start().Send("sam", "unreadable!")
 		w.Pass(time.Minute)
@@ -45,7 +45,7 @@ func TestAnEventThatWasSetAsideDoesNotStopRecap(t *testing.T) {
 }
 
 func TestASummaryThatTheProviderRefusesDoesNotStopTheMind(t *testing.T) {
-	kerneltest.Run(t, smallWindow, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, smallWindow, func(_ *testing.T, w *apptest.World) {
 		w.SetScript(refusing("unreadable!", recapReplies(modeltest.Reply{Text: "unreadable!"})))
 		seqs := chatter(inMemory(w).Start(), 20)
 		w.Pass(time.Hour)
@@ -54,7 +54,7 @@ func TestASummaryThatTheProviderRefusesDoesNotStopTheMind(t *testing.T) {
 }
 
 func TestAMessageThatWasPutOffIsServedByTheLastTenth(t *testing.T) {
-	kerneltest.Run(t, kerneltest.PricedModel, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, apptest.PricedModel, func(_ *testing.T, w *apptest.World) {
 		seq := w.Open().Send("sam", "remind me")
 		useUp(w, 9)
 		w.Play(fmt.Sprintf(`<pass re="%d" until="2h"/>`, seq))
@@ -64,7 +64,7 @@ func TestAMessageThatWasPutOffIsServedByTheLastTenth(t *testing.T) {
 }
 
 func TestASenderWhoseWorkTheCapStopsHalfwayIsTold(t *testing.T) {
-	kerneltest.Run(t, kerneltest.PricedModel, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, apptest.PricedModel, func(_ *testing.T, w *apptest.World) {
 		w.Open().Send("sam", "look it up")
 		useUp(w, 9)
 		w.Play("<say>On it.</say>\n" + modeltest.Block("echo found"))
@@ -74,7 +74,7 @@ func TestASenderWhoseWorkTheCapStopsHalfwayIsTold(t *testing.T) {
 }
 
 func TestAMessageCutsIdleThoughtShortThoughAnotherLiesDormant(t *testing.T) {
-	kerneltest.Run(t, "", func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(_ *testing.T, w *apptest.World) {
 		w.Open().Send("sam", "never answered")
 		w.SetScript(always(modeltest.Reply{Text: "Hm."}))
 		w.Start().Pass(time.Second)
@@ -92,7 +92,7 @@ func TestAMessageCutsIdleThoughtShortThoughAnotherLiesDormant(t *testing.T) {
 }
 
 func TestWhatNeedsAttentionIsSeenThoughAFloodOfMessagesFollows(t *testing.T) {
-	kerneltest.Run(t, smallWindow, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, smallWindow, func(t *testing.T, w *apptest.World) {
 		w.Open()
 		w.Must(w.Stream.Record(event.Event{Type: event.Observation, Wake: true, Text: "the server is on fire"}))
 		for range 12 {
@@ -109,7 +109,7 @@ func TestWhatNeedsAttentionIsSeenThoughAFloodOfMessagesFollows(t *testing.T) {
 }
 
 func TestEventsOnOtherBranchesDoNotPushTheMindsOutAtARestart(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		inMemory(w).Open().Send("sam", "keep me in view") // before the first prompt, whose index of people holds still
 		w.Start().Pass(time.Second)
 		before, _, _ := strings.Cut(newest(w).Text, "<now open")

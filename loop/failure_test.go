@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
 )
@@ -18,7 +18,7 @@ func TestAFailedReplyIsNoTurnAndSendersGetOneNotice(t *testing.T) {
 		"down": {Status: 500}, "empty": {}, "broken": {Text: fragment, Broken: true}, "cut off": {Text: fragment, Finish: "length"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+			apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 				a, b := w.Open().Send("sam", "one"), w.Send("sam", "two")
 				w.SetScript(always(reply))
 				w.Start().Pass(4 * time.Second)
@@ -46,7 +46,7 @@ func TestAFailedReplyIsNoTurnAndSendersGetOneNotice(t *testing.T) {
 }
 
 func TestARejectedKeyBacksOffAndTheOwnerIsToldOnce(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.SetScript(always(modeltest.Reply{Status: 401, Text: "bad key"}))
 		w.Start().Pass(6 * time.Hour)
 		if wantNotices(w, event.Owner, 1); len(w.Requests(event.Mind)) > 90 {
@@ -56,7 +56,7 @@ func TestARejectedKeyBacksOffAndTheOwnerIsToldOnce(t *testing.T) {
 }
 
 func TestAnEventThatTheProviderRefusesIsSetAsideForGood(t *testing.T) {
-	kerneltest.Run(t, longRests, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(_ *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			if strings.Contains(r.Text, "unreadable!") {
 				return modeltest.Reply{Status: 400, Text: "invalid content"}
@@ -75,7 +75,7 @@ func TestAnEventThatTheProviderRefusesIsSetAsideForGood(t *testing.T) {
 }
 
 func TestAnInterruptedBlockHasAnUnknownOutcomeAndIsNotRunAgain(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		disk := streamtest.New()
 		w.Options.FS = disk
 		w.Play(modeltest.Block("echo once >>ran; sleep 30"))
@@ -90,7 +90,7 @@ func TestAnInterruptedBlockHasAnUnknownOutcomeAndIsNotRunAgain(t *testing.T) {
 }
 
 func TestAFullDiskAcknowledgesNothingAndTheMindCarriesOnAfter(t *testing.T) {
-	kerneltest.Run(t, longRests+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		disk := streamtest.New()
 		w.Options.FS = disk
 		w.Play(modeltest.Block("echo once >>ran; sleep 1; echo finished"))
@@ -113,8 +113,8 @@ func TestAFullDiskAcknowledgesNothingAndTheMindCarriesOnAfter(t *testing.T) {
 
 func TestAClockThatJumpsCausesNoBurstAndNoStall(t *testing.T) {
 	for _, jump := range []time.Duration{72 * time.Hour, -72 * time.Hour} {
-		kerneltest.Run(t, kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
-			wall := new(kerneltest.JumpyClock)
+		apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+			wall := new(apptest.JumpyClock)
 			w.Options.Clock = wall
 			w.Start().Pass(20 * time.Minute)
 			before := len(w.Requests(event.Mind))

@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 )
 
 func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		ctx, stop := context.WithTimeout(t.Context(), time.Second)
 		defer stop()
 		silent, end := io.Pipe()
@@ -26,7 +26,7 @@ func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
 }
 
 func TestAnInputThatAKillLeftIsRemovedAtTheNextStart(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		shown, _, err := w.Open().Loop.Input(t.Context(), strings.NewReader("\xff"))
 		w.Must(err)
 		name := shown[strings.Index(shown, "inbox/"):strings.Index(shown, ". It begins")]
@@ -37,7 +37,7 @@ func TestAnInputThatAKillLeftIsRemovedAtTheNextStart(t *testing.T) {
 }
 
 func TestTheOwnersHoldInsideTheirOwnIsRefused(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	if token := succeed(w, w.Owner("hold", "db", "--", "sh", "-c", "echo $MULL_TOKEN")); !strings.HasPrefix(token, "owner ") {
 		t.Errorf("the command's token is %q", token)
 	}

@@ -149,7 +149,7 @@ func (l *Loop) enforce(ctx context.Context, id string, stop context.CancelCauseF
 	job, _ := l.Jobs.Get(id)
 	// Time that passed while mull was stopped is not held against a job that resumes.
 	deadline := l.clock().Now().Add(max(job.Time()-job.Active.Sub(job.Started), min(job.Time(), time.Minute)))
-	l.Stream.Tend(ctx, func(context.Context) (time.Time, error) {
+	l.Stream.OnEvents(ctx, func(context.Context) (time.Time, error) {
 		if err := jobs.Overspent(l.Jobs.Lineage(id)); err != nil {
 			stop(err)
 		} else if !l.clock().Now().Before(deadline) {
@@ -163,7 +163,7 @@ func (l *Loop) enforce(ctx context.Context, id string, stop context.CancelCauseF
 func (l *Loop) finish(ctx context.Context, id string, p *process) {
 	defer context.AfterFunc(ctx, func() { p.stop(context.Cause(ctx)) })()
 	<-p.done.Done()
-	l.Stream.Report(l.Stream.Insist(ctx, func() error { return l.endJob(id, p.outcome()) }))
+	l.Stream.Report(l.Stream.Retry(ctx, func() error { return l.endJob(id, p.outcome()) }))
 }
 
 func (l *Loop) endJob(id string, o outcome) error {

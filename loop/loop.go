@@ -16,9 +16,9 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/loop/jobs"
-	"github.com/mull-agent/mull/loop/manners"
 	"github.com/mull-agent/mull/loop/prompt"
 	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory/life"
 	"github.com/mull-agent/mull/sandbox"
 )
@@ -40,7 +40,7 @@ type Loop struct {
 	Config  func() *config.Config
 	Models  func() *model.Router
 	Tasks   *tasks.Tasks
-	Manners *manners.Manners
+	Limits  *unprompted.Limits
 	// Thinker and JobThinker name the calls of the mind and of its jobs, to the provider and in the ledger.
 	Thinker, JobThinker string
 	// Session tells this mind's cached prefix from every other's.
@@ -75,8 +75,8 @@ func (l *Loop) Init() {
 // Run thinks until ctx ends, and returns once every block and job has stopped.
 func (l *Loop) Run(ctx context.Context) {
 	defer l.Wait()
-	l.Stream.Report(l.Stream.Insist(ctx, l.takeOver))
-	l.work.group.Go(func() { l.Stream.Tend(ctx, l.handBack, jobs.Ended, event.Message) })
+	l.Stream.Report(l.Stream.Retry(ctx, l.takeOver))
+	l.work.group.Go(func() { l.Stream.OnEvents(ctx, l.handBack, jobs.Ended, event.Message) })
 	wake, stop := l.Stream.Watch(append(budget.Lifts(), event.Message, event.Observation, event.Error)...)
 	defer stop()
 

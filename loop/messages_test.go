@@ -8,27 +8,27 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
 // longRests keeps idle turns out of a test's way.
 const longRests = "[loop]\nbackoff_base = '100h'\nbackoff_cap = '100h'\n"
 
-func newest(w *kerneltest.World) modeltest.Request {
+func newest(w *apptest.World) modeltest.Request {
 	requests := w.Requests(event.Mind)
 	return requests[len(requests)-1]
 }
 
-func wantTurns(w *kerneltest.World, want int) {
+func wantTurns(w *apptest.World, want int) {
 	w.T.Helper()
 	if got := len(w.Requests(event.Mind)); got != want {
 		w.T.Fatalf("the mind was called %d times, want %d", got, want)
 	}
 }
 
-func wantAnsweredOnce(w *kerneltest.World, seqs ...int64) {
+func wantAnsweredOnce(w *apptest.World, seqs ...int64) {
 	w.T.Helper()
 	for _, seq := range seqs {
 		if answers := w.Answers(seq); len(answers) != 1 || strings.Contains(answers[0].Text, "MISSING") {
@@ -37,14 +37,14 @@ func wantAnsweredOnce(w *kerneltest.World, seqs ...int64) {
 	}
 }
 
-func wantNotices(w *kerneltest.World, to string, want int) {
+func wantNotices(w *apptest.World, to string, want int) {
 	w.T.Helper()
 	if got := slices.DeleteFunc(w.Events(event.Notice), func(e event.Event) bool { return e.To != to }); len(got) != want {
 		w.T.Fatalf("%s got %d notices, want %d", to, len(got), want)
 	}
 }
 
-func wantShown(w *kerneltest.World, words string) {
+func wantShown(w *apptest.World, words string) {
 	w.T.Helper()
 	if r := newest(w); !strings.Contains(r.Text[len(r.Turns[0].Text):], words) {
 		w.T.Fatalf("the mind was not shown %q in %q", words, r.Turns[1:])
@@ -56,7 +56,7 @@ func always(reply modeltest.Reply) modeltest.Script {
 }
 
 func TestTwentyMessagesAtOnceWithASlowModelAreEachAnsweredOnce(t *testing.T) {
-	kerneltest.Run(t, longRests, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(_ *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			r.Open = r.Open[:min(len(r.Open), 3)]
 			return modeltest.Reply{Text: modeltest.Echo(r).Text, Delay: 20 * time.Second}
@@ -73,7 +73,7 @@ func TestTwentyMessagesAtOnceWithASlowModelAreEachAnsweredOnce(t *testing.T) {
 }
 
 func TestWhatCameDuringAReplyIsNamedAsNew(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			return modeltest.Reply{Text: modeltest.Echo(r).Text, Delay: 20 * time.Second}
 		})
@@ -94,7 +94,7 @@ func TestWhatCameDuringAReplyIsNamedAsNew(t *testing.T) {
 }
 
 func TestPeopleTakeTurnsWhenTheirMessagesDoNotAllFit(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		w.Open()
 		var seqs []int64
 		for range 30 {
@@ -111,7 +111,7 @@ func TestPeopleTakeTurnsWhenTheirMessagesDoNotAllFit(t *testing.T) {
 }
 
 func TestABareSayAnswersOneConversationAndALaterSayFollowsUp(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		a, b := w.Open().Send("sam", "one"), w.Send("sam", "two")
 		w.Play("<say>both</say>\n"+modeltest.Block("true"), fmt.Sprintf(`<say re="%d">more</say><say to="sam">unasked</say>`, a))
 		w.Start().Pass(time.Second)
@@ -126,7 +126,7 @@ func TestABareSayAnswersOneConversationAndALaterSayFollowsUp(t *testing.T) {
 
 func TestAnAddressThatLeadsNowhereComesBackAsAnError(t *testing.T) {
 	for _, address := range []string{"", ` re="SAM,KIM"`, ` re="9999"`, ` re="sam"`, ` to="nobody"`} {
-		kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+		apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 			sam, kim := w.Open().Send("sam", "one"), w.Send("kim", "two")
 			w.Play("<say" + strings.Replace(address, "SAM,KIM", fmt.Sprint(sam, ",", kim), 1) + ">astray</say>")
 			w.Start().Pass(time.Second)
@@ -139,7 +139,7 @@ func TestAnAddressThatLeadsNowhereComesBackAsAnError(t *testing.T) {
 }
 
 func TestAPassClosesAMessageOrBringsItBackAcrossARestart(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		thanks, later := w.Open().Send("sam", "thanks"), w.Send("sam", "remind me")
 		w.Play(fmt.Sprintf(`<pass re="%d"/><pass re="%d" until="2h"/>`, thanks, later))
 		w.Start().Pass(time.Hour)
@@ -153,7 +153,7 @@ func TestAPassClosesAMessageOrBringsItBackAcrossARestart(t *testing.T) {
 }
 
 func TestThreeIdleTurnsEarnOneNoticeAndARest(t *testing.T) {
-	kerneltest.Run(t, "", func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(_ *testing.T, w *apptest.World) {
 		seq := w.Open().Send("sam", "hello")
 		w.SetScript(always(modeltest.Reply{Text: "Hm."}))
 		w.Start().Pass(4 * time.Second)
@@ -168,7 +168,7 @@ func TestThreeIdleTurnsEarnOneNoticeAndARest(t *testing.T) {
 }
 
 func TestAMessageCancelsOnlyACallThatNobodyAskedFor(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			return modeltest.Reply{Text: modeltest.Echo(r).Text, Delay: time.Minute}
 		})
@@ -185,7 +185,7 @@ func TestAMessageCancelsOnlyACallThatNobodyAskedFor(t *testing.T) {
 }
 
 func TestAMessageGivesABlockTwoSecondsAndItsTimeoutStillApplies(t *testing.T) {
-	kerneltest.Run(t, longRests+"[sandbox]\ntimeout = '30s'\n", func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+"[sandbox]\ntimeout = '30s'\n", func(_ *testing.T, w *apptest.World) {
 		w.Play(modeltest.Block("sleep 600"))
 		w.Start().Pass(10 * time.Second)
 		seq := w.Send("sam", "hello")
@@ -199,7 +199,7 @@ func TestAMessageGivesABlockTwoSecondsAndItsTimeoutStillApplies(t *testing.T) {
 }
 
 func TestTheTurnAfterABlockKeepsItsCause(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		seq := w.Open().Send("sam", "look")
 		w.Play("<say>On it.</say>\n"+modeltest.Block("true"), "Done.", "Idle.")
 		w.Start().Pass(5 * time.Second)
@@ -211,7 +211,7 @@ func TestTheTurnAfterABlockKeepsItsCause(t *testing.T) {
 
 func TestRepeatingEarnsAWarningThenARestAndTheOwnerIsTold(t *testing.T) {
 	for cycle := int64(1); cycle <= 4; cycle++ {
-		kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+		apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 			var turn atomic.Int64
 			w.SetScript(func(modeltest.Request) modeltest.Reply {
 				return modeltest.Reply{Text: modeltest.Block(fmt.Sprint("echo ", turn.Add(1)%cycle)), Delay: time.Second}
@@ -226,7 +226,7 @@ func TestRepeatingEarnsAWarningThenARestAndTheOwnerIsTold(t *testing.T) {
 }
 
 func TestTheSameCommandWithANewResultIsNotStuck(t *testing.T) {
-	kerneltest.Run(t, longRests, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(_ *testing.T, w *apptest.World) {
 		w.Play(slices.Repeat([]string{modeltest.Block(`printf x >>n; echo "$(<n)"`)}, 25)...)
 		w.Start().Pass(time.Second)
 		wantTurns(w, 26)
@@ -235,7 +235,7 @@ func TestTheSameCommandWithANewResultIsNotStuck(t *testing.T) {
 }
 
 func TestOnlyTheFirstBlockOfAReplyRuns(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		w.Play(modeltest.Block("echo first >>ran") + "\nInvented output.\n" + strings.Repeat(modeltest.Block("echo more >>ran")+"\n", 1337))
 		if w.Start().Pass(time.Second); w.ReadFile("desk/ran") != "first\n" || strings.Contains(newest(w).Text, "Invented") {
 			t.Errorf("ran: %q", w.ReadFile("desk/ran"))

@@ -9,21 +9,21 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/loop/jobs"
-	"github.com/mull-agent/mull/loop/manners"
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/loop/unprompted"
 )
 
 // slowRests keeps a long simulation to a few turns.
 const slowRests = "[loop]\nbackoff_base = '1h'\nbackoff_cap = '6h'\n"
 
 // promise has the mind open a task for a person, and returns its id.
-func promise(w *kerneltest.World, person, doneWhen string) string {
+func promise(w *apptest.World, person, doneWhen string) string {
 	w.T.Helper()
 	w.Play(fmt.Sprintf(`<say task=%q>On it.</say>`, doneWhen))
 	w.Send(person, "please")
@@ -32,12 +32,12 @@ func promise(w *kerneltest.World, person, doneWhen string) string {
 	return fmt.Sprint(tasks.From(changes[len(changes)-1]).ID)
 }
 
-func told(w *kerneltest.World, person, words string) []event.Event {
+func told(w *apptest.World, person, words string) []event.Event {
 	return slices.DeleteFunc(w.Events(event.Notice), func(e event.Event) bool { return e.To != person || !strings.Contains(e.Text, words) })
 }
 
 func TestATaskClosesOnlyOnEvidence(t *testing.T) {
-	kerneltest.Run(t, slowRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
 		id := promise(w, "sam", "the report is on the desk")
 		if w.Send("sam", "/tasks"); len(told(w, "sam", "done when the report is on the desk")) != 1 {
@@ -63,7 +63,7 @@ func TestATaskClosesOnlyOnEvidence(t *testing.T) {
 }
 
 func TestDuplicateTasksAreMergedWithARecord(t *testing.T) {
-	kerneltest.Run(t, slowRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
 		first, again, other := promise(w, "sam", "the build is green"), promise(w, "sam", "The build is green."), promise(w, "sam", "CI passes")
 		succeed(w, w.Agent("task", "merge", other, first))
@@ -75,7 +75,7 @@ func TestDuplicateTasksAreMergedWithARecord(t *testing.T) {
 }
 
 func TestHandingOverAndDroppingTellThePeople(t *testing.T) {
-	kerneltest.Run(t, slowRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests, func(t *testing.T, w *apptest.World) {
 		w.Start().Send("kim", "hello")
 		w.Pass(0)
 		id := promise(w, "sam", "the invoice is paid")
@@ -90,7 +90,7 @@ func TestHandingOverAndDroppingTellThePeople(t *testing.T) {
 }
 
 func TestAStalledTaskWakesTheMindAtGrowingIntervals(t *testing.T) {
-	kerneltest.Run(t, slowRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
 		start := time.Now()
 		id := promise(w, "sam", "the report is on the desk")
@@ -112,7 +112,7 @@ func TestAStalledTaskWakesTheMindAtGrowingIntervals(t *testing.T) {
 }
 
 func TestAWeekWithRestartsFiresEveryScheduleOnceAndNoTaskGoesSilent(t *testing.T) {
-	kerneltest.Run(t, slowRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
 		start, dice := time.Now(), rand.New(rand.NewPCG(6, 6))
 		promise(w, "sam", "the report is on the desk")
@@ -160,7 +160,7 @@ func TestAWeekWithRestartsFiresEveryScheduleOnceAndNoTaskGoesSilent(t *testing.T
 }
 
 func TestMissedTimesFireOnceLateAndAReminderNeedsNoModel(t *testing.T) {
-	kerneltest.Run(t, slowRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
 		refusedWith(t, w.Agent("schedule", "add", "--in", "1h", "--remind", "owner", "nobody asked"), "only a person")
 		refusedWith(t, w.Agent("schedule", "add", "--at", "2031-02-30 09:00", "never"), "no such day")
@@ -178,7 +178,7 @@ func TestMissedTimesFireOnceLateAndAReminderNeedsNoModel(t *testing.T) {
 }
 
 func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
-	kerneltest.Run(t, "[unprompted]\nper_day = 2\nquiet_hours = '22:00-08:00'\n[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[unprompted]\nper_day = 2\nquiet_hours = '22:00-08:00'\n[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n", func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
 		_, err := w.Inbox.Receive(t.Context(), bridges.Incoming{From: "sam", Conversation: "chat:1", Direct: true, Text: "good night"})
 		w.Must(err)
@@ -194,8 +194,8 @@ func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
 		for _, say := range w.Events(event.Say) {
 			hours = append(hours, say.Time.Hour())
 		}
-		if !slices.Equal(hours, []int{0, 8, 9}) || len(w.Events(manners.Held)) != 10 {
-			t.Errorf("said at hours %v, and held %d", hours, len(w.Events(manners.Held)))
+		if !slices.Equal(hours, []int{0, 8, 9}) || len(w.Events(unprompted.Held)) != 10 {
+			t.Errorf("said at hours %v, and held %d", hours, len(w.Events(unprompted.Held)))
 		}
 		if now := newest(w).Last(); !strings.Contains(now, "Held back from sam") || !strings.Contains(now, "today's 2") {
 			t.Errorf("the mind is not shown what was held: %s", now)
@@ -208,7 +208,7 @@ func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
 }
 
 func TestProjectsComeForwardWhenNothingIsOwed(t *testing.T) {
-	kerneltest.Run(t, slowRests+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, slowRests+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		var replies []string
 		for _, name := range []string{"oldest", "middle", "newer", "newest"} {
 			replies = append(replies, modeltest.Block(fmt.Sprintf(

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
@@ -19,7 +19,7 @@ func gaps(requests []modeltest.Request) (gaps []time.Duration) {
 }
 
 func TestRestsDoubleUpToTheCapAndAMessageResetsThem(t *testing.T) {
-	kerneltest.Run(t, "[loop]\nbackoff_base = '5s'\nbackoff_cap = '30s'\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[loop]\nbackoff_base = '5s'\nbackoff_cap = '30s'\n", func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(100 * time.Second)
 		seq := w.Send("sam", "hello")
 		w.Pass(15 * time.Second)
@@ -34,7 +34,7 @@ func TestRestsDoubleUpToTheCapAndAMessageResetsThem(t *testing.T) {
 }
 
 func TestALongBlockCarriesOnAsAJob(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Play(modeltest.Block("echo early; sleep 90; mull status --json"))
 		w.Start().Pass(time.Minute - time.Millisecond)
 		if outputs := w.Events(event.Output); len(outputs) != 0 {

@@ -36,7 +36,7 @@ func (b *branch) record(a *attempt) error {
 func (b *branch) eventsOf(a *attempt) []event.Event {
 	speech, misaddressed := b.speech(a)
 	problems := slices.Concat(a.reply.Problems, misaddressed)
-	written, added, heldBack := b.Manners.Review(speech, a.cause)
+	written, added, heldBack := b.Limits.Review(speech, a.cause)
 	for _, e := range written {
 		task, err := b.Tasks.Promise(e, event.Unpack[prompt.SayDetail](e.Detail).Task)
 		if err != nil {
@@ -152,7 +152,7 @@ func (l *Loop) Say(from event.Event, say reply.Say, files []event.File) (event.E
 			return []event.Event{e}, err
 		}
 		var sent, held []event.Event
-		sent, held, heldBack = l.Manners.Review([]event.Event{e}, from.Cause)
+		sent, held, heldBack = l.Limits.Review([]event.Event{e}, from.Cause)
 		return append(sent, held...), nil
 	})
 	if err != nil {

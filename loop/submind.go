@@ -38,7 +38,7 @@ func (l *Loop) think(ctx context.Context, started event.Event, at place) {
 	default:
 		o.text = "It gave no answer: " + err.Error() + "."
 	}
-	l.Stream.Report(l.Stream.Insist(ctx, func() error { return l.endJob(job.ID, o) }))
+	l.Stream.Report(l.Stream.Retry(ctx, func() error { return l.endJob(job.ID, o) }))
 }
 
 func (l *Loop) jobBranch(started event.Event, at place) *branch {
@@ -93,7 +93,7 @@ func (b *branch) pursue(ctx context.Context, job jobs.Job) error {
 			return errors.New("it kept running the same command with the same result")
 		case a.command.Seq != 0, a.reply.Thought == "", a.faulted && malformed < maxIdle: // no answer yet
 		default:
-			if err := b.Stream.Insist(ctx, func() error { return b.answer(a) }); err != nil {
+			if err := b.Stream.Retry(ctx, func() error { return b.answer(a) }); err != nil {
 				return err
 			}
 		}

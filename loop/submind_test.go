@@ -9,17 +9,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/sandbox"
 )
 
 // jobsDo scripts the jobs, and lets the mind echo.
-func jobsDo(w *kerneltest.World, script func(r modeltest.Request) string) {
+func jobsDo(w *apptest.World, script func(r modeltest.Request) string) {
 	w.SetScript(func(r modeltest.Request) modeltest.Reply {
 		if r.Thinker != "job" {
 			return modeltest.Echo(r)
@@ -33,7 +33,7 @@ func plod(r modeltest.Request) string {
 	return "Plodding on.\n" + modeltest.Block(fmt.Sprintf("sleep 20; echo raw-log-%d", len(r.Turns)))
 }
 
-func succeed(w *kerneltest.World, r kerneltest.Result) string {
+func succeed(w *apptest.World, r apptest.Result) string {
 	w.T.Helper()
 	if r.Exit != 0 {
 		w.T.Fatalf("exit %d: %s", r.Exit, r.Stderr)
@@ -41,25 +41,25 @@ func succeed(w *kerneltest.World, r kerneltest.Result) string {
 	return strings.TrimSpace(r.Stdout)
 }
 
-func refusedWith(t *testing.T, r kerneltest.Result, words string) {
+func refusedWith(t *testing.T, r apptest.Result, words string) {
 	t.Helper()
 	if r.Exit == 0 || !strings.Contains(r.Stderr, words) {
 		t.Errorf("got exit %d and %q, want a refusal with %q", r.Exit, r.Stderr, words)
 	}
 }
 
-func jobRecord(w *kerneltest.World, id string) jobs.Record {
+func jobRecord(w *apptest.World, id string) jobs.Record {
 	w.T.Helper()
 	return event.Unpack[jobs.Record]([]byte(succeed(w, w.Owner("job", "show", id, "--json"))))
 }
 
-func newestOfJob(w *kerneltest.World) modeltest.Request {
+func newestOfJob(w *apptest.World) modeltest.Request {
 	requests := w.Requests("job")
 	return requests[len(requests)-1]
 }
 
 func TestTheMindSeesAJobsStateAndEndButNotItsLog(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			if strings.Contains(r.Text, "use metres") {
 				return "It is 12 metres."
@@ -85,7 +85,7 @@ func TestTheMindSeesAJobsStateAndEndButNotItsLog(t *testing.T) {
 }
 
 func TestAJobCannotEndBeforeReadingWhatItWasTold(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			return fmt.Sprint("corrected: ", strings.Contains(r.Text, "in French"))
 		})
@@ -100,7 +100,7 @@ func TestAJobCannotEndBeforeReadingWhatItWasTold(t *testing.T) {
 
 func TestAJobEndsAtEachOfItsLimits(t *testing.T) {
 	for flag, want := range map[string]string{"--turns=3": "limit of 3 turns", "--time=50s": "limit of 50s", "--usd=0.01": "limit of $0.01"} {
-		kerneltest.Run(t, kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+		apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 			jobsDo(w, plod)
 			id := succeed(w, w.Start().Owner("job", "start", flag, "never finish"))
 			refusedWith(t, w.Owner("job", "wait", id), want)
@@ -109,7 +109,7 @@ func TestAJobEndsAtEachOfItsLimits(t *testing.T) {
 }
 
 func TestStoppingAJobStopsItsDescendants(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		id := succeed(w, w.Start().Agent("job", "start", "-c", `mull job start -c 'mull job start -c "sleep 900"; sleep 900'; sleep 900`))
 		w.Pass(time.Second)
 		if tree := succeed(w, w.Agent("log", "--tree")); strings.Count(tree, "running") != 3 || !strings.Contains(tree, "│ └ j") {
@@ -123,7 +123,7 @@ func TestStoppingAJobStopsItsDescendants(t *testing.T) {
 }
 
 func TestAfterARestartASubMindResumesAndACommandIsUnknown(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			if strings.Contains(r.Text, "Outcome unknown") {
 				return "I was interrupted."
@@ -145,7 +145,7 @@ func TestAfterARestartASubMindResumesAndACommandIsUnknown(t *testing.T) {
 }
 
 func TestAJobThatCallsItselfIsRefusedAtTheDepthLimit(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			if _, output, ran := strings.Cut(r.Last(), "<output"); ran {
 				return fmt.Sprint("nested only 4 deep: ", strings.Contains(output, "nested only 4 deep"))
@@ -162,9 +162,9 @@ func TestAJobThatCallsItselfIsRefusedAtTheDepthLimit(t *testing.T) {
 }
 
 func TestAThousandJobsAtOnceAreRefusedPastTheBound(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
-		var last kerneltest.Result
+		var last apptest.Result
 		for range 1000 {
 			last = w.Agent("job", "start", "-c", "sleep 60")
 		}
@@ -177,7 +177,7 @@ func TestAThousandJobsAtOnceAreRefusedPastTheBound(t *testing.T) {
 func TestMoneyIsBoundedOverAWholeTree(t *testing.T) {
 	// Each call may cost $0.015 for its output and a little for its input, and nearly does.
 	const dearOutput = "[[model]]\nprovider = \"ollama\"\nname = \"fake\"\nmax_output_tokens = 1000\nprice = { input = 0.01, output = 15.0 }\n"
-	kerneltest.Run(t, dearOutput, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, dearOutput, func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(modeltest.Request) string { return strings.Repeat("word", 990) })
 		atOnce := strings.Repeat("mull job start --usd 5 think; ", 8) + "sleep 60"
 		id := succeed(w, w.Start().Owner("job", "start", "--usd", "0.05", "-c", atOnce))
@@ -193,7 +193,7 @@ func TestMoneyIsBoundedOverAWholeTree(t *testing.T) {
 }
 
 func TestAJobRunsThoughAQuarterOfTheCapIsLessThanOneCallMayCost(t *testing.T) {
-	kerneltest.Run(t, "[budget]\ndaily_usd = 0.4\n"+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[budget]\ndaily_usd = 0.4\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(modeltest.Request) string { return "Done." })
 		succeed(w, w.Open().Owner("do", "think"))
 		refusedWith(t, w.Owner("do", "--usd", "0.1", "think"), "give it more with --usd")
@@ -201,7 +201,7 @@ func TestAJobRunsThoughAQuarterOfTheCapIsLessThanOneCallMayCost(t *testing.T) {
 }
 
 func TestWaitingForTheBudgetIsNoFailureOfAJob(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		var calls atomic.Int32
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			if r.Thinker == "job" && calls.Add(1) == 1 {
@@ -220,7 +220,7 @@ func TestWaitingForTheBudgetIsNoFailureOfAJob(t *testing.T) {
 }
 
 func TestAPauseStopsNoCallOfAJobThatTheOwnerWaitsFor(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			if strings.Contains(r.Last(), "<output") {
 				return fmt.Sprint("it worked: ", strings.Contains(r.Last(), `exit="0"`))
@@ -235,7 +235,7 @@ func TestAPauseStopsNoCallOfAJobThatTheOwnerWaitsFor(t *testing.T) {
 }
 
 func TestLargeInputIsAFileAndNeedsNoLargerPrompt(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			if _, output, ran := strings.Cut(r.Last(), `exit="0">`); ran {
 				return strings.Fields(output)[0]
@@ -253,7 +253,7 @@ func TestLargeInputIsAFileAndNeedsNoLargerPrompt(t *testing.T) {
 }
 
 func TestALongJobKeepsItsGoalWhenOldEventsLeave(t *testing.T) {
-	kerneltest.Run(t, "[loop]\nprompt_tokens = 6000\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[loop]\nprompt_tokens = 6000\n", func(t *testing.T, w *apptest.World) {
 		var turns atomic.Int32
 		jobsDo(w, func(modeltest.Request) string {
 			if n := turns.Add(1); n < 30 {
@@ -269,18 +269,18 @@ func TestALongJobKeepsItsGoalWhenOldEventsLeave(t *testing.T) {
 }
 
 func TestOnlyTheOwnerGivesAJobAFolderAndNeverTheHome(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		refusedWith(t, w.Start().Agent("do", "--dir", t.TempDir(), "look"), "only the owner")
 		refusedWith(t, w.Owner("do", "--dir", w.Home.Path(".."), "look"), "overlaps mull's home")
 	})
 }
 
 func TestAJobWithAFolderGetsTheHomesOwnImage(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		var specs []sandbox.Spec
 		w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
 			specs = append(specs, spec)
-			return kerneltest.NewShell(spec, host)
+			return apptest.NewShell(spec, host)
 		}
 		jobsDo(w, func(modeltest.Request) string { return "Done." })
 		dir := t.TempDir()
@@ -292,7 +292,7 @@ func TestAJobWithAFolderGetsTheHomesOwnImage(t *testing.T) {
 }
 
 func TestAForkBeginsFromTheMindsPrefixAndMergesBack(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(modeltest.Request) string { return "The fork's conclusion." })
 		w.Start().Send("sam", "some context")
 		w.Pass(time.Minute)
@@ -309,7 +309,7 @@ func TestAForkBeginsFromTheMindsPrefixAndMergesBack(t *testing.T) {
 }
 
 func TestADirectLineGoesToTheJobAndBack(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		jobsDo(w, func(r modeltest.Request) string {
 			if len(r.Open) > 0 {
 				return fmt.Sprintf(`<say re="%d">the job heard %s</say>`, r.Open[0], r.Inbox[r.Open[0]])
@@ -337,7 +337,7 @@ func TestADirectLineGoesToTheJobAndBack(t *testing.T) {
 }
 
 func TestAMessageThatAJobNeverAnsweredGoesToTheMind(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		id := succeed(w, w.Start().Owner("job", "start", "--listen", "-c", "sleep 30"))
 		w.Send(event.Owner, "/attach "+id)
 		seq := w.Send(event.Owner, "anyone there?")
@@ -349,7 +349,7 @@ func TestAMessageThatAJobNeverAnsweredGoesToTheMind(t *testing.T) {
 }
 
 func TestHoldsQueueInOrderAndEndWithTheirHolder(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		var ids []string
 		for n := range 3 {

@@ -86,7 +86,7 @@ func (b *branch) attempt(ctx context.Context, a *attempt, open []bridges.Open) (
 		return err
 	}
 	a.reply = reply.Parse(written.Text, written.Calls)
-	if err := b.Stream.Insist(turnCtx, func() error { return b.record(a) }); err != nil || a.command.Seq == 0 {
+	if err := b.Stream.Retry(turnCtx, func() error { return b.record(a) }); err != nil || a.command.Seq == 0 {
 		return err
 	}
 	return b.runBlock(ctx, turnCtx, a)

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/memory"
 )
 
 // BenchmarkRecall searches 100,000 items, 5,000 of them files, whose words are as skewed as a language's.
 func BenchmarkRecall(b *testing.B) {
-	w := kerneltest.New(b, "").Open()
+	w := apptest.New(b, "").Open()
 	words := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 10, 30_000)
 	sentence := func(n int) string {
 		var s strings.Builder

@@ -16,15 +16,15 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/gate/drafts"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/memory/life"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
 
 const (
@@ -122,7 +122,7 @@ func TestForgetErasesEverywhereAndRecapWritesAgain(t *testing.T) {
 }
 
 func TestForgetNamesTheExportsThatItDoesNotReach(t *testing.T) {
-	kerneltest.Run(t, "[export]\nkeep = 2\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[export]\nkeep = 2\n", func(t *testing.T, w *apptest.World) {
 		h := home{w.Open()}
 		id := h.remember("sam", secret)
 		h.Start().Pass(10 * time.Minute)

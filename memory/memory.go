@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
@@ -124,7 +124,7 @@ const (
 type Options struct {
 	Stream *stream.Stream
 	Index  *index.Index
-	Mind   folder.Folder
+	Mind   files.Folder
 	Zone   func() *time.Location
 	// Scrub removes secrets from text before it is written.
 	Scrub func(string) string

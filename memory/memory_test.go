@@ -10,17 +10,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/memory"
 )
 
 // home is a kernel with shorthands for the mem commands.
-type home struct{ *kerneltest.World }
+type home struct{ *apptest.World }
 
 func run(t *testing.T, test func(t *testing.T, h home)) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) { test(t, home{w.Open()}) })
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) { test(t, home{w.Open()}) })
 }
 
 func (h home) mem(args ...string) string {
@@ -289,7 +289,7 @@ func TestAWorkflowShowsWhenItLastWorked(t *testing.T) {
 }
 
 func TestTheAgentCannotHaveAHostFileRechecked(t *testing.T) {
-	h := home{kerneltest.New(t, "").Open()}
+	h := home{apptest.New(t, "").Open()}
 	h.write("notes.txt", "the mill opens at six\n")
 	h.mem("add", "--source", "file:"+h.Home.Path("notes.txt")+":1", "The mill opens at six")
 	h.write("notes.txt", "the mill opens at seven\n")

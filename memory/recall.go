@@ -119,7 +119,7 @@ func (g *gathering) gather(ctx context.Context, hits []search.Hit) error {
 
 // resolve returns what a hit stands for. An event gives way to a memory that says the same, or that it is excluded with.
 func (g *gathering) resolve(ctx context.Context, hit search.Hit) (Memory, error) {
-	if hit.Shelf == search.Files {
+	if hit.Skills == search.Files {
 		return g.memory(ctx, hit.Key)
 	}
 	m, made, err := g.event(ctx, hit)

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory/search"
@@ -85,7 +85,7 @@ func (l *listing) add(id, stamp string) {
 }
 
 func (l *listing) walk(root *os.Root, within string, depth int) error {
-	entries, err := folder.EntriesIn(root, path.Join(Dir, within))
+	entries, err := files.EntriesIn(root, path.Join(Dir, within))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		l.add(path.Join(within, "*"), "unreadable") // so that it is named like a broken file, and the rest load
 	}
@@ -166,7 +166,7 @@ func indexedFiles(tx *index.Tx) (map[string]file, error) {
 
 func (s *Store) readFile(root *os.Root, id string) file {
 	f := file{id: id}
-	data, err := folder.ReadIn(root, Path(id), maxFile)
+	data, err := files.ReadIn(root, Path(id), maxFile)
 	if err == nil {
 		f.Draft, err = parseFile(Path(id), []byte(s.Scrub(string(data))), s.Zone())
 	}

@@ -85,7 +85,7 @@ func addToTrail(tx *index.Tx, e event.Event) error {
 	return tx.Do("INSERT INTO trail VALUES (?, ?, ?, ?, ?, ?)", e.Seq, e.Time.Unix(), e.Actor, ref.ID, what, ref.To)
 }
 
-func shelve(tx *index.Tx, shelf search.Shelf, e event.Event, tokens int) error {
+func shelve(tx *index.Tx, shelf search.Skills, e event.Event, tokens int) error {
 	if strings.TrimSpace(e.Text) == "" || e.Text == Erasure {
 		return nil
 	}

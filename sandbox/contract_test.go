@@ -21,9 +21,9 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/gate"
 	"github.com/mull-agent/mull/internal/need"
 	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
 )
 

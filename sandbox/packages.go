@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/atomicfile"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/internal/wire"
 )
@@ -120,7 +120,7 @@ func (b *Box) change(ctx context.Context, do func(context.Context) error) error 
 // switchTo records the package list and retires the current guest.
 func (b *Box) switchTo(packages []string) error {
 	list := strings.Join(packages, "\n") + "\n"
-	if err := atomicfile.Write(filepath.Join(b.spec.State, packageFile), []byte(list), 0o644); err != nil {
+	if err := files.Write(filepath.Join(b.spec.State, packageFile), []byte(list), 0o644); err != nil {
 		return err
 	}
 	b.mu.Lock()

@@ -126,7 +126,7 @@ func (r *Runner) Run(ctx context.Context) {
 				life, stop := context.WithCancel(ctx)
 				running[name] = stop
 				t := &thinker{Runner: r, name: name}
-				group.Go(func() { r.Stream.Tend(life, t.step, slices.Concat(wakingTypes(), budget.Lifts())...) })
+				group.Go(func() { r.Stream.OnEvents(life, t.step, slices.Concat(wakingTypes(), budget.Lifts())...) })
 			}
 		}
 		if len(running) > 0 {
@@ -180,7 +180,7 @@ func (t *thinker) step(ctx context.Context) (next time.Time, err error) {
 		return next, nil // its events are still there for the next start
 	}
 	events := t.outcome(d, s, b, output, err)
-	return now, t.Stream.Insist(ctx, func() error { return t.Stream.Record(events...) })
+	return now, t.Stream.Retry(ctx, func() error { return t.Stream.Record(events...) })
 }
 
 // held says why a thinker may not run now, and until when if that is known.

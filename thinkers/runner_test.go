@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
-func save(w *kerneltest.World, file, content string) {
+func save(w *apptest.World, file, content string) {
 	w.T.Helper()
 	w.Must(w.Mind.Write("thinkers/"+file, strings.NewReader(content), 0o644))
 	w.Must(w.SyncMind(w.T.Context()))
@@ -23,7 +23,7 @@ func script(matter, body string) string {
 	return "#!/bin/bash\n# ---\n# " + strings.ReplaceAll(matter, "\n", "\n# ") + "\n# ---\n" + body + "\n"
 }
 
-func texts(w *kerneltest.World, kind, origin string) (texts []string) {
+func texts(w *apptest.World, kind, origin string) (texts []string) {
 	for _, e := range w.Events(kind) {
 		if e.Origin == origin {
 			texts = append(texts, e.Text)
@@ -32,7 +32,7 @@ func texts(w *kerneltest.World, kind, origin string) (texts []string) {
 	return texts
 }
 
-func expect(w *kerneltest.World, name string, want ...string) {
+func expect(w *apptest.World, name string, want ...string) {
 	w.T.Helper()
 	if got := texts(w, event.Observation, "thinker:"+name); !slices.Equal(got, want) {
 		w.T.Errorf("%s added %q, want %q", name, got, want)
@@ -42,7 +42,7 @@ func expect(w *kerneltest.World, name string, want ...string) {
 const countEvents = "n=0; while read -r line; do n=$((n+1)); done; "
 
 func TestEventsAreBatchedWhileAThinkerIsBusyAndSurviveARestart(t *testing.T) {
-	kerneltest.Run(t, "", func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(_ *testing.T, w *apptest.World) {
 		w.Start().Send("sam", "tea from before")
 		save(w, "count/run", script("on: message\nmatch: tea", countEvents+"sleep 10; echo $n"))
 		for _, words := range []string{"tea", "tea", "coffee", "tea"} {
@@ -57,7 +57,7 @@ func TestEventsAreBatchedWhileAThinkerIsBusyAndSurviveARestart(t *testing.T) {
 }
 
 func TestIntervalsLimitsAndTheOwnersSwitch(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		save(w, "tick/run", script("every: 1m\nper_hour: 2", "echo tick"))
 		save(w, "quiet/run", script("every: 10m", "true"))
@@ -80,7 +80,7 @@ func TestIntervalsLimitsAndTheOwnersSwitch(t *testing.T) {
 }
 
 func TestARingIsStoppedAndReported(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		save(w, "a/run", script("on: observation\nmatch: ping", "echo pong ping"))
 		save(w, "b/run", script("on: observation\nmatch: pong", "mull observe ping"))
@@ -95,7 +95,7 @@ func TestARingIsStoppedAndReported(t *testing.T) {
 }
 
 func TestAFailingThinkerBacksOffUntilItIsEdited(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		save(w, "bad/run", script("every: 1s", "echo x >> runs; echo broken >&2; exit 3"))
 		w.Pass(2 * time.Minute)
@@ -109,7 +109,7 @@ func TestAFailingThinkerBacksOffUntilItIsEdited(t *testing.T) {
 }
 
 func TestTheLastGoodVersionStaysInForceAcrossARestart(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		save(w, "echo/run", script("on: message", "echo good"))
 		save(w, "echo/run", script("on: mesage", "echo bad"))
@@ -123,7 +123,7 @@ func TestTheLastGoodVersionStaysInForceAcrossARestart(t *testing.T) {
 }
 
 func TestAPromptThinkerIsChargedToWhateverWokeIt(t *testing.T) {
-	kerneltest.Run(t, kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			if r.Thinker != "muse" {
 				return modeltest.Echo(r)
@@ -155,7 +155,7 @@ func TestAPromptThinkerIsChargedToWhateverWokeIt(t *testing.T) {
 }
 
 func TestATestAddsNothing(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start().Send("sam", "tea")
 		save(w, "count/run", script("on: message\nmatch: tea", countEvents+"mull say --to sam psst; echo $n"))
 		if got := w.Agent("thinker", "test", "count"); got.Stdout != "[it would say: psst]\n1\n" {
@@ -169,7 +169,7 @@ func TestATestAddsNothing(t *testing.T) {
 }
 
 func TestAKeyThatWouldDoNothingInABuiltInThinkerIsReported(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		save(w, "mind/prompt.md", "---\nrole: cheap\n---\nThink cheaply.")
 		save(w, "recap/prompt.md", "---\nrole: cheap\nevery: 1h\n---\nSum up.")

@@ -13,7 +13,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 //go:embed builtin
@@ -50,13 +50,13 @@ type Vars struct{ Name, Mind, Desk string }
 
 // Library reads the thinkers of one mind. It is safe for concurrent use.
 type Library struct {
-	mind  folder.Folder
+	mind  files.Folder
 	vars  func() Vars
-	files *folder.Loader[Definition]
+	files *files.Loader[Definition]
 }
 
 // NewLibrary returns a library that falls back on a file's earlier versions, and last on the one that mull ships.
-func NewLibrary(mind folder.Folder, vars func() Vars, earlier folder.Earlier) *Library {
+func NewLibrary(mind files.Folder, vars func() Vars, earlier files.Earlier) *Library {
 	orShipped := func(file string, accept func([]byte) bool) bool {
 		if earlier(file, accept) {
 			return true
@@ -64,7 +64,7 @@ func NewLibrary(mind folder.Folder, vars func() Vars, earlier folder.Earlier) *L
 		shipped, err := builtin.ReadFile("builtin/" + file)
 		return err == nil && accept(shipped)
 	}
-	return &Library{mind, vars, &folder.Loader[Definition]{Folder: mind, Limit: maxFile, Parse: parse, Earlier: orShipped}}
+	return &Library{mind, vars, &files.Loader[Definition]{Folder: mind, Limit: maxFile, Parse: parse, Earlier: orShipped}}
 }
 
 // File returns the last good version of a file, and what is wrong with the present one.

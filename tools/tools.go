@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -39,9 +39,9 @@ type Entry struct {
 }
 
 // List returns the tools by name.
-func List(mind folder.Folder) (tools []Entry, err error) {
+func List(mind files.Folder) (tools []Entry, err error) {
 	err = mind.Do(func(root *os.Root) error {
-		entries, err := folder.EntriesIn(root, "tools")
+		entries, err := files.EntriesIn(root, "tools")
 		for _, entry := range entries[:min(len(entries), maxTools)] {
 			if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
 				if tool, ok := read(root, name); ok {
@@ -82,7 +82,7 @@ func read(root *os.Root, name string) (tool Entry, ok bool) {
 }
 
 func readHead(root *os.Root, name string) ([]byte, error) {
-	file, _, err := folder.OpenIn(root, name)
+	file, _, err := files.OpenIn(root, name)
 	if err != nil {
 		return nil, err
 	}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
@@ -18,14 +18,14 @@ import (
 
 // Rig is a running kernel, and a Service for each of its bridges. Users 2 to 5 are members.
 type Rig struct {
-	*kerneltest.World
+	*apptest.World
 	Services []*Service
 	disk     *streamtest.Fillable
 }
 
 // With runs test in fake time.
 func With(t *testing.T, test func(*testing.T, *Rig), fakes ...Fake) {
-	kerneltest.Run(t, "[loop]\nbackoff_base = \"1h\"\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[loop]\nbackoff_base = \"1h\"\n", func(t *testing.T, w *apptest.World) {
 		r := &Rig{World: w, disk: &streamtest.Fillable{FS: stream.Dir(w.Options.Home.Path("stream"))}}
 		var links []bridges.Link
 		for _, fake := range fakes {

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/setup"
 )
 
 const (

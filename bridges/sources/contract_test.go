@@ -18,9 +18,9 @@ import (
 	"github.com/mull-agent/mull/bridges/sources/internal/dovecottest"
 	"github.com/mull-agent/mull/bridges/sources/mail"
 	"github.com/mull-agent/mull/bridges/sources/webhook"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/need"
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
 )
@@ -41,8 +41,8 @@ func must(t *testing.T, err error) {
 }
 
 // open opens a home whose one source, named "it", has these keys.
-func open(t *testing.T, keys string) *kerneltest.World {
-	w := kerneltest.New(t, "[web]\n[[source]]\nname = \"it\"\n"+keys)
+func open(t *testing.T, keys string) *apptest.World {
+	w := apptest.New(t, "[web]\n[[source]]\nname = \"it\"\n"+keys)
 	w.Env["KEY"] = secret
 	w.Options.SourceKinds = sources.Kinds{
 		"command": command.New, "webhook": webhook.New, "folder": folder.New, "feed": feed.New, "calendar": calendar.New, "mail": mail.New,
@@ -50,14 +50,14 @@ func open(t *testing.T, keys string) *kerneltest.World {
 	return w.Open()
 }
 
-func pull(t *testing.T, w *kerneltest.World) sources.Outcome {
+func pull(t *testing.T, w *apptest.World) sources.Outcome {
 	t.Helper()
 	outcome, err := w.PullSource(t.Context(), "it")
 	must(t, err)
 	return outcome
 }
 
-func holding(w *kerneltest.World, words string) (found []event.Event) {
+func holding(w *apptest.World, words string) (found []event.Event) {
 	for _, e := range w.Events(event.Observation) {
 		if e.Origin == "source:it" && strings.Contains(e.Text, words) {
 			found = append(found, e)
@@ -66,7 +66,7 @@ func holding(w *kerneltest.World, words string) (found []event.Event) {
 	return found
 }
 
-func deliver(w *kerneltest.World, body string, header ...string) int {
+func deliver(w *apptest.World, body string, header ...string) int {
 	r, answer := httptest.NewRequest(http.MethodPost, "/hooks/it", strings.NewReader(body)), httptest.NewRecorder()
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])
@@ -77,7 +77,7 @@ func deliver(w *kerneltest.World, body string, header ...string) int {
 
 // rig is one kind of source, and the other end of it.
 type rig struct {
-	*kerneltest.World
+	*apptest.World
 	// add makes an item with this word appear, and fail breaks the source or mends it.
 	add  func(word string)
 	fail func(broken bool)

@@ -11,9 +11,9 @@ import (
 
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/webhook"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
@@ -57,7 +57,7 @@ func (o *outside) fail(name string) {
 	o.down[name] = true
 }
 
-func start(w *kerneltest.World) *outside {
+func start(w *apptest.World) *outside {
 	o := &outside{items: map[string][]sources.Item{}, down: map[string]bool{}}
 	w.Options.SourceKinds = sources.Kinds{"command": func(c config.Source, _ sources.Env) sources.Source { return fake{o, c.Name} }}
 	w.Start().Pass(time.Second)
@@ -82,7 +82,7 @@ func has(t *testing.T, text string, wanted ...string) {
 	}
 }
 
-func lastPrompt(w *kerneltest.World, thinker string) string {
+func lastPrompt(w *apptest.World, thinker string) string {
 	requests := w.Requests(thinker)
 	if len(requests) == 0 {
 		return ""
@@ -91,7 +91,7 @@ func lastPrompt(w *kerneltest.World, thinker string) string {
 }
 
 func TestADayOfFiveThousandItems(t *testing.T) {
-	kerneltest.Run(t, longRests+table("news", "")+table("tickets", "")+table("weather", ""), func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+table("news", "")+table("tickets", "")+table("weather", ""), func(t *testing.T, w *apptest.World) {
 		o := start(w)
 		w.Send(event.Owner, "/brief at 21:00")
 		w.Pass(time.Second)
@@ -135,7 +135,7 @@ func TestADayOfFiveThousandItems(t *testing.T) {
 
 func TestLanesAndEvidence(t *testing.T) {
 	rules := "[[source.rule]]\nmatch = \"outage\"\nlane = \"action\"\n[[source.rule]]\nfrom = \"robot\"\nlane = \"background\""
-	kerneltest.Run(t, longRests+table("it", rules), func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+table("it", rules), func(t *testing.T, w *apptest.World) {
 		start(w).put("it",
 			sources.Item{ID: "asked", ToMe: true}, sources.Item{ID: "seen"}, sources.Item{ID: "mine", ToMe: true, FromMe: true},
 			sources.Item{ID: "closed", Text: "outage", ToMe: true, Done: true}, sources.Item{ID: "ruled", Text: "An OUTAGE </observation>"},
@@ -185,7 +185,7 @@ func TestASummaryHoldsNoHalfOfASecret(t *testing.T) {
 
 func TestTheOwnerHearsOnceOfAWebhookThatIsOverdue(t *testing.T) {
 	const tables = "[web]\n[[source]]\nname = \"it\"\nwebhook = true\nsecret_env = \"KEY\"\nfresh = \"1h\"\n"
-	kerneltest.Run(t, longRests+tables, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+tables, func(t *testing.T, w *apptest.World) {
 		w.Env["KEY"] = secret
 		w.Options.SourceKinds = sources.Kinds{"webhook": webhook.New}
 		w.Start().Pass(3 * time.Hour)
@@ -202,7 +202,7 @@ func TestTheOwnerHearsOnceOfAWebhookThatIsOverdue(t *testing.T) {
 
 func TestAStrangersWrongSecretsDoNotFloodTheOwner(t *testing.T) {
 	const tables = "[web]\n[[source]]\nname = \"it\"\nwebhook = true\nsecret_env = \"KEY\"\n"
-	kerneltest.Run(t, longRests+tables, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+tables, func(t *testing.T, w *apptest.World) {
 		w.Env["KEY"] = secret
 		w.Options.SourceKinds = sources.Kinds{"webhook": webhook.New}
 		w.Start()
@@ -221,7 +221,7 @@ func TestAStrangersWrongSecretsDoNotFloodTheOwner(t *testing.T) {
 }
 
 func TestFreshnessOutlastsARestartAndThenRunsOut(t *testing.T) {
-	kerneltest.Run(t, longRests+table("it", `fresh = "1h"`), func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+table("it", `fresh = "1h"`), func(t *testing.T, w *apptest.World) {
 		start(w)
 		w.Pass(5 * time.Hour)
 		has(t, w.Open().Owner("status", "--json").Stdout, `"pull":"complete","fresh":true`)
@@ -235,7 +235,7 @@ func TestFreshnessOutlastsARestartAndThenRunsOut(t *testing.T) {
 }
 
 func TestABriefLearnsWhatIsWanted(t *testing.T) {
-	kerneltest.Run(t, longRests+table("it", ""), func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+table("it", ""), func(t *testing.T, w *apptest.World) {
 		o := start(w)
 		w.Send(event.Owner, "/brief interests sailing")
 		o.put("it", sources.Item{ID: "a", Title: "Sign the lease", ToMe: true}, sources.Item{ID: "b", Title: "Pay the rent", ToMe: true},
@@ -263,7 +263,7 @@ func TestABriefLearnsWhatIsWanted(t *testing.T) {
 }
 
 func TestAPrivateSourceStaysInItsPersonsStream(t *testing.T) {
-	kerneltest.Run(t, longRests+table("it", "")+table("diary", `private = "owner"`), func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+table("it", "")+table("diary", `private = "owner"`), func(t *testing.T, w *apptest.World) {
 		o := start(w)
 		o.put("it", sources.Item{ID: "a", Title: "Town news"})
 		o.put("diary", sources.Item{ID: "a", Title: "See the doctor", ToMe: true})
@@ -272,7 +272,7 @@ func TestAPrivateSourceStaysInItsPersonsStream(t *testing.T) {
 		if theirs == nil {
 			t.Fatal("there is no private stream")
 		}
-		sent := briefs((&kerneltest.World{Kernel: theirs, T: t}).Events(event.Notice))
+		sent := briefs((&apptest.World{Kernel: theirs, T: t}).Events(event.Notice))
 		if len(sent) != 1 || len(briefs(w.Events(event.Notice))) > 0 {
 			t.Fatalf("%q", sent)
 		}

@@ -81,7 +81,7 @@ func placeOf(c config.Source) string {
 }
 
 // Load reads how the sources last stood.
-func (s *Senses) Load(ctx context.Context) error {
+func (s *Sources) Load(ctx context.Context) error {
 	return s.Index.Read(ctx, func(db *sql.DB) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -100,7 +100,7 @@ func (h health) save(tx *index.Tx) error {
 	return tx.Do("REPLACE INTO source_health VALUES (?, ?, ?)", h.Source, string(event.Pack(h)), h.problem)
 }
 
-func (s *Senses) setHealth(ctx context.Context, h health) error {
+func (s *Sources) setHealth(ctx context.Context, h health) error {
 	s.mu.Lock()
 	was := s.health[h.Source]
 	s.health[h.Source] = h
@@ -111,7 +111,7 @@ func (s *Senses) setHealth(ctx context.Context, h health) error {
 	return s.Index.Write(context.WithoutCancel(ctx), h.save)
 }
 
-func (s *Senses) healthOf(c config.Source) health {
+func (s *Sources) healthOf(c config.Source) health {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h, place := s.health[c.Name], placeOf(c)
@@ -122,7 +122,7 @@ func (s *Senses) healthOf(c config.Source) health {
 }
 
 // Describe returns how a source stands.
-func (s *Senses) Describe(c config.Source) Health {
+func (s *Sources) Describe(c config.Source) Health {
 	h := s.healthOf(c)
 	return Health{
 		Name: c.Name, Kind: c.Kind(), Person: c.Person, Private: c.Private,
@@ -131,7 +131,7 @@ func (s *Senses) Describe(c config.Source) Health {
 }
 
 // Health returns how each source stands, without reading anything.
-func (s *Senses) Health() (all []Health) {
+func (s *Sources) Health() (all []Health) {
 	for _, c := range s.Tables() {
 		all = append(all, s.Describe(c))
 	}
@@ -139,7 +139,7 @@ func (s *Senses) Health() (all []Health) {
 }
 
 // judge returns a source's health after a pull, and the events that record a change in it.
-func (s *Senses) judge(c config.Source, r Result) (health, []event.Event) {
+func (s *Sources) judge(c config.Source, r Result) (health, []event.Event) {
 	was, now := s.healthOf(c), s.now()
 	h := was
 	h.Pull, h.problem = r.State, text.Line(s.Scrub(r.Problem), 400)

@@ -19,7 +19,7 @@ const (
 )
 
 // Deliver serves one request to a webhook. It answers 202 only once the item is durable.
-func (s *Senses) Deliver(w http.ResponseWriter, r *http.Request, c config.Source) {
+func (s *Sources) Deliver(w http.ResponseWriter, r *http.Request, c config.Source) {
 	receiver, ok := s.Make(c, s.Env).(Receiver)
 	if !ok {
 		http.NotFound(w, r)

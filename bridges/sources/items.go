@@ -87,7 +87,7 @@ func add(tx *index.Tx, e event.Event) error {
 }
 
 // Entry returns the item that an observation holds.
-func (s *Senses) Entry(seq int64) (Entry, error) {
+func (s *Sources) Entry(seq int64) (Entry, error) {
 	e, err := s.Stream.Get(seq)
 	if err != nil {
 		return Entry{}, err
@@ -125,7 +125,7 @@ func (q Query) sql() (string, []any) {
 }
 
 // Items returns the items that match, newest first.
-func (s *Senses) Items(ctx context.Context, q Query) (entries []Entry, err error) {
+func (s *Sources) Items(ctx context.Context, q Query) (entries []Entry, err error) {
 	from, args := q.sql()
 	err = s.Index.Read(ctx, func(db *sql.DB) error {
 		entries, err = readEntries(ctx, db, "SELECT entry"+from+" ORDER BY seq DESC LIMIT ?", append(args, q.Limit)...)
@@ -135,7 +135,7 @@ func (s *Senses) Items(ctx context.Context, q Query) (entries []Entry, err error
 }
 
 // Count is the number of items that match, whatever the limit.
-func (s *Senses) Count(ctx context.Context, q Query) (n int, err error) {
+func (s *Sources) Count(ctx context.Context, q Query) (n int, err error) {
 	from, args := q.sql()
 	err = s.Index.Read(ctx, func(db *sql.DB) error { return db.QueryRowContext(ctx, "SELECT count(*)"+from, args...).Scan(&n) })
 	return n, err
@@ -152,12 +152,12 @@ func readEntries(ctx context.Context, db *sql.DB, query string, args ...any) (en
 }
 
 // Dismiss records that a person is done with an item, which may be another stream's.
-func (s *Senses) Dismiss(person string, ref Ref) error {
+func (s *Sources) Dismiss(person string, ref Ref) error {
 	return s.Stream.Record(event.Event{Type: dismissed, Actor: person, From: person, Branch: Background, Data: event.Pack(ref)})
 }
 
 // Dismissals adds to done the items that a person is done with.
-func (s *Senses) Dismissals(ctx context.Context, person string, done map[Ref]bool) error {
+func (s *Sources) Dismissals(ctx context.Context, person string, done map[Ref]bool) error {
 	return s.Index.Read(ctx, func(db *sql.DB) error {
 		return index.Rows(ctx, db, func(rows *sql.Rows) error {
 			var ref Ref

@@ -16,11 +16,11 @@ import (
 
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/command"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
 )
@@ -131,7 +131,7 @@ func TestAWebhookTakesWhatACommandPrintsOrAnyText(t *testing.T) {
 func TestAPrivateWebhookFeedsOnlyItsPersonsStream(t *testing.T) {
 	w := open(t, "webhook = true\nsecret_env = \"KEY\"\nprivate = \"owner\"")
 	codes := fmt.Sprint(deliver(w, "See the doctor", "Authorization", "Bearer "+secret), deliver(w, "x", "Authorization", "Bearer another"))
-	theirs := &kerneltest.World{Kernel: w.PrivateOf(event.Owner), T: t}
+	theirs := &apptest.World{Kernel: w.PrivateOf(event.Owner), T: t}
 	if codes != "202 401" || len(holding(theirs, "doctor")) != 1 || len(theirs.Events(event.Notice)) != 1 {
 		t.Errorf("%s: %+v", codes, theirs.Events(event.Observation, event.Notice))
 	}

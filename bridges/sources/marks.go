@@ -17,7 +17,7 @@ const (
 	marksAnEvent = 2000
 )
 
-func (s *Senses) markEvents(c config.Source, old, now Marks) (events []event.Event) {
+func (s *Sources) markEvents(c config.Source, old, now Marks) (events []event.Event) {
 	if now == nil {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (s *Senses) markEvents(c config.Source, old, now Marks) (events []event.Eve
 	return events
 }
 
-func (s *Senses) marks(ctx context.Context, name string) (Marks, error) {
+func (s *Sources) marks(ctx context.Context, name string) (Marks, error) {
 	marks := Marks{}
 	return marks, s.Index.Read(ctx, func(db *sql.DB) error {
 		return index.Rows(ctx, db, func(rows *sql.Rows) error {

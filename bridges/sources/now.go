@@ -20,7 +20,7 @@ const (
 )
 
 // Now is the sources' part of <now>: those that are not well, and a digest of the background.
-func (s *Senses) Now(ctx context.Context) (string, error) {
+func (s *Sources) Now(ctx context.Context) (string, error) {
 	all := s.Health()
 	if len(all) == 0 {
 		return "", nil

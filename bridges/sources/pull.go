@@ -20,7 +20,7 @@ type Outcome struct {
 }
 
 // Refresh pulls the sources that are stale only because nobody has tried, as after a restart.
-func (s *Senses) Refresh(ctx context.Context) {
+func (s *Sources) Refresh(ctx context.Context) {
 	var group sync.WaitGroup
 	for _, c := range s.Tables() {
 		if h := s.healthOf(c); !h.fresh(c, s.now()) && h.Failures == 0 {
@@ -34,7 +34,7 @@ func (s *Senses) Refresh(ctx context.Context) {
 }
 
 // Pull pulls a source now. A failed pull is an Outcome: the error is for what could not be stored.
-func (s *Senses) Pull(ctx context.Context, c config.Source) (outcome Outcome, err error) {
+func (s *Sources) Pull(ctx context.Context, c config.Source) (outcome Outcome, err error) {
 	err = s.hold(ctx, c, func(l *live) error {
 		was := s.healthOf(c)
 		marks, err := s.marks(ctx, c.Name)

@@ -53,7 +53,7 @@ type news struct {
 func cause(c config.Source) event.Cause { return event.Cause("source:" + c.Name) }
 
 // record stores a result. Marks and health go last, so a crash halfway only has the pull repeated.
-func (s *Senses) record(ctx context.Context, c config.Source, r Result, marks Marks) (Outcome, error) {
+func (s *Sources) record(ctx context.Context, c config.Source, r Result, marks Marks) (Outcome, error) {
 	found, err := s.sift(ctx, c, r.Items)
 	if err != nil {
 		return Outcome{}, err
@@ -91,7 +91,7 @@ func (s *Senses) record(ctx context.Context, c config.Source, r Result, marks Ma
 }
 
 // sift keeps the items that are new or changed, and sorts them. Of those with one id, the last counts.
-func (s *Senses) sift(ctx context.Context, c config.Source, items []Item) (found []news, err error) {
+func (s *Sources) sift(ctx context.Context, c config.Source, items []Item) (found []news, err error) {
 	all, place := make([]news, 0, len(items)), map[string]int{}
 	for _, item := range items {
 		version := cmp.Or(item.Version, Digest(item.Title, item.Text, item.From, item.URL, fmt.Sprint(item.ToMe, item.FromMe, item.Done)))
@@ -130,7 +130,7 @@ type earlier struct {
 	dismissed bool
 }
 
-func (s *Senses) known(ctx context.Context, c config.Source, batch []news) (map[string]earlier, error) {
+func (s *Sources) known(ctx context.Context, c config.Source, batch []news) (map[string]earlier, error) {
 	ids, known := make([]string, len(batch)), map[string]earlier{}
 	for i, n := range batch {
 		ids[i] = n.Item
@@ -151,7 +151,7 @@ func (s *Senses) known(ctx context.Context, c config.Source, batch []news) (map[
 
 // sumUp moves a backlog or a flood to the background, behind one summary. That
 // goes first, so that no crash can leave the items stored and the mind untold.
-func (s *Senses) sumUp(c config.Source, found []news, first bool) []news {
+func (s *Sources) sumUp(c config.Source, found []news, first bool) []news {
 	backlog := first && len(found) > smallBacklog
 	var held []string
 	wakes := 0
@@ -198,7 +198,7 @@ func titleOf(item Item) string {
 	return cmp.Or(text.Line(item.Title, 200), text.Line(text.Head(item.Text, 100), 200), text.Line(item.ID, 200))
 }
 
-func (s *Senses) observation(c config.Source, n news) event.Event {
+func (s *Sources) observation(c config.Source, n news) event.Event {
 	item, now := n.item, s.now()
 	l := label{ID: text.Line(item.ID, 200), Title: titleOf(item), From: text.Line(item.From, 200), URL: text.Line(item.URL, 2000)}
 	var lines []string

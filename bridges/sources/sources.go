@@ -6,7 +6,7 @@
 // pull that fails is a state, never an empty result, and one that changes
 // nothing adds no event.
 //
-// A Source reads one kind of thing. The Senses pull the sources and keep the record.
+// A Source reads one kind of thing. The Sources pull the sources and keep the record.
 package sources
 
 import (

@@ -8,19 +8,19 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/web"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
-	server "github.com/mull-agent/mull/internal/web"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/cmd/mull/dashboard"
 )
 
-func withDevices(t *testing.T, test func(*testing.T, *kerneltest.World)) {
-	kerneltest.Run(t, "[web]\n", func(t *testing.T, w *kerneltest.World) {
-		w.Options.ServeWeb = server.Serve
+func withDevices(t *testing.T, test func(*testing.T, *apptest.World)) {
+	apptest.Run(t, "[web]\n", func(t *testing.T, w *apptest.World) {
+		w.Options.ServeWeb = dashboard.Serve
 		test(t, w.Open())
 	})
 }
 
 func TestCodesWorkOnceAndBriefly(t *testing.T) {
-	withDevices(t, func(t *testing.T, w *kerneltest.World) {
+	withDevices(t, func(t *testing.T, w *apptest.World) {
 		expect := func(code string, want error) {
 			t.Helper()
 			if _, err := w.Devices.Pair(code, "a phone", ""); !errors.Is(err, want) {
@@ -42,7 +42,7 @@ func TestCodesWorkOnceAndBriefly(t *testing.T) {
 }
 
 func TestWhatEndsADevice(t *testing.T) {
-	withDevices(t, func(t *testing.T, w *kerneltest.World) {
+	withDevices(t, func(t *testing.T, w *apptest.World) {
 		for name, end := range map[string]func() error{
 			"revoking":  func() error { return w.Devices.Revoke(w.Devices.Of("sam")...) },
 			"an import": func() error { return w.Stream.Record(bridges.Settle()) },

@@ -15,10 +15,10 @@ import (
 	webpush "github.com/SherClockHolmes/webpush-go"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/gate"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/sandbox/gate"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 
 	webpush "github.com/SherClockHolmes/webpush-go"
 
-	"github.com/mull-agent/mull/internal/atomicfile"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 // Subscription is a browser's PushSubscription, in its JSON form.
@@ -68,7 +68,7 @@ func (p *Push) change(edit func(map[int64]Subscription)) (pushFile, error) {
 	maps.DeleteFunc(saved.Subscriptions, func(device int64, _ Subscription) bool { return !p.Paired(device) })
 	maps.DeleteFunc(p.told, func(device int64, _ notification) bool { return !p.Paired(device) })
 	if after := event.Pack(saved); string(after) != before {
-		err = atomicfile.Write(p.Path, after, 0o600)
+		err = files.Write(p.Path, after, 0o600)
 	}
 	return saved, err
 }

@@ -29,7 +29,7 @@ import (
 	"github.com/mull-agent/mull/bridges/web"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/gate"
+	"github.com/mull-agent/mull/sandbox/gate"
 )
 
 func must[T any](value T, err error) T {

@@ -18,6 +18,7 @@ import (
 	"github.com/mull-agent/mull/bridges/sources/mail"
 	"github.com/mull-agent/mull/bridges/sources/webhook"
 	"github.com/mull-agent/mull/bridges/telegram"
+	"github.com/mull-agent/mull/cmd/mull/dashboard"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
@@ -25,7 +26,6 @@ import (
 	"github.com/mull-agent/mull/internal/model/anthropic"
 	"github.com/mull-agent/mull/internal/model/demo"
 	"github.com/mull-agent/mull/internal/model/openai"
-	"github.com/mull-agent/mull/internal/web"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/bubblewrap"
 	"github.com/mull-agent/mull/sandbox/docker"
@@ -38,7 +38,7 @@ func main() {
 
 func options() kernel.Options {
 	return kernel.Options{
-		Getenv: os.Getenv, Dial: dial, Sandbox: sandboxes(), Bridges: links, ServeWeb: web.Serve,
+		Getenv: os.Getenv, Dial: dial, Sandbox: sandboxes(), Bridges: links, ServeWeb: dashboard.Serve,
 		SourceKinds: sources.Kinds{
 			"command": command.New, "webhook": webhook.New, "folder": folder.New, "feed": feed.New, "calendar": calendar.New, "mail": mail.New,
 		},

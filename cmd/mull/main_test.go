@@ -17,9 +17,9 @@ import (
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/mull-agent/mull/cmd/trial"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
-	"github.com/mull-agent/mull/trial"
 )
 
 func TestMain(m *testing.M) {

@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/mull-agent/mull/cmd/trial"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/model/modeltest"
-	"github.com/mull-agent/mull/trial"
 )
 
 func TestTheSurfaceIsCurrentAndLosesNothing(t *testing.T) {
@@ -66,7 +66,7 @@ func commandsAndFlags(t *testing.T) (lines []string) {
 // routes reads the patterns that the web app's source registers.
 func routes(t *testing.T) (lines []string) {
 	pattern := regexp.MustCompile(`"((?:GET|POST|PUT|DELETE) /[^" ]*)"`)
-	for _, glob := range []string{"../../internal/web/*.go", "../../internal/web/pages/*.go"} {
+	for _, glob := range []string{"dashboard/*.go", "dashboard/pages/*.go"} {
 		paths, err := filepath.Glob(glob)
 		if err != nil {
 			t.Fatal(err)
@@ -110,7 +110,7 @@ func running(t *testing.T) released {
 	if err := config.Create(r.home, "name = 'ada'\ntimezone = 'UTC'\n"+server.TOML()+tables); err != nil {
 		t.Fatal(err)
 	}
-	if err := folder.Folder(r.home).Write("mind/thinkers/ticker/prompt.md", strings.NewReader("---\nevery: 24h\n---\nSay the time.\n"), 0o644); err != nil {
+	if err := files.Folder(r.home).Write("mind/thinkers/ticker/prompt.md", strings.NewReader("---\nevery: 24h\n---\nSay the time.\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	daemon := exec.Command("mull", "--home", r.home, "run", "--quiet")

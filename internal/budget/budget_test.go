@@ -11,16 +11,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
 )
 
 // quiet has a cap of $10, and no idle thought.
-const quiet = "[budget]\nunprompted = 0.0\n" + kerneltest.PricedModel
+const quiet = "[budget]\nunprompted = 0.0\n" + apptest.PricedModel
 
 var (
 	upkeep    = budget.Charge{Thinker: "recap", Cause: event.Upkeep}
@@ -29,7 +29,7 @@ var (
 )
 
 // spend makes a call that costs its worst case, and returns why it was refused.
-func spend(w *kerneltest.World, c budget.Charge, usd float64) budget.Reason {
+func spend(w *apptest.World, c budget.Charge, usd float64) budget.Reason {
 	settle, err := w.Budget.For(c).Reserve(w.T.Context(), "fake", usd)
 	if refusal, ok := errors.AsType[*budget.Refusal](err); ok {
 		return refusal.Reason
@@ -46,12 +46,12 @@ func want[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func notices(w *kerneltest.World, to, words string) int {
+func notices(w *apptest.World, to, words string) int {
 	return len(slices.DeleteFunc(w.Events(event.Notice), func(e event.Event) bool { return e.To != to || !strings.Contains(e.Text, words) }))
 }
 
 func TestTheOwnerIsWarnedOnceAndTheLastTenthServesOnlyMessages(t *testing.T) {
-	kerneltest.Run(t, quiet, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
 		for _, step := range []struct {
 			usd      float64
 			warnings int
@@ -68,7 +68,7 @@ func TestTheOwnerIsWarnedOnceAndTheLastTenthServesOnlyMessages(t *testing.T) {
 }
 
 func TestCallsSideBySideCannotPassTheCap(t *testing.T) {
-	kerneltest.Run(t, quiet, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
 		w.Open()
 		var calls sync.WaitGroup
 		for range 20 {
@@ -85,7 +85,7 @@ func TestCallsSideBySideCannotPassTheCap(t *testing.T) {
 }
 
 func TestACallThatACrashLeftOpenIsChargedItsWorstCase(t *testing.T) {
-	kerneltest.Run(t, quiet, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
 		_, err := w.Open().Budget.For(upkeep).Reserve(t.Context(), "fake", 2)
 		w.Must(err)
 		want(t, "before it is settled", w.Open().Budget.Today().Spent, 2)
@@ -97,7 +97,7 @@ func TestACallThatACrashLeftOpenIsChargedItsWorstCase(t *testing.T) {
 }
 
 func TestTheCapKeepsSendersWaitingUntilMidnightOrARaise(t *testing.T) {
-	kerneltest.Run(t, quiet, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
 		spend(w.Open(), answering, 10)
 		sam := w.Start().Send("sam", "one")
 		w.Pass(time.Hour)
@@ -121,8 +121,8 @@ func TestTheCapKeepsSendersWaitingUntilMidnightOrARaise(t *testing.T) {
 }
 
 func TestTheDayStartsAtMidnightInTheZoneAndAJumpDoesNotResetIt(t *testing.T) {
-	kerneltest.Run(t, quiet, func(t *testing.T, w *kerneltest.World) {
-		wall := new(kerneltest.JumpyClock)
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
+		wall := new(apptest.JumpyClock)
 		w.Options.Clock = wall
 		zone, err := time.LoadLocation("Asia/Tokyo")
 		w.Must(err)
@@ -138,7 +138,7 @@ func TestTheDayStartsAtMidnightInTheZoneAndAJumpDoesNotResetIt(t *testing.T) {
 
 func TestTheBankHoldsSixHoursAndSlowsOnlyUnpromptedWork(t *testing.T) {
 	// The bank refills at $1 an hour.
-	kerneltest.Run(t, "[budget]\ndaily_usd = 48.0\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[budget]\ndaily_usd = 48.0\n", func(t *testing.T, w *apptest.World) {
 		w.Open().Pass(10 * time.Hour)
 		spend(w, idle, 3)
 		want(t, "half full", w.Budget.Rest(), 0)
@@ -153,7 +153,7 @@ func TestTheBankHoldsSixHoursAndSlowsOnlyUnpromptedWork(t *testing.T) {
 }
 
 func TestIdleThoughtSpendsItsShareEvenly(t *testing.T) {
-	kerneltest.Run(t, "[budget]\ndaily_usd = 1.0\n"+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[budget]\ndaily_usd = 1.0\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		w.Options.FS = streamtest.New()
 		w.Start().Pass(12 * time.Hour)
 		if spent := w.Budget.Today().Spent; math.Abs(spent-0.5*(12+3)/24) > 0.03 {
@@ -166,7 +166,7 @@ func TestIdleThoughtSpendsItsShareEvenly(t *testing.T) {
 }
 
 func TestACapOfNothingForTodayEndsAtMidnight(t *testing.T) {
-	kerneltest.Run(t, kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(time.Second)
 		w.Must(w.Budget.SetToday("0"))
 		w.Pass(24*time.Hour - 2*time.Second)
@@ -178,7 +178,7 @@ func TestACapOfNothingForTodayEndsAtMidnight(t *testing.T) {
 
 func TestAMembersRequestPausesAtAQuarterAndHoldsUpNobodyElse(t *testing.T) {
 	for verdict, answers := range map[string]int{"approve": 1, "deny": 0, "": 0} {
-		kerneltest.Run(t, quiet, func(t *testing.T, w *kerneltest.World) {
+		apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
 			sam, owner := w.Open().Send("sam", "costly"), w.Send(event.Owner, "costly too")
 			spend(w, budget.Charge{Cause: event.Because(event.Message, sam)}, 2.5)
 			spend(w, budget.Charge{Cause: event.Because(event.Message, owner)}, 2.5)
@@ -202,7 +202,7 @@ func TestAMembersRequestPausesAtAQuarterAndHoldsUpNobodyElse(t *testing.T) {
 }
 
 func TestAPauseStopsEveryCallAndLastsAcrossARestart(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Open().Owner("pause")
 		seq := w.Start().Send("sam", "hello")
 		w.Pass(time.Hour)
@@ -215,15 +215,15 @@ func TestAPauseStopsEveryCallAndLastsAcrossARestart(t *testing.T) {
 }
 
 func TestAnUnknownPriceIsNotFree(t *testing.T) {
-	unpriced, _, _ := strings.Cut(kerneltest.PricedModel, "price")
-	kerneltest.Run(t, unpriced, func(t *testing.T, w *kerneltest.World) {
+	unpriced, _, _ := strings.Cut(apptest.PricedModel, "price")
+	apptest.Run(t, unpriced, func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(time.Second)
 		want(t, "charged and warned", w.Budget.Today().Spent > 0 && strings.Contains(w.Owner("status").Stdout, "price"), true)
 	})
 }
 
 func TestStatusWarnsWhileAProviderThatShouldCacheDoesNot(t *testing.T) {
-	kerneltest.Run(t, strings.Replace(kerneltest.PricedModel, "base_url = \"http://model.invalid/v1\"", "key_env = 'KEY'", 1), func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, strings.Replace(apptest.PricedModel, "base_url = \"http://model.invalid/v1\"", "key_env = 'KEY'", 1), func(t *testing.T, w *apptest.World) {
 		var cached atomic.Int64
 		w.Env["KEY"] = "not-a-real-key"
 		w.SetScript(func(modeltest.Request) modeltest.Reply {

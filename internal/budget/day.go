@@ -109,7 +109,7 @@ func (b *Budget) Keep(ctx context.Context) {
 		return
 	}
 	var warned string
-	b.stream.Tend(ctx, func(ctx context.Context) (never time.Time, _ error) {
+	b.stream.OnEvents(ctx, func(ctx context.Context) (never time.Time, _ error) {
 		for seq, r := range stream.View(b.ledger, func(l *ledger) map[int64]reservation { return maps.Clone(l.Open) }) {
 			r.Estimated = true
 			if !b.isLive(seq) {

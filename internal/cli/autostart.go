@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mull-agent/mull/internal/autostart"
+	"github.com/mull-agent/mull/cmd/mull/admin/autostart"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
 )

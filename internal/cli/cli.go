@@ -18,10 +18,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/setup"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/guest"

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/bridges/connect"
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/setup"
 )
 
 func (a *app) connectCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mull-agent/mull/internal/atomicfile"
+	"github.com/mull-agent/mull/cmd/mull/admin/doctor"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/doctor"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -92,7 +92,7 @@ func (a *app) doctor(ctx context.Context, fix, free bool, report string) (err er
 		}
 		cfg, _ := config.Load(string(h)) // a finding says why, if it does not load
 		words := strings.ReplaceAll(doctor.Report(cfg, findings, event.Unpack[[]string]([]byte(recent.String()))), string(h), "HOME")
-		err = errors.Join(err, a.did(atomicfile.Write(report, []byte(words), 0o600), "Wrote "+report+". Read it before you pass it on."))
+		err = errors.Join(err, a.did(files.Write(report, []byte(words), 0o600), "Wrote "+report+". Read it before you pass it on."))
 	}
 	if failed > 0 {
 		return errors.Join(err, errors.New(text.Count(failed, "check")+" failed"))

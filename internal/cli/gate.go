@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mull-agent/mull/internal/gate/drafts"
-	"github.com/mull-agent/mull/internal/gate/rules"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
 
 func (a *app) draftsCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mull-agent/mull/bridges/private"
 	"github.com/mull-agent/mull/bridges/terminal"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/kernel"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mull-agent/mull/internal/gate/drafts"
-	"github.com/mull-agent/mull/internal/gate/mcp"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/mcp"
 )
 
 func (a *app) mcpCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/kernel"

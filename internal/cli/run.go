@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/bridges/terminal"
-	"github.com/mull-agent/mull/internal/autostart"
+	"github.com/mull-agent/mull/cmd/mull/admin/autostart"
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/setup"
 )
 
 func (a *app) initCommand() *cobra.Command {

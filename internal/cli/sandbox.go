@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/sandbox"
 )
 

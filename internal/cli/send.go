@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/home"

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/gate/services"
-	"github.com/mull-agent/mull/internal/setup"
+	"github.com/mull-agent/mull/sandbox/gate/services"
 )
 
 // gateConnectors are the children of `mull connect` that set up services.

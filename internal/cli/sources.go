@@ -12,7 +12,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/brief"
-	"github.com/mull-agent/mull/bridges/sources/connect"
+	"github.com/mull-agent/mull/bridges/sources/guide"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 )
@@ -37,8 +37,8 @@ func (a *app) connectSource(use, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		guide := connect.Guide{Prompt: g.Prompt, Home: g.Home, Config: g.Config, Getenv: g.Getenv, Make: a.opts.SourceKinds.Make, Running: g.Running}
-		return guide.Source(ctx, words[0], strings.Join(args, ""))
+		walk := guide.Guide{Prompt: g.Prompt, Home: g.Home, Config: g.Config, Getenv: g.Getenv, Make: a.opts.SourceKinds.Make, Running: g.Running}
+		return walk.Source(ctx, words[0], strings.Join(args, ""))
 	}))
 }
 
@@ -97,7 +97,7 @@ func (a *app) sourcesCommand() *cobra.Command {
 func (a *app) sourceList() *cobra.Command {
 	return a.withJSON(forAgent(a.command("list", "List the sources, and how each stands", cobra.NoArgs, func(context.Context, []string) error {
 		const header = "NAME\tKIND\tAUDIENCE\tPULL\tFRESH\tLAST COMPLETE\tPROBLEM"
-		return list(a, a.k.Sources(a.caller), "There are no sources; `mull connect` adds one.", header, func(h sources.Health) []string {
+		return list(a, a.k.SourceHealth(a.caller), "There are no sources; `mull connect` adds one.", header, func(h sources.Health) []string {
 			fresh := "stale"
 			if h.Fresh {
 				fresh = "fresh"
@@ -114,7 +114,7 @@ func (a *app) sourceItems() *cobra.Command {
 		if q.Limit < 1 || q.Limit > index.MaxLimit {
 			return usagef("-n takes a number from 1 to %d", index.MaxLimit)
 		}
-		found, err := a.k.Senses.Items(ctx, q)
+		found, err := a.k.Sources.Items(ctx, q)
 		if err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (a *app) sourceTest() *cobra.Command {
 func (a *app) sourcePull() *cobra.Command {
 	return a.withJSON(a.command("pull [NAME...]", "Pull sources now: those named, or all", cobra.ArbitraryArgs, func(ctx context.Context, names []string) error {
 		if len(names) == 0 {
-			for _, h := range a.k.Sources(a.caller) {
+			for _, h := range a.k.SourceHealth(a.caller) {
 				names = append(names, h.Name)
 			}
 		}

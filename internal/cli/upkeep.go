@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mull-agent/mull/internal/archive"
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/archive"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"

@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/mull-agent/mull/internal/atomicfile"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -81,5 +81,5 @@ func write(path, contents string) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	return atomicfile.Write(path, []byte(contents), 0o600)
+	return files.Write(path, []byte(contents), 0o600)
 }

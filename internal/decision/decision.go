@@ -271,7 +271,7 @@ func (p *Pending) settle(o Outcome, by string) (events []event.Event, err error)
 
 // Expire settles decisions as their time runs out, until ctx ends.
 func (p *Pending) Expire(ctx context.Context) {
-	p.stream.Tend(ctx, func(context.Context) (next time.Time, err error) {
+	p.stream.OnEvents(ctx, func(context.Context) (next time.Time, err error) {
 		for _, d := range p.pending() {
 			if d.Expires.After(p.stream.Clock().Now()) {
 				next = clock.Earliest(next, d.Expires)

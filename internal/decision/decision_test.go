@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 )
 
 func TestADecisionIsSettledOnceAndOnlyByItsPerson(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	question := decision.Decision{Kind: "test", Subject: "colour", To: "sam", Text: "Which?", Options: []string{"red", "blue"}}
 	id, err := w.Decisions.Ask(question)
 	w.Must(err)
@@ -33,7 +33,7 @@ func TestADecisionIsSettledOnceAndOnlyByItsPerson(t *testing.T) {
 }
 
 func TestDecisionsAreBoundedAndExpireAfterADay(t *testing.T) {
-	kerneltest.Run(t, "[budget]\nunprompted = 0.0\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "[budget]\nunprompted = 0.0\n", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		var err error
 		for err == nil {

@@ -21,7 +21,7 @@ const (
 
 // Follow keeps the index and its snapshot close behind the stream until ctx ends.
 func (ix *Index) Follow(ctx context.Context) {
-	ix.stream.Tend(ctx, func(ctx context.Context) (time.Time, error) {
+	ix.stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) {
 		if !clock.Wait(ctx, ix.stream.Clock(), gather, nil) {
 			return time.Time{}, nil
 		}

@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
 func TestASpanOfTimeFindsItsEventsThoughTheClockWasSetBack(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	at := func(hour int) time.Time { return time.Date(2020, 1, 1, hour, 30, 0, 0, time.UTC) }
 	before := w.Stream.Last()
 	for _, hour := range []int{9, 14, 15, 10, 11, 16} {
@@ -40,7 +40,7 @@ func TestASpanOfTimeFindsItsEventsThoughTheClockWasSetBack(t *testing.T) {
 }
 
 func TestTheIndexRemembersASegmentThatHasGone(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	sent := w.Send("sam", "hello")
 	w.Stop()
 	segment := w.Home.Path("stream/000000000001.jsonl")
@@ -56,7 +56,7 @@ func TestTheIndexRemembersASegmentThatHasGone(t *testing.T) {
 }
 
 func TestARebuildThatIsCancelledLeavesAWorkingIndex(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	w.Send("sam", "a needle")
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -69,7 +69,7 @@ func TestARebuildThatIsCancelledLeavesAWorkingIndex(t *testing.T) {
 }
 
 func TestAKeyIsStoredOnceByCallersSideBySideAndAfterARebuild(t *testing.T) {
-	w := kerneltest.New(t, "")
+	w := apptest.New(t, "")
 	for range 2 {
 		w.Open()
 		var callers sync.WaitGroup
@@ -89,7 +89,7 @@ func TestAKeyIsStoredOnceByCallersSideBySideAndAfterARebuild(t *testing.T) {
 }
 
 func TestEachYieldsTheNewestMatchesAcrossPages(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	const matches = index.MaxLimit + 100
 	var batch []event.Event
 	for range matches {

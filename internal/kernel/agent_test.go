@@ -15,15 +15,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/need"
 )
 
 func TestLLMShowsTheModelAPicture(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		var picture bytes.Buffer
 		w.Must(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 64, 64))))
 		var sent []model.Part
@@ -43,7 +43,7 @@ func TestLLMShowsTheModelAPicture(t *testing.T) {
 
 func TestASkillIsAddedFromAGitURL(t *testing.T) {
 	program, root := need.Program(t, "git"), t.TempDir()
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	w.Must(os.MkdirAll(filepath.Join(root, "team/skills/tides"), 0o755))
 	w.Must(os.WriteFile(filepath.Join(root, "team/skills/tides/SKILL.md"), []byte("---\nname: tides\ndescription: Read tide tables\n---\nMind the moon.\n"), 0o644))
 	for _, args := range []string{"init -q", "add .", "-c user.name=sam -c user.email=sam@example.org commit -qm first"} {
@@ -60,7 +60,7 @@ func TestASkillIsAddedFromAGitURL(t *testing.T) {
 }
 
 func TestAThinkerStopsAtItsDailyUSDUntilTheNextDay(t *testing.T) {
-	kerneltest.Run(t, longRests+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		for name, content := range map[string]string{
 			"muse/prompt.md": "---\nevery: 1h\ndaily_usd: 0.000001\n---\nMuse.",
 			"ask/run":        "#!/bin/bash\n# ---\n# every: 1h\n# daily_usd: 0.000001\n# ---\nmull llm a; mull llm b; true\n",

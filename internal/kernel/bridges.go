@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 )
 
 func (k *Kernel) wireBridges() {

@@ -16,7 +16,7 @@ import (
 )
 
 func (k *Kernel) wireBriefs() {
-	opts := brief.Options{Senses: k.Senses, Work: k.briefWork, Reachable: k.root().mayBeBriefed}
+	opts := brief.Options{Sources: k.Sources, Work: k.briefWork, Reachable: k.root().mayBeBriefed}
 	if k.Shared != nil {
 		opts.Shared = k.Shared.Briefs
 	}
@@ -72,7 +72,7 @@ func (k *Kernel) chatBrief(ctx context.Context, m bridges.Incoming, typed string
 	if err != nil {
 		return "", err
 	}
-	return "The answer went to you directly.", briefs.Senses.Stream.Record(briefs.Senses.Notice(m.From, reply))
+	return "The answer went to you directly.", briefs.Sources.Stream.Record(briefs.Sources.Notice(m.From, reply))
 }
 
 // briefWork is what this kernel has to tell a person of its own doings.

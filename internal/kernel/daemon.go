@@ -34,7 +34,7 @@ func (k *Kernel) workers() []worker {
 	all := []worker{
 		k.Index.Follow, k.Decisions.Expire, k.Budget.Keep,
 		k.Loop.Run, k.Tasks.Keep, k.Schedules.Keep,
-		k.Outbox.Run, k.Senses.Run, k.Briefs.Run,
+		k.Outbox.Run, k.Sources.Run, k.Briefs.Run,
 		k.Drafts.Announce, k.Drafts.Deliver,
 		k.recap.Run, k.Distill.Run,
 		k.after(k.Memory.Refresh, memory.Added, memory.Linked),
@@ -52,6 +52,6 @@ func (k *Kernel) workers() []worker {
 // after makes a worker that runs step at the start, and after events of these types.
 func (k *Kernel) after(step func(context.Context) error, types ...string) worker {
 	return func(ctx context.Context) {
-		k.Stream.Tend(ctx, func(ctx context.Context) (time.Time, error) { return time.Time{}, step(ctx) }, types...)
+		k.Stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) { return time.Time{}, step(ctx) }, types...)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 )
 
 // Door returns the kernel that a message is for: this one, or its sender's

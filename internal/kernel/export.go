@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/mull-agent/mull/internal/archive"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/cmd/mull/archive"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/memory"
 )
@@ -74,7 +74,7 @@ func (k *Kernel) exportHistory(ctx context.Context, w *archive.Writer) (err erro
 	if err := k.History.CopyTo(ctx, dir, func(_ string, content []byte) []byte { return w.Mask(content) }); err != nil {
 		return err
 	}
-	return w.Folder(ctx, "history files", folder.Folder(dir), "history")
+	return w.Folder(ctx, "history files", files.Folder(dir), "history")
 }
 
 // exportDaily makes today's export if the config asks for it, and rotates the older ones.
@@ -85,7 +85,7 @@ func (k *Kernel) exportDaily(ctx context.Context) error {
 	}
 	dailies := k.dailies()
 	for _, part := range archive.Parts() {
-		if folder.Within(dailies.Dir, k.Home.Path(part)) {
+		if files.Within(dailies.Dir, k.Home.Path(part)) {
 			return fmt.Errorf("%s is within what is exported; set dir in [export] to another folder", dailies.Dir)
 		}
 	}

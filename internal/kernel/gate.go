@@ -8,12 +8,12 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/gate"
-	"github.com/mull-agent/mull/internal/gate/drafts"
-	"github.com/mull-agent/mull/internal/gate/mcp"
-	"github.com/mull-agent/mull/internal/gate/relay"
-	"github.com/mull-agent/mull/internal/gate/rules"
-	"github.com/mull-agent/mull/internal/gate/services"
+	"github.com/mull-agent/mull/sandbox/gate"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/mcp"
+	"github.com/mull-agent/mull/sandbox/gate/relay"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
+	"github.com/mull-agent/mull/sandbox/gate/services"
 )
 
 func (k *Kernel) wireGate() {

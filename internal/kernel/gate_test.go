@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 )
 
 // throughGate returns the status of a request to the service named api.
@@ -33,7 +33,7 @@ func throughGate(t *testing.T, k *kernel.Kernel, method string) int {
 func TestAPrivateGateReadsAndPutsNothingToTheOwner(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
-	w := kerneltest.New(t, fmt.Sprintf("[[service]]\nname = \"api\"\nurl = %q\n", server.URL)).Open()
+	w := apptest.New(t, fmt.Sprintf("[[service]]\nname = \"api\"\nurl = %q\n", server.URL)).Open()
 	p, err := w.OpenPrivate(t.Context(), bridges.FromTerminal("sam", ""))
 	w.Must(err)
 	for method, want := range map[string]int{http.MethodGet: http.StatusOK, http.MethodPost: http.StatusForbidden} {

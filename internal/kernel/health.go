@@ -66,7 +66,7 @@ func (k *Kernel) stalled() (at time.Time, err error) {
 }
 
 func (k *Kernel) watchHealth(ctx context.Context) {
-	k.Stream.Tend(ctx, func(ctx context.Context) (time.Time, error) {
+	k.Stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) {
 		at, stall := k.stalled()
 		if stall == nil {
 			return at, nil

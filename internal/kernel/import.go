@@ -9,15 +9,15 @@ import (
 	"os"
 	"slices"
 
-	"github.com/mull-agent/mull/internal/archive"
+	"github.com/mull-agent/mull/cmd/mull/archive"
+	"github.com/mull-agent/mull/cmd/mull/archive/headlong"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
-	"github.com/mull-agent/mull/internal/headlong"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/memory/life"
-	"github.com/mull-agent/mull/tools/keeper"
+	"github.com/mull-agent/mull/tools/reload"
 )
 
 // Import is a request to fill a home from a mull archive, or from a Headlong identity's folder or archive.
@@ -45,7 +45,7 @@ func (im Import) Run(ctx context.Context, opts Options) (_ *archive.Report, err 
 	if _, err := config.Load(string(h)); err != nil {
 		return nil, err
 	}
-	builtIn, err := keeper.Shipped()
+	builtIn, err := reload.Shipped()
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +85,10 @@ func (im Import) build(ctx context.Context, stage *archive.Stage, opts Options, 
 		return im.fromHeadlong(ctx, im.Path, opts, report)
 	}
 	im.Tell("Unpacking the archive.")
-	if err := archive.Unpack(ctx, f, folder.Folder(stage.Unpacked), im.MaxBytes, report); err != nil {
+	if err := archive.Unpack(ctx, f, files.Folder(stage.Unpacked), im.MaxBytes, report); err != nil {
 		return err
 	}
-	manifest, err := archive.ReadManifest(folder.Folder(stage.Unpacked))
+	manifest, err := archive.ReadManifest(files.Folder(stage.Unpacked))
 	if errors.Is(err, fs.ErrNotExist) {
 		return im.fromHeadlong(ctx, stage.Unpacked, opts, report)
 	} else if err != nil {

@@ -23,23 +23,16 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/brief"
 	"github.com/mull-agent/mull/bridges/web"
-	"github.com/mull-agent/mull/internal/archive"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
+	"github.com/mull-agent/mull/cmd/mull/archive"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/decision"
-	"github.com/mull-agent/mull/internal/evidence"
-	"github.com/mull-agent/mull/internal/folder"
-	"github.com/mull-agent/mull/internal/gate"
-	"github.com/mull-agent/mull/internal/gate/drafts"
-	"github.com/mull-agent/mull/internal/gate/mcp"
-	"github.com/mull-agent/mull/internal/gate/relay"
-	"github.com/mull-agent/mull/internal/gate/rules"
-	"github.com/mull-agent/mull/internal/gate/services"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/model"
@@ -52,12 +45,19 @@ import (
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/memory/choices"
 	"github.com/mull-agent/mull/memory/distill"
+	"github.com/mull-agent/mull/memory/evidence"
 	"github.com/mull-agent/mull/memory/forget"
 	"github.com/mull-agent/mull/memory/life"
 	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/sandbox/gate"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/mcp"
+	"github.com/mull-agent/mull/sandbox/gate/relay"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
+	"github.com/mull-agent/mull/sandbox/gate/services"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools/history"
-	"github.com/mull-agent/mull/tools/keeper"
+	"github.com/mull-agent/mull/tools/reload"
 	"github.com/mull-agent/mull/tools/skills"
 )
 
@@ -106,7 +106,7 @@ type Sandbox interface {
 // the budget, which passes on only costs, and /share.
 type Kernel struct {
 	Options
-	Mind, Desk folder.Folder
+	Mind, Desk files.Folder
 	// Shared is nil in the shared kernel. In a private one it is that kernel, and Audience is the person.
 	Shared   *Kernel
 	Audience string
@@ -116,12 +116,12 @@ type Kernel struct {
 	Decisions *decision.Pending
 	Budget    *budget.Budget
 
-	Inbox  *bridges.Inbox
-	Outbox *bridges.Outbox
-	People *bridges.People
-	Hub    *bridges.Hub
-	Senses *sources.Senses
-	Briefs *brief.Briefs
+	Inbox   *bridges.Inbox
+	Outbox  *bridges.Outbox
+	People  *bridges.People
+	Hub     *bridges.Hub
+	Sources *sources.Sources
+	Briefs  *brief.Briefs
 
 	Loop      *loop.Loop
 	Tasks     *tasks.Tasks
@@ -129,7 +129,7 @@ type Kernel struct {
 	Projects  *projects.Projects
 	Holds     holds.Holds
 
-	Skills   *skills.Shelf
+	Skills   *skills.Skills
 	Thinkers *thinkers.Runner
 	Life     *life.Life
 	Memory   *memory.Store
@@ -140,14 +140,14 @@ type Kernel struct {
 	Box    Sandbox
 	Gate   *gate.Gate
 	Drafts *drafts.Store
-	Rules  *rules.Book
+	Rules  *rules.Rules
 
 	// Only the shared kernel has these.
 	History  *history.History
 	Modes    *private.Modes
 	Devices  *web.Devices
 	Web      *web.Bridge
-	keeper   *keeper.Keeper
+	keeper   *reload.Reloader
 	privates privates
 	// Only a private one has this.
 	sharer *private.Sharer
@@ -183,7 +183,7 @@ func Open(ctx context.Context, opts Options) (*Kernel, error) {
 }
 
 func newKernel(opts Options) *Kernel {
-	k := &Kernel{Options: opts, Mind: folder.Folder(opts.Home.Path("mind")), Desk: folder.Folder(opts.Home.Path("desk"))}
+	k := &Kernel{Options: opts, Mind: files.Folder(opts.Home.Path("mind")), Desk: files.Folder(opts.Home.Path("desk"))}
 	k.Clock = cmp.Or[clock.Clock](k.Clock, clock.System{})
 	k.FS = cmp.Or[stream.FS](k.FS, stream.Dir(k.Home.Path("stream")))
 	return k
@@ -211,7 +211,7 @@ func (k *Kernel) load(ctx context.Context) (err error) {
 	if k.Shared == nil {
 		err = k.keeper.Open(ctx)
 	}
-	if err := errors.Join(err, k.Senses.Load(ctx)); err != nil {
+	if err := errors.Join(err, k.Sources.Load(ctx)); err != nil {
 		return errors.Join(err, k.Close())
 	}
 	return nil

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/internal/call"
-	"github.com/mull-agent/mull/internal/evidence"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/memory/distill"
+	"github.com/mull-agent/mull/memory/evidence"
 )
 
 func (k *Kernel) wireMemory() {

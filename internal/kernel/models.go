@@ -9,11 +9,11 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/gate"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/prompt"
 	"github.com/mull-agent/mull/loop/reply"
+	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/thinkers"
 )
 

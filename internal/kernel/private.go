@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/budget"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/sandbox"
 )
@@ -70,7 +70,7 @@ func (k *Kernel) root() *Kernel {
 func (k *Kernel) runPrivates(ctx context.Context) {
 	k.privates.start(ctx)
 	defer k.privates.wait()
-	k.Stream.Tend(ctx, func(ctx context.Context) (never time.Time, err error) {
+	k.Stream.OnEvents(ctx, func(ctx context.Context) (never time.Time, err error) {
 		for _, person := range append(k.Modes.People(), k.privateAudiences()...) {
 			p, unopened := k.OpenPrivate(ctx, bridges.Incoming{From: person})
 			if unopened == nil {
@@ -133,7 +133,7 @@ func (k *Kernel) loadPrivate(ctx context.Context, person string) (*Kernel, error
 	opts.Home, opts.FS = home.Home(k.Home.Path("private/"+person)), nil
 	opts.Sandbox = func(spec sandbox.Spec, host sandbox.Host) Sandbox {
 		spec.Mind = opts.Home.Path("shared-mind")
-		return &mirroredBox{Sandbox: k.Sandbox(spec, host), mind: private.Mirror{From: k.Mind, To: folder.Folder(spec.Mind)}}
+		return &mirroredBox{Sandbox: k.Sandbox(spec, host), mind: private.Mirror{From: k.Mind, To: files.Folder(spec.Mind)}}
 	}
 	if err := os.MkdirAll(opts.Home.Path("mind/memory"), 0o700); err != nil {
 		return nil, err

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/sandbox"
 )
@@ -25,13 +25,13 @@ const (
 )
 
 // speak sends from the terminal, and returns the reply.
-func speak(w *kerneltest.World, from, words string) string {
+func speak(w *apptest.World, from, words string) string {
 	w.T.Helper()
 	r := w.Owner("send", "--wait", "--from", from, words)
 	return r.Stdout + r.Stderr
 }
 
-func wantKept(w *kerneltest.World) {
+func wantKept(w *apptest.World) {
 	w.T.Helper()
 	for _, r := range w.Requests(event.Mind) {
 		if strings.Contains(r.Text, confidence) {
@@ -56,7 +56,7 @@ func wantKept(w *kerneltest.World) {
 }
 
 func TestNothingCrossesFromAPrivateConversation(t *testing.T) {
-	kerneltest.Run(t, longRests+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		w.Start().Send("sam", "the launch is on Thursday in Lisbon")
 		if told := speak(w, "kim", "/private"); !strings.Contains(told, "runs this machine") {
 			t.Errorf("kim was told: %s", told)
@@ -89,7 +89,7 @@ mull skill remove memory; mull revert c1; mull mem recall launch Lisbon`, "X", c
 }
 
 func TestRepeatsEditsAndLateMessagesStayPrivate(t *testing.T) {
-	kerneltest.Run(t, longRests, func(_ *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(_ *testing.T, w *apptest.World) {
 		w.Start()
 		start := time.Now()
 		hear := func(key string, at time.Duration, words string) {
@@ -110,7 +110,7 @@ func TestRepeatsEditsAndLateMessagesStayPrivate(t *testing.T) {
 }
 
 func TestShareNeedsThePersonsConfirmationAndPassesExactlyThatText(t *testing.T) {
-	kerneltest.Run(t, longRests+"[private]\ndefault = true\n", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+"[private]\ndefault = true\n", func(t *testing.T, w *apptest.World) {
 		speak(w.Start(), "kim", "between us: "+confidence)
 		if told := speak(w, "kim", "/share I am away in May"); !strings.Contains(told, "away in May\n\nAnswer with `/private approve") {
 			t.Errorf("kim was shown: %s", told)
@@ -150,13 +150,13 @@ func (b watchedBox) Info() sandbox.Info {
 }
 
 func TestAnIdlePrivateConversationCostsNoCallsAndNoContainer(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		stops := 0
 		w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
 			if spec.MindReadOnly != strings.Contains(spec.Desk, "private/kim") {
 				t.Errorf("the sandbox is %+v", spec)
 			}
-			return watchedBox{Sandbox: kerneltest.NewShell(spec, host), stops: &stops}
+			return watchedBox{Sandbox: apptest.NewShell(spec, host), stops: &stops}
 		}
 		w.PlayAs(budget.Private, modeltest.Block("true"))
 		speak(w.Start(), "kim", "/private hello")
@@ -169,9 +169,9 @@ func TestAnIdlePrivateConversationCostsNoCallsAndNoContainer(t *testing.T) {
 }
 
 func TestPrivateIsRefusedWithNoIsolation(t *testing.T) {
-	kerneltest.Run(t, longRests, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
-			return watchedBox{kerneltest.NewShell(spec, host), new(int), true}
+			return watchedBox{apptest.NewShell(spec, host), new(int), true}
 		}
 		for _, words := range []string{"/private", "/private " + confidence} {
 			if told := speak(w.Start(), "kim", words); !strings.Contains(told, "nothing can be kept private") {
@@ -183,7 +183,7 @@ func TestPrivateIsRefusedWithNoIsolation(t *testing.T) {
 }
 
 func TestAPrivateConversationPausesAtItsShareOfTheBudget(t *testing.T) {
-	kerneltest.Run(t, longRests+"[budget]\ndaily_usd = 1.0\n"+kerneltest.PricedModel, func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, longRests+"[budget]\ndaily_usd = 1.0\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
 			if r.Thinker == budget.Private {
 				return modeltest.Reply{Text: modeltest.Block(fmt.Sprint("echo ", confidence, len(r.Text)))}

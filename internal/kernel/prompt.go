@@ -24,7 +24,7 @@ func (k *Kernel) wirePrompt() {
 		l.Indexes = []prompt.Section{k.toolIndex, k.skillIndex, k.memoryIndex, k.serviceIndex, k.Shared.memoryIndex, k.sourcesIndex}
 	}
 	l.BeforeTurn = append(l.BeforeTurn, k.remind)
-	l.Now = []prompt.Section{k.budgetLine, k.Tasks.Section, k.Holds.Section, l.Manners.Section, k.projectLines, k.draftLine, k.sourceLines}
+	l.Now = []prompt.Section{k.budgetLine, k.Tasks.Section, k.Holds.Section, l.Limits.Section, k.projectLines, k.draftLine, k.sourceLines}
 }
 
 // instructions are the persona and the mind's rules, as they stand.
@@ -118,7 +118,7 @@ func (k *Kernel) reachable() (lines []string) {
 }
 
 func (k *Kernel) sourcesIndex(context.Context, prompt.Situation) string {
-	if len(k.Senses.Tables()) == 0 {
+	if len(k.Sources.Tables()) == 0 {
 		return ""
 	}
 	section := "# Sources\n\nAn observation from source:NAME was meant for the person that it names, who may not have seen it. " +
@@ -154,7 +154,7 @@ func (k *Kernel) draftLine(_ context.Context, s prompt.Situation) string {
 }
 
 func (k *Kernel) sourceLines(ctx context.Context, _ prompt.Situation) string {
-	lines, err := k.Senses.Now(ctx)
+	lines, err := k.Sources.Now(ctx)
 	k.report(err)
 	return lines
 }

@@ -96,10 +96,10 @@ func (k *Kernel) applySettings(old *settings) error {
 	k.settings.Store(s)
 	k.Log("applied the changes to config.toml and secrets.env")
 	k.Hub.Reload()
-	k.Senses.Reload()
+	k.Sources.Reload()
 	for _, p := range k.Privates() {
 		p.followSettings()
-		p.Senses.Reload()
+		p.Sources.Reload()
 		p.Stream.Nudge()
 	}
 	k.Stream.Nudge() // which also opens the private conversations that have a new source

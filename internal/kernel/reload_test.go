@@ -12,13 +12,13 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/command"
-	"github.com/mull-agent/mull/internal/atomicfile"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 func TestSettingsApplyLiveUnlessTheyAreWrong(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
 		good := w.ReadFile("config.toml") + "\n[budget]\ndaily_usd = 3.0\n[sandbox]\ncpus = 1.5\n"
 		for _, config := range []string{good, good + "nonsense", good + "[loop]\nprompt_tokens = 2600\n"} {
@@ -35,7 +35,7 @@ func TestSettingsApplyLiveUnlessTheyAreWrong(t *testing.T) {
 
 func TestAPrivateMountNeedsARestartOnlyIfItsConversationIsOpen(t *testing.T) {
 	for person, restart := range map[string]bool{"sam": true, "kim": false} {
-		kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+		apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 			_, err := w.Open().OpenPrivate(t.Context(), bridges.FromTerminal("sam", ""))
 			w.Must(err)
 			source := fmt.Sprintf("\n[[source]]\nname = \"diary\"\nfolder = %q\nmount = true\nprivate = %q\n", t.TempDir(), person)
@@ -48,7 +48,7 @@ func TestAPrivateMountNeedsARestartOnlyIfItsConversationIsOpen(t *testing.T) {
 }
 
 func TestWrongSettingsStillHideANewKeyAndDoNotReachAPrivateConversation(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		const key = "a-key-that-is-new"
 		earlier, err := w.Open().OpenPrivate(t.Context(), bridges.FromTerminal("sam", ""))
 		w.Must(err)
@@ -66,7 +66,7 @@ func TestWrongSettingsStillHideANewKeyAndDoNotReachAPrivateConversation(t *testi
 func TestARunningDaemonTakesUpSourcesAndServicesEvenThroughALink(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
-	w := kerneltest.New(t, "")
+	w := apptest.New(t, "")
 	w.Watch, w.Options.SourceKinds = true, sources.Kinds{"command": command.New}
 	original, dotfile := w.ReadFile("config.toml"), filepath.Join(t.TempDir(), "mull.toml")
 	w.Must(os.Rename(w.Options.Home.Path("config.toml"), dotfile))
@@ -76,7 +76,7 @@ func TestARunningDaemonTakesUpSourcesAndServicesEvenThroughALink(t *testing.T) {
 	// edit returns once the source has been pulled, and so the whole config is in force.
 	edit := func(words, more string) {
 		source := fmt.Sprintf("[[source]]\nname = \"it\"\ncommand = [\"echo\", %q]\n", words)
-		w.Must(atomicfile.Write(dotfile, []byte(original+"\n"+source+more), 0o600))
+		w.Must(files.Write(dotfile, []byte(original+"\n"+source+more), 0o600))
 		for e, err := range w.Stream.Follow(t.Context(), 1) {
 			w.Must(err)
 			if e.Type == event.Observation && strings.Contains(e.Text, words) {

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
@@ -33,7 +33,7 @@ func erratic(r modeltest.Request) modeltest.Reply {
 
 func TestASnapshotAndAReplayEqualTheLiveFolds(t *testing.T) {
 	for seed := range uint64(3) {
-		kerneltest.Run(t, kerneltest.PricedModel+"context_tokens = 10000\n", func(t *testing.T, w *kerneltest.World) {
+		apptest.Run(t, apptest.PricedModel+"context_tokens = 10000\n", func(t *testing.T, w *apptest.World) {
 			w.Options.FS = streamtest.New()
 			w.SetScript(erratic)
 			w.Start()
@@ -64,7 +64,7 @@ func TestASnapshotAndAReplayEqualTheLiveFolds(t *testing.T) {
 }
 
 func TestAMissingStaleOrDamagedIndexIsRebuilt(t *testing.T) {
-	other := kerneltest.New(t, "").Open()
+	other := apptest.New(t, "").Open()
 	other.Send("kim", "a needle in another home")
 	other.Stop()
 	for name, spoil := range map[string]func(old, current string) string{
@@ -76,7 +76,7 @@ func TestAMissingStaleOrDamagedIndexIsRebuilt(t *testing.T) {
 		"overwritten":    func(_, db string) string { return db[:3*4096] + strings.Repeat("\xff", len(db)-3*4096) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := kerneltest.New(t, "").Open()
+			w := apptest.New(t, "").Open()
 			w.Send("sam", "the first needle")
 			w.Stop()
 			old := w.ReadFile("index.db")
@@ -92,7 +92,7 @@ func TestAMissingStaleOrDamagedIndexIsRebuilt(t *testing.T) {
 }
 
 func TestOnlyARebuildReadsTheOldStreamAndItShowsProgress(t *testing.T) {
-	w, disk := kerneltest.New(t, ""), streamtest.New()
+	w, disk := apptest.New(t, ""), streamtest.New()
 	var reports int
 	w.Options.FS, w.Options.Progress = disk, func(string, int64, int64) { reports++ }
 	batch := make([]event.Event, 1000)

@@ -7,8 +7,8 @@ import (
 	"net"
 
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/gate"
 	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/sandbox/gate"
 )
 
 func (k *Kernel) wireSandbox() {

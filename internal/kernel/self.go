@@ -8,7 +8,7 @@ import (
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools"
 	"github.com/mull-agent/mull/tools/history"
-	"github.com/mull-agent/mull/tools/keeper"
+	"github.com/mull-agent/mull/tools/reload"
 	"github.com/mull-agent/mull/tools/skills"
 )
 
@@ -25,11 +25,11 @@ func (k *Kernel) wireFiles() {
 		return accepted
 	}
 	k.library = thinkers.NewLibrary(k.Mind, k.promptVars, earlier)
-	k.Skills = skills.NewShelf(k.Mind, earlier)
+	k.Skills = skills.New(k.Mind, earlier)
 }
 
 func (k *Kernel) wireKeeper() {
-	opts := keeper.Options{
+	opts := reload.Options{
 		Mind: k.Mind, History: k.History, Skills: k.Skills, Thinkers: k.Thinkers, Memory: k.Memory,
 		Stream: k.Stream, Index: k.Index, Owner: k.Inbox, Release: Version().Version, Running: k.Running,
 		Path:    func() string { return k.Box.Info().Mind },
@@ -38,7 +38,7 @@ func (k *Kernel) wireKeeper() {
 	if !k.Unwatched {
 		opts.Watcher = watch.New(string(k.Mind), watch.Options{Skip: history.Ignored, Marker: k.Home.Path("watch.mark"), Warn: k.report})
 	}
-	k.keeper = keeper.New(opts)
+	k.keeper = reload.New(opts)
 }
 
 var errPrivate = errors.New("a private conversation cannot change the mind, or read its history")

@@ -6,19 +6,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
-func saveInHome(w *kerneltest.World, name, content string) {
+func saveInHome(w *apptest.World, name, content string) {
 	w.T.Helper()
 	w.Must(os.WriteFile(w.Options.Home.Path(name), []byte(content), 0o600))
 }
 
 // fenced returns the code blocks of a page, each with the text before it.
-func fenced(w *kerneltest.World, page string) (before, code []string) {
+func fenced(w *apptest.World, page string) (before, code []string) {
 	data, err := os.ReadFile(page)
 	w.Must(err)
 	parts := strings.Split(string(data), "```")
@@ -29,7 +29,7 @@ func fenced(w *kerneltest.World, page string) (before, code []string) {
 }
 
 func TestTheExamplesInExtendingWork(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Open()
 		before, code := fenced(w, "../../docs/extending.md")
 		for i := range code {
@@ -52,7 +52,7 @@ func TestTheExamplesInExtendingWork(t *testing.T) {
 }
 
 func TestTheShippedSkillsWorkAsWritten(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		var replies []string
 		for _, skill := range []string{"tool", "skill", "thinker"} {
 			_, code := fenced(w, "../../tools/builtin/skills/write-a-"+skill+"/SKILL.md")
@@ -79,7 +79,7 @@ func TestTheShippedSkillsWorkAsWritten(t *testing.T) {
 }
 
 func TestTheAgentsOwnCommands(t *testing.T) {
-	kerneltest.Run(t, "", func(t *testing.T, w *kerneltest.World) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start().Send("sam", "hello")
 		saveInHome(w, "desk/chart", "\x89PNG\r\n\x1a\n")
 		chart := w.Home.Path("desk/chart")
@@ -106,7 +106,7 @@ func TestTheAgentsOwnCommands(t *testing.T) {
 }
 
 func TestTheDaemonNoticesAnEditorsSaves(t *testing.T) {
-	w := kerneltest.New(t, "")
+	w := apptest.New(t, "")
 	w.Watch = true
 	w.Start()
 	await := func(kind, words string) {

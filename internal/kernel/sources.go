@@ -12,7 +12,7 @@ import (
 )
 
 func (k *Kernel) wireSources() {
-	k.Senses = sources.New(sources.Options{
+	k.Sources = sources.New(sources.Options{
 		Env:    sources.Env{Home: k.root().Home, Config: k.Config, Secret: k.Secret},
 		Stream: k.Stream, Index: k.Index, Make: k.SourceKinds.Make, Audience: k.Audience, Notice: k.Inbox.Notice, Scrub: k.Scrub,
 		Unwatched: k.Unwatched,
@@ -43,21 +43,21 @@ func (k *Kernel) sourceNamed(name string) (config.Source, error) {
 	return config.Source{}, fmt.Errorf("there is no source named %q; `mull source list` names them", name)
 }
 
-// sensesOf returns the Senses that run a source, which may be those of a private stream.
-func (k *Kernel) sensesOf(c config.Source) (*sources.Senses, error) {
+// sensesOf returns the Sources that run a source, which may be those of a private stream.
+func (k *Kernel) sensesOf(c config.Source) (*sources.Sources, error) {
 	if c.Private == k.Audience {
-		return k.Senses, nil
+		return k.Sources, nil
 	}
 	if theirs := k.PrivateOf(c.Private); theirs != nil {
-		return theirs.Senses, nil
+		return theirs.Sources, nil
 	}
 	return nil, fmt.Errorf("the source %s is private, and the stream of %s is not open; `mull status` says why", c.Name, c.Private)
 }
 
 // Sources returns how each source stands. The private ones are listed only for the owner.
-func (k *Kernel) Sources(by Caller) (all []sources.Health) {
+func (k *Kernel) SourceHealth(by Caller) (all []sources.Health) {
 	if !by.Owner {
-		return k.Senses.Health()
+		return k.Sources.Health()
 	}
 	for _, c := range k.Config().Sources {
 		if senses, err := k.sensesOf(c); err != nil {
@@ -88,7 +88,7 @@ func (k *Kernel) TestSource(ctx context.Context, name string) (sources.Trial, er
 	if err != nil {
 		return sources.Trial{}, err
 	}
-	return sources.Test(ctx, c, k.SourceKinds.Make(c, k.Senses.Env), k.Clock.Now(), k.Scrub), nil
+	return sources.Test(ctx, c, k.SourceKinds.Make(c, k.Sources.Env), k.Clock.Now(), k.Scrub), nil
 }
 
 // Webhooks serves POST /hooks/NAME. Each request proves itself with its source's secret.

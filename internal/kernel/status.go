@@ -80,7 +80,7 @@ func (k *Kernel) Status() (Status, error) {
 	for _, m := range open {
 		s.Open = append(s.Open, m.Seq)
 	}
-	for _, h := range k.Senses.Health() {
+	for _, h := range k.Sources.Health() {
 		s.Sources = append(s.Sources, SourceStatus{Name: h.Name, Pull: string(h.Pull), Fresh: h.Fresh})
 	}
 	if k.Shared == nil {

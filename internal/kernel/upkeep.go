@@ -49,7 +49,7 @@ func (k *Kernel) wireUpkeep() {
 
 func (k *Kernel) keepUp(ctx context.Context) {
 	due := k.Clock.Now().Add(upkeepDelay)
-	k.Stream.Tend(ctx, func(ctx context.Context) (time.Time, error) {
+	k.Stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) {
 		if wait := due.Sub(k.Clock.Now()); wait > 0 && wait <= time.Hour { // or else the clock was set back
 			return due, nil
 		}
@@ -103,13 +103,13 @@ func (k *Kernel) disk() Disk {
 	return d
 }
 
-type files struct {
+type fileCount struct {
 	count int
 	bytes int64
 }
 
 // measure adds up the files under dir, and reports whether that took at most limit entries, where -1 is any number.
-func measure(dir string, limit int) (all files, whole bool) {
+func measure(dir string, limit int) (all fileCount, whole bool) {
 	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if limit--; limit == -1 {
 			return fs.ErrInvalid
@@ -117,7 +117,7 @@ func measure(dir string, limit int) (all files, whole bool) {
 		// What has gone or cannot be read is not counted.
 		if err == nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {
-				all = files{all.count + 1, all.bytes + info.Size()}
+				all = fileCount{all.count + 1, all.bytes + info.Size()}
 			}
 		}
 		return nil

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/private"
+	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/loop/jobs"
@@ -32,7 +32,7 @@ func (k *Kernel) wireWalls() {
 func (k *Kernel) stopIdleSandbox(ctx context.Context) {
 	var seen int64
 	var idleAt time.Time
-	k.Stream.Tend(ctx, func(context.Context) (time.Time, error) {
+	k.Stream.OnEvents(ctx, func(context.Context) (time.Time, error) {
 		if last := k.Stream.Last(); last != seen || len(k.Loop.Jobs.Running())+len(k.Loop.Jobs.Blocks()) > 0 {
 			seen, idleAt = last, k.Clock.Now().Add(idleSandbox)
 		}

@@ -73,7 +73,7 @@ func (k *Kernel) gateWarnings() (warnings []string) {
 }
 
 func (k *Kernel) sourceWarnings() (warnings []string) {
-	for _, h := range k.Senses.Health() {
+	for _, h := range k.Sources.Health() {
 		warning := "the source " + h.Summary(k.Config().Location)
 		if h.Problem != "" {
 			warnings = append(warnings, warning+": "+h.Problem)

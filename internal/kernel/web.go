@@ -12,7 +12,7 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/web"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/gate"
+	"github.com/mull-agent/mull/sandbox/gate"
 )
 
 func (k *Kernel) wireWeb() {

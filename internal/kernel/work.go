@@ -15,11 +15,11 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
-	"github.com/mull-agent/mull/loop/manners"
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/prompt"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/sandbox"
 )
 
@@ -40,7 +40,7 @@ func (k *Kernel) wireWork() {
 	k.Projects = projects.New(k.Stream, k.Mind)
 	k.Schedules = schedules.New(k.Stream, k.startScheduled)
 	l.Tasks = k.Tasks
-	l.Manners = manners.New(k.Stream, k.Config, k.owed)
+	l.Limits = unprompted.New(k.Stream, k.Config, k.owed)
 	l.Workspace = k.workspace
 }
 

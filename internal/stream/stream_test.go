@@ -311,7 +311,7 @@ func TestASnapshotOfAnotherStreamIsNotUsed(t *testing.T) {
 func TestTextOverTheLimitIsRefusedForGood(t *testing.T) {
 	disk := filled(t, 1)
 	s := open(t, disk)
-	err := s.Insist(t.Context(), func() error { return s.Record(thoughts(large, strings.Repeat("x", stream.MaxText+1))...) })
+	err := s.Retry(t.Context(), func() error { return s.Record(thoughts(large, strings.Repeat("x", stream.MaxText+1))...) })
 	if !errors.Is(err, stream.ErrTooLarge) || s.Last() != 1 || len(disk.Files()) != 1 {
 		t.Errorf("%v, with %d files", err, len(disk.Files()))
 	}

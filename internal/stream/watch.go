@@ -57,12 +57,12 @@ func (s *Stream) Nudge() {
 // something to do. The zero time means not until the stream changes.
 type Step func(ctx context.Context) (next time.Time, err error)
 
-// Tend is the one timed wake. It calls step now, after each event of these
+// OnEvents is the one timed wake. It calls step now, after each event of these
 // types, and at the time that step last returned, until ctx ends. A step that
 // fails is reported and tried again after a second, doubling to a minute.
 //
 // Since a step works from the folds, a restart loses nothing that was due.
-func (s *Stream) Tend(ctx context.Context, step Step, types ...string) {
+func (s *Stream) OnEvents(ctx context.Context, step Step, types ...string) {
 	wake, stop := s.Watch(types...)
 	defer stop()
 	for failures := 0; ctx.Err() == nil; {
@@ -89,9 +89,9 @@ func (s *Stream) Report(err error) {
 	}
 }
 
-// Insist calls try until it succeeds, for a record that must not be lost to a
+// Retry calls try until it succeeds, for a record that must not be lost to a
 // full disk. It gives up when ctx ends, or when trying again cannot help.
-func (s *Stream) Insist(ctx context.Context, try func() error) error {
+func (s *Stream) Retry(ctx context.Context, try func() error) error {
 	for failures := 0; ; failures++ {
 		err := try()
 		if !errors.Is(err, ErrDisk) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
@@ -75,12 +75,12 @@ type ledger struct {
 // Projects reads the mind's projects.
 type Projects struct {
 	stream *stream.Stream
-	mind   folder.Folder
+	mind   files.Folder
 	ledger *stream.Fold[ledger]
 }
 
 // New adds the fold to s.
-func New(s *stream.Stream, mind folder.Folder) *Projects {
+func New(s *stream.Stream, mind files.Folder) *Projects {
 	return &Projects{s, mind, stream.NewFold(s, "projects", (*ledger).apply)}
 }
 
@@ -129,7 +129,7 @@ func (l *ledger) edit(name string, change func(*Account)) {
 // List returns the projects, the most lately worked on first.
 func (p *Projects) List() (list []Project, err error) {
 	err = p.mind.Do(func(root *os.Root) error {
-		entries, err := folder.EntriesIn(root, "projects")
+		entries, err := files.EntriesIn(root, "projects")
 		for _, entry := range entries[:min(len(entries), maxProjects)] {
 			if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
 				list = append(list, read(root, entry.Name()))
@@ -152,7 +152,7 @@ func (p *Projects) List() (list []Project, err error) {
 // read takes the first "aim:", "state:" and "next:" lines of project.md, in front matter, a list or bold alike.
 func read(root *os.Root, name string) Project {
 	project := Project{Name: name}
-	data, err := folder.ReadIn(root, "projects/"+name+"/project.md", maxFile)
+	data, err := files.ReadIn(root, "projects/"+name+"/project.md", maxFile)
 	if err != nil {
 		project.Problem = "its project.md is missing, over 64 KiB or not a regular file"
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
@@ -48,7 +48,7 @@ type Settings struct {
 type Source struct {
 	Stream *stream.Stream
 	Index  *index.Index
-	Desk   folder.Folder
+	Desk   files.Folder
 	// Indexes follow the instructions, and are written again only when a chapter leaves.
 	Indexes []Section
 	Now     []Section

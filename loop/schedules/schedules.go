@@ -142,7 +142,7 @@ func (ss *Schedules) List() ([]Schedule, error) {
 
 // Keep fires schedules as they fall due, until ctx ends.
 func (ss *Schedules) Keep(ctx context.Context) {
-	ss.stream.Tend(ctx, func(ctx context.Context) (next time.Time, err error) {
+	ss.stream.OnEvents(ctx, func(ctx context.Context) (next time.Time, err error) {
 		ss.firing.Lock()
 		defer ss.firing.Unlock()
 		now := ss.stream.Clock().Now()

@@ -24,7 +24,7 @@ const (
 
 // Keep wakes the mind for tasks that have stalled, until ctx ends.
 func (ts *Tasks) Keep(ctx context.Context) {
-	ts.stream.Tend(ctx, func(context.Context) (next time.Time, _ error) {
+	ts.stream.OnEvents(ctx, func(context.Context) (next time.Time, _ error) {
 		now := ts.stream.Clock().Now()
 		for _, t := range ts.tracked() {
 			if due := ts.nudgeAt(t); due.After(now) {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/internal/call"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/memory/choices"
 )
@@ -21,10 +21,10 @@ const (
 	longRests = "[loop]\nbackoff_base = '24h'\nbackoff_cap = '24h'\n"
 )
 
-type world struct{ *kerneltest.World }
+type world struct{ *apptest.World }
 
 func run(t *testing.T, tables string, test func(*testing.T, world)) {
-	kerneltest.Run(t, tables+longRests, func(t *testing.T, w *kerneltest.World) { test(t, world{w.Open()}) })
+	apptest.Run(t, tables+longRests, func(t *testing.T, w *apptest.World) { test(t, world{w.Open()}) })
 }
 
 // ask asks the owner about format, unless flags say otherwise.
@@ -236,8 +236,8 @@ func TestLearningIsResetAndSwitchedOff(t *testing.T) {
 }
 
 func TestSettledChoicesBecomeAJobsDefaults(t *testing.T) {
-	small := strings.Replace(kerneltest.FreeModel, `"fake"`, "'small'\nroles = ['cheap']", 1)
-	run(t, kerneltest.FreeModel+small, func(t *testing.T, w world) {
+	small := strings.Replace(apptest.FreeModel, `"fake"`, "'small'\nroles = ['cheap']", 1)
+	run(t, apptest.FreeModel+small, func(t *testing.T, w world) {
 		w.vote(5, "small", "--topic", "job.review.model", "--option", "small")
 		w.vote(5, "low", "--topic", "job.review.effort", "--option", "low")
 		w.vote(5, "gone", "--topic", "job.draft.model", "--option", "gone")

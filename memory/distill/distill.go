@@ -62,7 +62,7 @@ func New(opts Options) *Thinker {
 
 // Run distills each chapter as it leaves, until ctx ends.
 func (t *Thinker) Run(ctx context.Context) {
-	t.Tend(ctx, t.stream, "cannot keep memories, so its events wait", t.step, life.Leave)
+	t.OnEvents(ctx, t.stream, "cannot keep memories, so its events wait", t.step, life.Leave)
 }
 
 func (t *Thinker) step(ctx context.Context) (worked bool, err error) {

@@ -8,7 +8,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory"
 )
@@ -36,7 +36,7 @@ func (e *erasure) rewrite(name string, content []byte) []byte {
 	}
 	// A memory's front matter holds no quotation, only numbers that might look like one.
 	head, body, closed := bytes.Cut(content, []byte("\n---"))
-	if closed && folder.Within(name, memory.Dir) && bytes.HasPrefix(head, []byte("---")) {
+	if closed && files.Within(name, memory.Dir) && bytes.HasPrefix(head, []byte("---")) {
 		return slices.Concat(head, []byte("\n---"), e.redactFile(body))
 	}
 	return e.redactFile(content)
@@ -53,7 +53,7 @@ func (e *erasure) redactFile(content []byte) []byte {
 }
 
 // walk passes each regular file at or under start through rewrite, which gives nil for one to remove.
-func (e *erasure) walk(f folder.Folder, shownAs, start string, rewrite func(name string, content []byte) []byte) error {
+func (e *erasure) walk(f files.Folder, shownAs, start string, rewrite func(name string, content []byte) []byte) error {
 	if !f.Has(start) {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (e *erasure) walk(f folder.Folder, shownAs, start string, rewrite func(name
 			info, err := entry.Info()
 			old := []byte{}
 			if err == nil && info.Size() <= maxFile {
-				old, err = folder.ReadIn(root, name, maxFile)
+				old, err = files.ReadIn(root, name, maxFile)
 			}
 			if errors.Is(err, fs.ErrNotExist) {
 				return nil

@@ -14,7 +14,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
@@ -29,7 +29,7 @@ type Options struct {
 	Stream     *stream.Stream
 	Index      *index.Index
 	Memory     *memory.Store
-	Mind, Desk folder.Folder
+	Mind, Desk files.Folder
 	// History passes every past version of each of the mind's files through rewrite, and drops those for which it gives nil.
 	History func(ctx context.Context, rewrite func(path string, content []byte) []byte) error
 	// Reread drops what the process has cached of the stream's text.

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/language"
 	"github.com/mull-agent/mull/memory"
 )
@@ -71,7 +71,7 @@ func (e *erasure) weigh(ctx context.Context, w wanted) error {
 		}
 	}
 	err := e.walk(e.Mind, "mind", ".", func(name string, content []byte) []byte {
-		if !folder.Within(name, memory.Dir) && !folder.Within(name, "projects") {
+		if !files.Within(name, memory.Dir) && !files.Within(name, "projects") {
 			count(string(content), maxMentions+1)
 		}
 		return append([]byte{}, content...)

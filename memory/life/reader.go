@@ -49,12 +49,12 @@ func (r *Reader) Warnings() []string {
 	return nil
 }
 
-// Tend calls step for as long as it finds work, and again after events of these
+// OnEvents calls step for as long as it finds work, and again after events of these
 // types, until ctx ends. It waits for the budget, and backs off after a failure,
 // of which it records the first. loss says what a failure means.
-func (r *Reader) Tend(ctx context.Context, s *stream.Stream, loss string, step func(context.Context) (worked bool, err error), types ...string) {
+func (r *Reader) OnEvents(ctx context.Context, s *stream.Stream, loss string, step func(context.Context) (worked bool, err error), types ...string) {
 	failures := 0
-	s.Tend(ctx, func(ctx context.Context) (never time.Time, _ error) {
+	s.OnEvents(ctx, func(ctx context.Context) (never time.Time, _ error) {
 		worked, err := step(ctx)
 		if refusal, ok := errors.AsType[*budget.Refusal](err); ok {
 			return refusal.Until, nil

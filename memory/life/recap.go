@@ -26,7 +26,7 @@ type Recap struct {
 
 // Run writes summaries as they fall due, until ctx ends.
 func (r *Recap) Run(ctx context.Context) {
-	r.Tend(ctx, r.Life.stream, "cannot summarise, so placeholders stand in", r.step, Chapter, Leave, Redo)
+	r.OnEvents(ctx, r.Life.stream, "cannot summarise, so placeholders stand in", r.step, Chapter, Leave, Redo)
 }
 
 // step writes one summary.

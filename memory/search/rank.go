@@ -77,7 +77,7 @@ func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
 		r := rows[id]
-		hit := Hit{ID: id, Shelf: Shelf(id >> shelfBits), Key: r.key}
+		hit := Hit{ID: id, Skills: Skills(id >> shelfBits), Key: r.key}
 		s.judge(&hit, r, askedBefore(rows, id))
 		hit.Score = s.score(rows, id, threads[r.thread])
 		if hit.Score > 0 {
@@ -85,7 +85,7 @@ func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
 		}
 	}
 	slices.SortFunc(hits, func(a, b Hit) int {
-		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Shelf, b.Shelf), cmp.Compare(b.ID, a.ID))
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Skills, b.Skills), cmp.Compare(b.ID, a.ID))
 	})
 	if len(hits) == 0 {
 		return nil
@@ -184,7 +184,7 @@ func (s *searcher) judge(hit *Hit, r, asked *row) {
 	}
 	hit.Share = float64(hit.Shared) / float64(max(strings.Count(r.terms, " ")-2, 1))
 	switch {
-	case r.asks == onlyAsks && hit.Shelf != Files, hit.Shared == 0:
+	case r.asks == onlyAsks && hit.Skills != Files, hit.Shared == 0:
 	case len(s.terms) == 1:
 		hit.Strong = s.terms[0].items <= max(20, s.total/50) || s.date.nearness(r.time) == 1
 	case hit.Shared+answered < 2:

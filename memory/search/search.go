@@ -20,21 +20,21 @@ import (
 	"github.com/mull-agent/mull/internal/language"
 )
 
-// Shelf is a kind of item. Each has lists of its own, so that a flood of one cannot bury another.
-type Shelf int64
+// Skills is a kind of item. Each has lists of its own, so that a flood of one cannot bury another.
+type Skills int64
 
 // The shelves.
 const (
-	Files Shelf = iota // memories
-	Talk               // what was said and observed
-	Work               // thoughts and output
+	Files Skills = iota // memories
+	Talk                // what was said and observed
+	Work                // thoughts and output
 )
 
 // An item's id is its shelf and then its place there, so neighbours have neighbouring ids.
 const shelfBits = 40
 
-func (s Shelf) base() int64   { return int64(s) << shelfBits }
-func (s Shelf) table() string { return "shelf" + strconv.Itoa(int(s)) }
+func (s Skills) base() int64   { return int64(s) << shelfBits }
+func (s Skills) table() string { return "shelf" + strconv.Itoa(int(s)) }
 
 // Schema is the package's part of the index.
 const Schema = `
@@ -72,7 +72,7 @@ func asks(text string) int {
 }
 
 // Put shelves an item at id, or with id 0 after the others, and returns its id.
-func Put(tx *index.Tx, shelf Shelf, id int64, item Item) (int64, error) {
+func Put(tx *index.Tx, shelf Skills, id int64, item Item) (int64, error) {
 	if id == 0 {
 		if err := tx.Get(&id, "SELECT max(?1, coalesce((SELECT max(id) FROM items WHERE id < ?2), 0)) + 1", shelf.base(), (shelf + 1).base()); err != nil {
 			return 0, err
@@ -116,10 +116,10 @@ type Query struct {
 
 // Hit is an item that was found.
 type Hit struct {
-	ID    int64
-	Shelf Shelf
-	Key   string
-	Score float64
+	ID     int64
+	Skills Skills
+	Key    string
+	Score  float64
 	// Strong is set if the item matches well enough by its own words.
 	Strong bool
 	// Shared counts the query's terms that it has, and Share is the part of its own terms that those are.
@@ -130,9 +130,9 @@ type Hit struct {
 // Find returns the hits for a query, best first. It may return more than Limit.
 func Find(ctx context.Context, db *sql.DB, query Query) ([]Hit, error) {
 	s := searcher{db: db, question: parse(query.Text, query.Now), zone: query.Now.Location()}
-	s.shelves, s.listed, s.seeds, s.reach = []Shelf{Files, Talk, Work}, 700, query.Limit+60, 2
+	s.shelves, s.listed, s.seeds, s.reach = []Skills{Files, Talk, Work}, 700, query.Limit+60, 2
 	if query.Glance {
-		s.shelves, s.listed, s.seeds, s.reach = []Shelf{Files}, 60, query.Limit, 0
+		s.shelves, s.listed, s.seeds, s.reach = []Skills{Files}, 60, query.Limit, 0
 	}
 	if len(s.terms) == 0 {
 		return nil, nil
@@ -160,7 +160,7 @@ type searcher struct {
 	question
 	db      *sql.DB
 	zone    *time.Location
-	shelves []Shelf
+	shelves []Skills
 	// listed is how many items are read for a term on a shelf, seeds how many
 	// are ranked, and reach how many neighbours each brings from either side.
 	listed, seeds, reach int
@@ -200,7 +200,7 @@ func (s *searcher) lookUp(ctx context.Context) error {
 	return nil
 }
 
-func (s *searcher) lookOn(ctx context.Context, shelf Shelf, wanted []*term, matches []string) error {
+func (s *searcher) lookOn(ctx context.Context, shelf Skills, wanted []*term, matches []string) error {
 	var last int64
 	err := s.db.QueryRowContext(ctx, "SELECT coalesce(max(id), 0) FROM items WHERE id < ?", (shelf + 1).base()).Scan(&last)
 	if err != nil || last <= shelf.base() {
@@ -233,7 +233,7 @@ func (s *searcher) lookOn(ctx context.Context, shelf Shelf, wanted []*term, matc
 }
 
 // lists returns, for each FTS5 expression, the newest ids above floor that match it.
-func (s *searcher) lists(ctx context.Context, shelf Shelf, matches []string, floor int64, limit int) ([][]int64, error) {
+func (s *searcher) lists(ctx context.Context, shelf Skills, matches []string, floor int64, limit int) ([][]int64, error) {
 	query := fmt.Sprintf(`SELECT (SELECT coalesce(group_concat(n), '') FROM
 		(SELECT rowid - ?4 AS n FROM %[1]s WHERE %[1]s MATCH j.value AND rowid > ?2 ORDER BY rowid DESC LIMIT ?3)) FROM json_each(?1) j`, shelf.table())
 	joined, err := index.Column[string](ctx, s.db, query, string(event.Pack(matches)), floor, limit, shelf.base())

@@ -10,13 +10,13 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mull-agent/mull/internal/call"
-	"github.com/mull-agent/mull/internal/kernel/kerneltest"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/memory/serve"
 )
 
 func TestTheSDKsClientCanUseEveryTool(t *testing.T) {
-	w := kerneltest.New(t, "").Open()
+	w := apptest.New(t, "").Open()
 	toServer, fromClient := io.Pipe()
 	toClient, fromServer := io.Pipe()
 	ended := make(chan error, 1)

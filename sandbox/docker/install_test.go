@@ -24,9 +24,9 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/gate"
 	"github.com/mull-agent/mull/internal/need"
 	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
 )
 

@@ -21,7 +21,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -67,7 +67,7 @@ func number(id string) int {
 
 // History is the record of one mind. It is safe for concurrent use.
 type History struct {
-	mind  folder.Folder
+	mind  files.Folder
 	clock clock.Clock
 	// leftOut is read by status, which must not wait for a long scan.
 	leftOut atomic.Pointer[map[string]string]
@@ -80,7 +80,7 @@ type History struct {
 }
 
 // New returns the history that is kept in dir. It reads nothing yet.
-func New(dir string, mind folder.Folder, c clock.Clock) *History {
+func New(dir string, mind files.Folder, c clock.Clock) *History {
 	return &History{mind: mind, clock: c, store: &store{dir: dir}, seen: map[string]stat{}}
 }
 
@@ -183,7 +183,7 @@ func (h *History) Changes(n int, path string) (changes []Change, err error) {
 		return nil, err
 	}
 	defer h.mu.Unlock()
-	wanted := func(name string) bool { return folder.Within(name, cmp.Or(path, ".")) }
+	wanted := func(name string) bool { return files.Within(name, cmp.Or(path, ".")) }
 	for c, err := range h.commits() {
 		// The first commit is where the history starts, and not a change.
 		if err != nil || c.parent.IsZero() || (n > 0 && len(changes) == n) {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/internal/clock"
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/need"
 )
 
@@ -33,7 +33,7 @@ func newFixture(t testing.TB) *fixture {
 }
 
 func (f *fixture) reopen() {
-	f.History = New(filepath.Join(f.home, "history"), folder.Folder(f.path("")), clock.System{})
+	f.History = New(filepath.Join(f.home, "history"), files.Folder(f.path("")), clock.System{})
 }
 
 func (f *fixture) must(err error) {

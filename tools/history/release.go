@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 // Started reports whether a release has been installed.
@@ -55,7 +55,7 @@ func (h *History) fromShipped(path string) (edits, error) {
 	}
 	then, now := tree{}, tree{}
 	for name, v := range shipped {
-		if folder.Within(name, path) {
+		if files.Within(name, path) {
 			then[name], now[name] = v, h.files[name]
 		}
 	}

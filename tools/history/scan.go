@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 const (
@@ -113,7 +113,7 @@ func (s *scanner) unreadable(name string, err error) {
 	}
 	s.leave(name, "it cannot be read")
 	for file, v := range s.files {
-		if folder.Within(file, name) {
+		if files.Within(file, name) {
 			s.keep(file, v)
 		}
 	}
@@ -123,7 +123,7 @@ func (s *scanner) visitFolder(dir string) error {
 	if s.skips(dir) {
 		return nil
 	}
-	entries, err := folder.EntriesIn(s.root, dir)
+	entries, err := files.EntriesIn(s.root, dir)
 	if err != nil {
 		s.unreadable(dir, err)
 		return nil
@@ -171,7 +171,7 @@ func (s *scanner) visitFile(name string, info fs.FileInfo) error {
 // read returns what a file holds, or where a link points.
 func (s *scanner) read(name string, info fs.FileInfo) ([]byte, filemode.FileMode, error) {
 	if info.Mode().IsRegular() {
-		content, err := folder.ReadIn(s.root, name, maxFile)
+		content, err := files.ReadIn(s.root, name, maxFile)
 		return content, modeOf(info.Mode()&0o100 != 0), err
 	}
 	target, err := s.root.Readlink(name)

@@ -15,7 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 
-	"github.com/mull-agent/mull/internal/atomicfile"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 const (
@@ -89,7 +89,7 @@ func (s *store) sync() error {
 		syscall.Sync() //nolint:errcheck // it cannot fail
 	} else {
 		for _, file := range s.unsynced {
-			if err := errors.Join(atomicfile.Sync(file), atomicfile.Sync(filepath.Dir(file))); err != nil {
+			if err := errors.Join(files.Sync(file), files.Sync(filepath.Dir(file))); err != nil {
 				return err
 			}
 		}
@@ -227,5 +227,5 @@ func (s *store) advance(ref string, c commit, files tree) (commit, error) {
 }
 
 func (s *store) point(ref string, hash plumbing.Hash) error {
-	return atomicfile.Write(filepath.Join(s.dir, ref), []byte(hash.String()+"\n"), 0o600)
+	return files.Write(filepath.Join(s.dir, ref), []byte(hash.String()+"\n"), 0o600)
 }

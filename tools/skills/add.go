@@ -136,7 +136,7 @@ type AddOptions struct {
 
 // Add installs every skill in an archive, each whole or not at all. Those that
 // are wrong make up the error, and do not stop the rest.
-func (s *Shelf) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
+func (s *Skills) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
 	for _, name := range slices.Sorted(maps.Keys(b.files)) {
 		dir, content := path.Dir(name), b.files[name].data
 		if path.Base(name) != mainFile || b.insideSkill(dir) {
@@ -181,7 +181,7 @@ func slug(name string) string {
 	return string(joined[:min(len(joined), 64)])
 }
 
-func (s *Shelf) install(to, from string, files map[string]file, replace bool) error {
+func (s *Skills) install(to, from string, files map[string]file, replace bool) error {
 	if s.mind.Has(to) && !replace {
 		return fmt.Errorf("%s is there already; add --force to replace it", to)
 	}

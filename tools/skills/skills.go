@@ -14,7 +14,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/matter"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/tools"
@@ -32,15 +32,15 @@ type Skill struct {
 	Body string `json:"body"`
 }
 
-// Shelf is the skills of one mind. It is safe for concurrent use.
-type Shelf struct {
-	mind  folder.Folder
-	files *folder.Loader[Skill]
+// Skills is the skills of one mind. It is safe for concurrent use.
+type Skills struct {
+	mind  files.Folder
+	files *files.Loader[Skill]
 }
 
-// NewShelf returns the skills in a mind.
-func NewShelf(mind folder.Folder, earlier folder.Earlier) *Shelf {
-	return &Shelf{mind, &folder.Loader[Skill]{Folder: mind, Limit: maxText, Parse: parse, Earlier: earlier}}
+// New returns the skills in a mind.
+func New(mind files.Folder, earlier files.Earlier) *Skills {
+	return &Skills{mind, &files.Loader[Skill]{Folder: mind, Limit: maxText, Parse: parse, Earlier: earlier}}
 }
 
 // parse returns the name that the front matter gives, which may be empty.
@@ -60,7 +60,7 @@ func parse(file string, data []byte) (s Skill, err error) {
 }
 
 // Get returns a skill. If its file is wrong, that is its Problem, and the rest is its last good version.
-func (s *Shelf) Get(name string) (Skill, error) {
+func (s *Skills) Get(name string) (Skill, error) {
 	if err := s.find(name); err != nil {
 		return Skill{}, err
 	}
@@ -76,7 +76,7 @@ func (s *Shelf) Get(name string) (Skill, error) {
 	return skill, nil
 }
 
-func (s *Shelf) find(name string) error {
+func (s *Skills) find(name string) error {
 	if name == "" || strings.HasPrefix(name, ".") || strings.Contains(name, "/") || !s.mind.Has("skills/"+name) {
 		return fmt.Errorf("there is no skill %q; `mull skill list` shows them", name)
 	}
@@ -84,7 +84,7 @@ func (s *Shelf) find(name string) error {
 }
 
 // List returns every skill by name, including those that do not load.
-func (s *Shelf) List() (list []tools.Entry, err error) {
+func (s *Skills) List() (list []tools.Entry, err error) {
 	entries, err := s.mind.Entries("skills")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -104,7 +104,7 @@ func (s *Shelf) List() (list []tools.Entry, err error) {
 }
 
 // Remove deletes a skill's folder.
-func (s *Shelf) Remove(name string) error {
+func (s *Skills) Remove(name string) error {
 	if err := s.find(name); err != nil {
 		return err
 	}

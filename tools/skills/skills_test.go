@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/need"
 )
 
@@ -36,7 +36,7 @@ func TestAWrongSkillInAnArchiveStopsNoOther(t *testing.T) {
 		must(t, err)
 	}
 	must(t, w.Close())
-	shelf := NewShelf(folder.Folder(t.TempDir()), func(string, func([]byte) bool) bool { return false })
+	shelf := New(files.Folder(t.TempDir()), func(string, func([]byte) bool) bool { return false })
 	b, err := Unpack(&archive)
 	must(t, err)
 	if added, err := shelf.Add(b, AddOptions{}); len(added) != 1 || err == nil || !strings.Contains(err.Error(), "set/wrong/SKILL.md:3:") {

@@ -50,7 +50,7 @@ type Work struct {
 
 // Options are the surroundings of the Briefs.
 type Options struct {
-	Senses *sources.Senses
+	Sources *sources.Sources
 	// Shared is nil unless these are one person's private briefs, which also read it.
 	Shared *Briefs
 	Work   func(ctx context.Context, person string, since time.Time) (Work, error)
@@ -98,7 +98,7 @@ type record struct {
 
 // New adds the fold to the senses' stream.
 func New(opts Options) *Briefs {
-	s := opts.Senses.Stream
+	s := opts.Sources.Stream
 	return &Briefs{Options: opts, stream: s, readers: stream.NewFold(s, "briefs", apply)}
 }
 
@@ -143,13 +143,13 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 
 // HasPrivate reports whether a person has a private source, and so gets their brief from their private stream.
 func (b *Briefs) HasPrivate(person string) bool {
-	return slices.ContainsFunc(b.Senses.Config().Sources, func(c config.Source) bool { return c.Private == person })
+	return slices.ContainsFunc(b.Sources.Config().Sources, func(c config.Source) bool { return c.Private == person })
 }
 
 // subscribers returns who gets a daily brief from this stream, and since when.
 func (b *Briefs) subscribers() map[string]time.Time {
 	since := map[string]time.Time{}
-	for _, h := range b.Senses.Health() {
+	for _, h := range b.Sources.Health() {
 		since[h.Person] = clock.Earliest(since[h.Person], h.Added)
 	}
 	b.readers.Read(func(all *map[string]reader) {
@@ -172,7 +172,7 @@ func (b *Briefs) zone(t timing) *time.Location {
 	if zone, err := time.LoadLocation(t.Zone); t.Zone != "" && err == nil {
 		return zone
 	}
-	return b.Senses.Config().Location
+	return b.Sources.Config().Location
 }
 
 // around returns a person's last due time and their next, or zero times if they have none.
@@ -190,7 +190,7 @@ func (b *Briefs) around(t timing, now time.Time) (last, next time.Time) {
 
 // Run sends the daily briefs until ctx ends. Of those missed while mull was stopped, it sends one.
 func (b *Briefs) Run(ctx context.Context) {
-	b.stream.Tend(ctx, func(ctx context.Context) (soonest time.Time, err error) {
+	b.stream.OnEvents(ctx, func(ctx context.Context) (soonest time.Time, err error) {
 		since := b.subscribers()
 		for _, person := range slices.Sorted(maps.Keys(since)) {
 			r := b.reader(person)
@@ -221,7 +221,7 @@ func (b *Briefs) write(ctx context.Context, person string, due time.Time, send b
 	defer b.writing.Unlock()
 	if !due.IsZero() {
 		for _, part := range b.parts() {
-			part.Senses.Refresh(ctx)
+			part.Sources.Refresh(ctx)
 		}
 	}
 	d, err := b.draft(ctx, person)
@@ -232,7 +232,7 @@ func (b *Briefs) write(ctx context.Context, person string, due time.Time, send b
 	words := d.render()
 	events := []event.Event{{Type: Written, Branch: sources.Background, From: person, Data: event.Pack(d.record)}}
 	if send && words != "" {
-		events = append(events, b.Senses.Notice(person, words))
+		events = append(events, b.Sources.Notice(person, words))
 	}
 	return words, b.stream.Record(events...)
 }

@@ -59,7 +59,7 @@ func (b *Briefs) draft(ctx context.Context, person string) (*draft, error) {
 	r, now := b.reader(person), b.stream.Clock().Now()
 	d := &draft{record: record{Left: map[string][]ID{}}, person: person, now: now, zone: b.zone(r.timing), dismissed: map[sources.Ref]bool{}}
 	for _, part := range b.parts() {
-		if err := part.Senses.Dismissals(ctx, person, d.dismissed); err != nil {
+		if err := part.Sources.Dismissals(ctx, person, d.dismissed); err != nil {
 			return nil, err
 		}
 	}
@@ -95,19 +95,19 @@ func (d *draft) gather(ctx context.Context, part *Briefs, which int, r reader) e
 	d.OnItsOwn = append(d.OnItsOwn, work.OnItsOwn...)
 	d.Topics += " " + work.Topics
 	d.Through[which] = part.stream.Last()
-	d.unwell = append(d.unwell, slices.DeleteFunc(part.Senses.Health(), sources.Health.Well)...)
+	d.unwell = append(d.unwell, slices.DeleteFunc(part.Sources.Health(), sources.Health.Well)...)
 
 	recent := sources.Query{After: r.Through[which], Through: d.Through[which], Limit: maxWeighed}
-	count, err := part.Senses.Count(ctx, recent)
+	count, err := part.Sources.Count(ctx, recent)
 	if err != nil {
 		return err
 	}
 	d.Unread += max(count-maxWeighed, 0)
-	fresh, err := part.Senses.Items(ctx, recent)
+	fresh, err := part.Sources.Items(ctx, recent)
 	if err != nil {
 		return err
 	}
-	waiting, err := part.Senses.Items(ctx, sources.Query{Through: d.Through[which], PressingSince: d.now.Add(-pressingFor), Limit: maxWeighed})
+	waiting, err := part.Sources.Items(ctx, sources.Query{Through: d.Through[which], PressingSince: d.now.Add(-pressingFor), Limit: maxWeighed})
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (d *draft) gather(ctx context.Context, part *Briefs, which int, r reader) e
 	if recent.After == 0 {
 		return nil
 	}
-	earlier, err := part.Senses.Items(ctx, sources.Query{Through: recent.After, Limit: compared})
+	earlier, err := part.Sources.Items(ctx, sources.Query{Through: recent.After, Limit: compared})
 	d.earlier = append(d.earlier, earlier...)
 	return err
 }

@@ -51,5 +51,5 @@ func (b *Briefs) entry(id ID) (sources.Entry, error) {
 	if err != nil {
 		return sources.Entry{}, err
 	}
-	return holder.Senses.Entry(seq)
+	return holder.Sources.Entry(seq)
 }

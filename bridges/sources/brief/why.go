@@ -28,7 +28,7 @@ func (b *Briefs) Why(ctx context.Context, id ID, person string) (Account, error)
 	if err != nil {
 		return Account{}, err
 	}
-	entry, err := holder.Senses.Entry(seq)
+	entry, err := holder.Sources.Entry(seq)
 	if err != nil {
 		return Account{}, err
 	}
@@ -38,7 +38,7 @@ func (b *Briefs) Why(ctx context.Context, id ID, person string) (Account, error)
 	}
 	a := Account{Entry: entry, Why: entry.Because(), Text: e.Text, Briefs: []string{}}
 	for _, part := range b.parts() {
-		briefs, err := part.Senses.Index.Find(ctx, index.Query{Types: []string{Written}, Person: person, Since: e.Time, Oldest: true, Limit: briefsSearched})
+		briefs, err := part.Sources.Index.Find(ctx, index.Query{Types: []string{Written}, Person: person, Since: e.Time, Oldest: true, Limit: briefsSearched})
 		if err != nil {
 			return Account{}, err
 		}
@@ -54,7 +54,7 @@ func (b *Briefs) Why(ctx context.Context, id ID, person string) (Account, error)
 // fateIn says what a brief did with an item, or is "" if it did not weigh it.
 func (b *Briefs) fateIn(brief event.Event, id ID) string {
 	w := event.Unpack[record](brief.Data)
-	which := fmt.Sprintf("the brief for %s of %s", brief.From, brief.Time.In(b.Senses.Config().Location).Format("Mon 2 Jan 15:04"))
+	which := fmt.Sprintf("the brief for %s of %s", brief.From, brief.Time.In(b.Sources.Config().Location).Format("Mon 2 Jan 15:04"))
 	if slices.Contains(w.Shown, id) {
 		return "shown in " + which
 	}

@@ -21,7 +21,7 @@ func (b *Briefs) wish(kind, person string) event.Event {
 func (b *Briefs) dismiss(person string, id ID, less bool) error {
 	e, err := b.entry(id)
 	if err == nil {
-		err = b.Senses.Dismiss(person, e.Ref)
+		err = b.Sources.Dismiss(person, e.Ref)
 	}
 	if err != nil || !less {
 		return err

@@ -16,17 +16,17 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
-	"github.com/mull-agent/mull/internal/model/wire"
+	"github.com/mull-agent/mull/internal/model/transport"
 )
 
 type client struct {
-	wire.Endpoint
+	transport.Endpoint
 	messages sdk.MessageService
 }
 
 // New returns a client for m.
 func New(m config.Model, key string) model.Client {
-	c := &client{Endpoint: wire.NewEndpoint(m, key)}
+	c := &client{Endpoint: transport.NewEndpoint(m, key)}
 	// Unlike sdk.NewClient, a service on its own reads nothing from the environment.
 	c.messages = sdk.NewMessageService(
 		option.WithBaseURL(strings.TrimSuffix(c.Model.BaseURL, "/v1")+"/"),
@@ -42,7 +42,7 @@ func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	return call.End(c.stream(ctx, call, c.params(call, req)))
 }
 
-func (c *client) stream(ctx context.Context, call *wire.Call, params sdk.MessageNewParams) error {
+func (c *client) stream(ctx context.Context, call *transport.Call, params sdk.MessageNewParams) error {
 	// call.End closes the response.
 	stream := c.messages.NewStreaming(ctx, params, option.WithHTTPClient(call))
 	for call.Wanted() && stream.Next() {
@@ -71,7 +71,7 @@ func (c *client) stream(ctx context.Context, call *wire.Call, params sdk.Message
 	return stream.Err()
 }
 
-func (c *client) params(call *wire.Call, req model.Request) sdk.MessageNewParams {
+func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewParams {
 	params := sdk.MessageNewParams{Model: c.Model.Name, MaxTokens: int64(req.OutputLimit(c.Model))}
 	if effort := cmp.Or(req.Effort, c.Model.Effort); effort != "" && call.Offer("effort") {
 		params.OutputConfig.Effort = sdk.OutputConfigEffort(effort)
@@ -80,7 +80,7 @@ func (c *client) params(call *wire.Call, req model.Request) sdk.MessageNewParams
 	if req.LongCache() {
 		mark.TTL = sdk.CacheControlEphemeralTTLTTL1h
 	}
-	for _, m := range wire.Blocks(req.Messages) {
+	for _, m := range transport.Blocks(req.Messages) {
 		blocks := make([]sdk.ContentBlockParamUnion, len(m.Parts))
 		for i, p := range m.Parts {
 			if p.Image != nil {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
-	"github.com/mull-agent/mull/internal/model/wire"
+	"github.com/mull-agent/mull/internal/model/transport"
 )
 
 // Func is a model.Client made from a function.
@@ -135,7 +135,7 @@ func Block(command string) string { return "```bash\n" + command + "\n```" }
 
 // Client runs script in process. Its replies are judged as a real client's are.
 func Client(script Script) Func {
-	endpoint := wire.Endpoint{Model: config.Model{Name: "fake"}}
+	endpoint := transport.Endpoint{Model: config.Model{Name: "fake"}}
 	return func(ctx context.Context, req model.Request) (model.Reply, error) {
 		r := Parse(req)
 		reply := script(r)

@@ -16,17 +16,17 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
-	"github.com/mull-agent/mull/internal/model/wire"
+	"github.com/mull-agent/mull/internal/model/transport"
 )
 
 type client struct {
-	wire.Endpoint
+	transport.Endpoint
 	provider string
 }
 
 // New returns a client for m. key may be empty.
 func New(m config.Model, key string) model.Client {
-	return &client{Endpoint: wire.NewEndpoint(m, key), provider: model.PresetOf(m).Name}
+	return &client{Endpoint: transport.NewEndpoint(m, key), provider: model.PresetOf(m).Name}
 }
 
 func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
@@ -56,7 +56,7 @@ func (c *client) library(via goopenai.HTTPDoer) *goopenai.Client {
 	return goopenai.NewClientWithConfig(settings)
 }
 
-func (c *client) transcribe(ctx context.Context, call *wire.Call, audio *model.Audio) error {
+func (c *client) transcribe(ctx context.Context, call *transport.Call, audio *model.Audio) error {
 	heard, err := c.library(call).CreateTranscription(ctx, goopenai.AudioRequest{
 		Model: c.Model.Name, FilePath: audio.Name, Reader: bytes.NewReader(audio.Data), Format: goopenai.AudioResponseFormatJSON,
 	})
@@ -67,7 +67,7 @@ func (c *client) transcribe(ctx context.Context, call *wire.Call, audio *model.A
 	return err
 }
 
-func (c *client) stream(ctx context.Context, call *wire.Call, body *body) error {
+func (c *client) stream(ctx context.Context, call *transport.Call, body *body) error {
 	stream, err := c.library(exchange{call, body}).CreateChatCompletionStream(ctx, goopenai.ChatCompletionRequest{})
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (c *client) stream(ctx context.Context, call *wire.Call, body *body) error 
 // body, since the library cannot express cache fields, and tidies the response
 // into frames that the library reads correctly.
 type exchange struct {
-	call *wire.Call
+	call *transport.Call
 	body *body
 }
 

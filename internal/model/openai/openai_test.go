@@ -20,9 +20,9 @@ import (
 	"github.com/mull-agent/mull/internal/model"
 )
 
-type transport func(*http.Request) (*http.Response, error)
+type roundTripper func(*http.Request) (*http.Response, error)
 
-func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // canned is a client that reaches no network.
 func canned(provider, name string, serve func(*http.Request) (int, io.Reader)) model.Client {
@@ -31,7 +31,7 @@ func canned(provider, name string, serve func(*http.Request) (int, io.Reader)) m
 		m.Provider, m.BaseURL = "openai", "http://plain.invalid/v1"
 	}
 	c := New(m, "sk-secret-123").(*client)
-	c.HTTP.Transport = transport(func(r *http.Request) (*http.Response, error) {
+	c.HTTP.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
 		status, body := serve(r)
 		return &http.Response{StatusCode: status, Header: http.Header{"Retry-After": {"7"}}, Body: io.NopCloser(body)}, nil
 	})
@@ -344,7 +344,7 @@ func TestOverTheNetwork(t *testing.T) {
 
 func TestUnreachedIsFree(t *testing.T) {
 	c := New(config.Model{Provider: "ollama"}, "").(*client)
-	c.HTTP.Transport = transport(func(*http.Request) (*http.Response, error) { return nil, errors.New("connection refused") })
+	c.HTTP.Transport = roundTripper(func(*http.Request) (*http.Response, error) { return nil, errors.New("connection refused") })
 	if reply, err := c.Complete(t.Context(), hello()); kind(err) != model.Unavailable || reply.Usage != (model.Usage{}) {
 		t.Errorf("%+v, %v", reply, err)
 	}

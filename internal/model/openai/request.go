@@ -9,7 +9,7 @@ import (
 	goopenai "github.com/sashabaranov/go-openai"
 
 	"github.com/mull-agent/mull/internal/model"
-	"github.com/mull-agent/mull/internal/model/wire"
+	"github.com/mull-agent/mull/internal/model/transport"
 )
 
 // body is the library's request with the fields that it lacks.
@@ -43,7 +43,7 @@ type cacheControl struct {
 	TTL  string `json:"ttl,omitempty"`
 }
 
-func (c *client) body(call *wire.Call, req model.Request) *body {
+func (c *client) body(call *transport.Call, req model.Request) *body {
 	b := &body{Messages: c.messages(req)}
 	b.Model, b.Stream = c.Model.Name, true
 	if call.Offer("stream_options") {
@@ -91,10 +91,10 @@ func reasons(name string) bool {
 }
 
 func (c *client) messages(req model.Request) []message {
-	shape := wire.Turns
+	shape := transport.Turns
 	var mark *cacheControl
 	if model.MarksCache(c.Model) {
-		shape, mark = wire.Blocks, &cacheControl{Type: "ephemeral"}
+		shape, mark = transport.Blocks, &cacheControl{Type: "ephemeral"}
 		if req.LongCache() {
 			mark.TTL = "1h"
 		}

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/mull-agent/mull/internal/model/wire"
+	"github.com/mull-agent/mull/internal/model/transport"
 )
 
 // maxFrame leaves room for a whole reply in one frame, escaped.
-const maxFrame = 8 * wire.MaxText
+const maxFrame = 8 * transport.MaxText
 
 // frames rewrites a response as nothing but data lines. Comments and
 // keep-alives go, and a body that is plain JSON becomes one frame.
@@ -108,7 +108,7 @@ type function struct {
 func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
 
 // feed adds one frame to the call.
-func feed(call *wire.Call, frame []byte) error {
+func feed(call *transport.Call, frame []byte) error {
 	if bytes.HasPrefix(frame, []byte("[")) { // Gemini wraps its errors in a list
 		return call.Fault(frame)
 	}
@@ -137,7 +137,7 @@ func feed(call *wire.Call, frame []byte) error {
 	return nil
 }
 
-func (d *delta) feed(call *wire.Call) {
+func (d *delta) feed(call *transport.Call) {
 	call.Write(d.Content)
 	call.Reason(cmp.Or(d.ReasoningContent, d.Reasoning))
 	// A name starts a call: Gemini sends no index to tell calls apart.
@@ -152,7 +152,7 @@ func (d *delta) feed(call *wire.Call) {
 	}
 }
 
-func (f function) feed(call *wire.Call) {
+func (f function) feed(call *transport.Call) {
 	var arguments string
 	if json.Unmarshal(f.Arguments, &arguments) != nil {
 		arguments = string(f.Arguments)

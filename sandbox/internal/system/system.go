@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/mull-agent/mull/internal/folder"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/sandbox"
 )
 
@@ -37,7 +37,7 @@ func Programs(home string) (mounts []sandbox.Mount, links []Link, err error) {
 		if err != nil {
 			continue // this machine has no such thing
 		}
-		if folder.Within(home, resolved) {
+		if files.Within(home, resolved) {
 			return nil, nil, fmt.Errorf("the home %s is inside %s, which this sandbox can read; move the home, or use Docker with an image of its own", home, path)
 		}
 		mounts = append(mounts, sandbox.Mount{Host: resolved, Path: path, ReadOnly: true})

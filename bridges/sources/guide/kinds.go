@@ -1,0 +1,140 @@
+package guide
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/shell"
+
+	"github.com/mull-agent/mull/internal/home"
+)
+
+func (w *walk) command(ctx context.Context, place string) (err error) {
+	w.Say(`The program runs on this machine, and prints lines such as {"id":"1","title":"…","to_me":true}, or plain text.`)
+	if place, err = w.where(ctx, place, "The program, with its arguments"); err != nil {
+		return err
+	}
+	if w.table.Command, err = shell.Fields(place, w.Getenv); err != nil || len(w.table.Command) == 0 {
+		return errors.New("that is not one program with its arguments; put anything more in a script")
+	}
+	if strings.Contains(w.table.Command[0], "/") {
+		w.table.Command[0], err = w.whole(w.table.Command[0])
+	}
+	return err
+}
+
+func (w *walk) folder(ctx context.Context, place string) (err error) {
+	if place, err = w.where(ctx, place, "The folder, or git repository"); err != nil {
+		return err
+	}
+	if w.table.Folder, err = w.whole(place); err != nil {
+		return err
+	}
+	if _, err := home.Home(w.Home).Apart(w.table.Folder); err != nil {
+		return err
+	}
+	w.table.Mount, err = w.Confirm(ctx, "May the agent read everything in it?", false)
+	return err
+}
+
+func (w *walk) webhook(ctx context.Context, _ string) error {
+	w.table.Webhook, w.table.SecretEnv = true, w.keep("secret", rand.Text())
+	return w.me(ctx, "If GitHub will call it, your login there")
+}
+
+func (w *walk) feed(ctx context.Context, place string) (err error) {
+	w.table.Feed, w.table.FeedEnv, err = w.document(ctx, place, "The feed's address", false)
+	return err
+}
+
+func (w *walk) calendar(ctx context.Context, place string) (err error) {
+	if w.table.Calendar, w.table.CalendarEnv, err = w.document(ctx, place, "The calendar's iCalendar (.ics) address, or its file", true); err != nil {
+		return err
+	}
+	return w.me(ctx, "The mail addresses that your invitations go to")
+}
+
+func (w *walk) mail(ctx context.Context, place string) (err error) {
+	if w.table.Mail, err = w.where(ctx, place, "The IMAP server, such as imap.example.com"); err != nil {
+		return err
+	}
+	if !strings.Contains(w.table.Mail, "://") {
+		w.table.Mail = "imaps://" + w.table.Mail
+	}
+	if w.table.User, err = w.where(ctx, "", "The user name, which is often the mail address"); err != nil {
+		return err
+	}
+	password, err := w.Secret(ctx, "The password (many providers need an app password)")
+	if err != nil {
+		return err
+	}
+	w.table.PasswordEnv = w.keep("password", password)
+	return w.me(ctx, "Your other mail addresses")
+}
+
+// document asks for a file or a URL. One that may be a secret is kept as one.
+func (w *walk) document(ctx context.Context, place, question string, secret bool) (address, variable string, err error) {
+	if place, err = w.where(ctx, place, question); err != nil {
+		return "", "", err
+	}
+	if lacksScheme(place) {
+		place = "https://" + place
+	}
+	if place, err = w.whole(place); err != nil {
+		return "", "", err
+	}
+	if u, err := url.Parse(place); err == nil && u.Host != "" && (secret || u.User != nil || u.RawQuery != "") {
+		return "", w.keep("url", place), nil
+	}
+	return place, "", nil
+}
+
+// lacksScheme reports whether a place is such as example.com/rss, and not a path.
+func lacksScheme(place string) bool {
+	host, _, hasPath := strings.Cut(place, "/")
+	if !hasPath || strings.Contains(place, "://") || !strings.Contains(strings.Trim(host, "."), ".") {
+		return false
+	}
+	_, err := os.Stat(host)
+	return err != nil
+}
+
+// where asks for the source's place, unless it was given.
+func (w *walk) where(ctx context.Context, given, question string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	return w.Ask(ctx, question, "", func(answer string) error {
+		if answer == "" {
+			return errors.New("this is needed")
+		}
+		return nil
+	})
+}
+
+// whole returns a path from the root, and a URL as it is.
+func (w *walk) whole(place string) (string, error) {
+	if strings.Contains(place, "://") {
+		return place, nil
+	}
+	if rest, ok := strings.CutPrefix(place, "~/"); ok {
+		place = filepath.Join(w.Getenv("HOME"), rest)
+	}
+	return filepath.Abs(place)
+}
+
+func (w *walk) keep(what, value string) (variable string) {
+	w.secrets[w.table.Variable(what)] = value
+	return w.table.Variable(what)
+}
+
+func (w *walk) me(ctx context.Context, question string) error {
+	answer, err := w.Ask(ctx, question+" (Enter for none)", "", nil)
+	w.table.Me = strings.Fields(strings.ReplaceAll(answer, ",", " "))
+	return err
+}

@@ -1,0 +1,206 @@
+// Package autostart has the machine's service manager keep one home's daemon running.
+//
+// Each home has a unit of its own, which holds no key.
+package autostart
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/home"
+)
+
+// Manager is a kind of service manager.
+type Manager string
+
+// The service managers.
+const (
+	SystemdUser   Manager = "systemd (user)"
+	SystemdSystem Manager = "systemd (system)"
+	Launchd       Manager = "launchd"
+)
+
+// Unit is one home's daemon, as a service.
+type Unit struct {
+	Manager Manager
+	Home    home.Home
+	// Program is mull's path, and Environment what else the daemon needs, as NAME=value.
+	Program     string
+	Environment []string
+	// User runs the daemon, and UID is their id. UserHome is where their own units go.
+	User, UID, UserHome string
+	// Run runs the service manager's own commands.
+	Run func(ctx context.Context, argv ...string) error
+}
+
+// Name tells this home's unit from those of others.
+func (u Unit) Name() string {
+	if u.Manager == Launchd {
+		return "mull." + u.Home.ID()[:8]
+	}
+	return "mull-" + u.Home.ID()[:8] + ".service"
+}
+
+// Path is the unit's file.
+func (u Unit) Path() string {
+	switch u.Manager {
+	case Launchd:
+		return filepath.Join(u.UserHome, "Library/LaunchAgents", u.Name()+".plist")
+	case SystemdUser:
+		return filepath.Join(u.UserHome, ".config/systemd/user", u.Name())
+	}
+	return "/etc/systemd/system/" + u.Name()
+}
+
+// Text is the content of the unit's file.
+func (u Unit) Text() string {
+	argv := []string{u.Program, "run", "--quiet", "--home", string(u.Home)}
+	if u.Manager == Launchd {
+		return u.plist(argv)
+	}
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`)
+	var start, settings string
+	for i, word := range argv {
+		if word = quote.Replace(word); i > 0 {
+			word = strings.ReplaceAll(word, "$", "$$")
+		}
+		start += ` "` + word + `"`
+	}
+	for _, variable := range u.Environment {
+		settings += `Environment="` + quote.Replace(variable) + "\"\n"
+	}
+	after, target := "", "default.target"
+	if u.Manager == SystemdSystem {
+		after, target = "Wants=network-online.target\nAfter=network-online.target docker.service\n", "multi-user.target"
+		settings += "User=" + u.User + "\n"
+	}
+	return fmt.Sprintf(`[Unit]
+Description=mull, an always-on agent
+%sStartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart=%s
+%sRestart=always
+RestartSec=10
+# Rebuilding a large index takes minutes.
+TimeoutStartSec=30min
+WatchdogSec=5min
+KillMode=mixed
+
+[Install]
+WantedBy=%s
+`, after, start[1:], settings, target)
+}
+
+func (u Unit) plist(argv []string) string {
+	element := func(tag, text string) string {
+		var escaped strings.Builder
+		_ = xml.EscapeText(&escaped, []byte(text)) // a Builder does not fail
+		return "<" + tag + ">" + escaped.String() + "</" + tag + ">"
+	}
+	var words, variables string
+	for _, word := range argv {
+		words += element("string", word)
+	}
+	for _, variable := range u.Environment {
+		name, value, _ := strings.Cut(variable, "=")
+		variables += element("key", name) + element("string", value)
+	}
+	return fmt.Sprintf(`<?xml version="1.0" encoding="UTF-8"?>
+<plist version="1.0">
+<dict>
+  <key>Label</key>%s
+  <key>ProgramArguments</key><array>%s</array>
+  <key>EnvironmentVariables</key><dict>%s</dict>
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><true/>
+  <key>ThrottleInterval</key><integer>30</integer>
+  <key>StandardErrorPath</key>%s
+</dict>
+</plist>
+`, element("string", u.Name()), words, variables, element("string", u.log()))
+}
+
+func (u Unit) log() string { return u.Home.Path("daemon.log") }
+
+func (u Unit) systemctl(args ...string) []string {
+	if u.Manager == SystemdUser {
+		args = append([]string{"--user"}, args...)
+	}
+	return append([]string{"systemctl"}, args...)
+}
+
+// Installed reports whether the unit's file is there.
+func (u Unit) Installed() bool {
+	_, err := os.Stat(u.Path())
+	return err == nil
+}
+
+// On installs the unit and starts it, or restarts it with this build.
+func (u Unit) On(ctx context.Context) error {
+	reloaded := u.Installed()
+	err := os.MkdirAll(filepath.Dir(u.Path()), 0o755)
+	if err == nil {
+		err = files.Write(u.Path(), []byte(u.Text()), 0o644)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; a system unit needs sudo, with --home", err)
+	} else if err != nil {
+		return err
+	}
+	if u.Manager != Launchd {
+		return u.each(ctx, u.systemctl("daemon-reload"), u.systemctl("enable", u.Name()), u.systemctl("restart", u.Name()))
+	}
+	if reloaded {
+		_ = u.Run(ctx, "launchctl", "bootout", "gui/"+u.UID+"/"+u.Name()) // it fails if the unit was not loaded, which is as good
+	}
+	return u.Run(ctx, "launchctl", "bootstrap", "gui/"+u.UID, u.Path())
+}
+
+// Off stops the daemon and removes its unit. The file goes even if the manager fails.
+func (u Unit) Off(ctx context.Context) error {
+	if u.Manager == Launchd {
+		return errors.Join(u.Run(ctx, "launchctl", "bootout", "gui/"+u.UID+"/"+u.Name()), os.Remove(u.Path()))
+	}
+	return errors.Join(u.each(ctx, u.systemctl("disable", "--now", u.Name())), os.Remove(u.Path()), u.each(ctx, u.systemctl("daemon-reload")))
+}
+
+// Status has the manager describe the unit. It fails if the daemon is not running.
+func (u Unit) Status(ctx context.Context) error {
+	if u.Manager == Launchd {
+		return u.Run(ctx, "launchctl", "print", "gui/"+u.UID+"/"+u.Name())
+	}
+	return u.each(ctx, u.systemctl("status", "--no-pager", u.Name()))
+}
+
+// Logs shows the daemon's newest lines, and with follow those to come.
+func (u Unit) Logs(ctx context.Context, follow bool) error {
+	argv := []string{"journalctl", "--no-pager", "-n", "100", "--unit", u.Name()}
+	switch u.Manager {
+	case Launchd:
+		argv = []string{"tail", "-n", "100", u.log()}
+	case SystemdUser:
+		argv[4] = "--user-unit"
+	}
+	if follow {
+		argv = append([]string{argv[0], "-f"}, argv[1:]...)
+	}
+	return u.Run(ctx, argv...)
+}
+
+func (u Unit) each(ctx context.Context, commands ...[]string) error {
+	for _, argv := range commands {
+		if err := u.Run(ctx, argv...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package archive
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/files"
+)
+
+// maxPath is the longest path that is copied.
+const maxPath = 3000
+
+// sink is where files go: an archive, or a folder. Only a regular file has content.
+type sink interface {
+	put(h *tar.Header, content io.Reader) error
+}
+
+// Copier copies folders that the agent controls, and reports what it leaves out.
+type Copier struct {
+	// Secrets are overwritten wherever they occur. The longest come first.
+	Secrets []string
+	Report  *Report
+	// Skip, if set, says why a file is to be left out, or "".
+	Skip func(name string) (reason string)
+}
+
+// Copy copies a folder to a new name within another. Its files are counted as what.
+func (c Copier) Copy(ctx context.Context, what string, from, to files.Folder, name string) error {
+	return to.Do(func(root *os.Root) error {
+		out := &folderSink{root: root}
+		if err := c.walk(ctx, what, from, name, out); err != nil {
+			return err
+		}
+		return out.link()
+	})
+}
+
+func (c Copier) walk(ctx context.Context, what string, from files.Folder, name string, to sink) error {
+	return from.Do(func(root *os.Root) error { return walker{c, what, root, name, to}.visit(ctx, ".") })
+}
+
+type walker struct {
+	Copier
+	what   string
+	root   *os.Root
+	prefix string
+	to     sink
+}
+
+func (w walker) leave(name, reason string) error {
+	w.Report.Leave(w.what, path.Join(w.prefix, name), reason)
+	return nil
+}
+
+const unreadable = "cannot be read"
+
+func (w walker) visit(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	h := &tar.Header{Name: string(w.Mask([]byte(path.Join(w.prefix, name))))}
+	if w.Skip != nil {
+		if reason := w.Skip(h.Name); reason != "" {
+			return w.leave(name, reason)
+		}
+	}
+	info, err := w.root.Lstat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil // removed since its folder was listed
+	case err != nil:
+		return w.leave(name, unreadable)
+	case len(name) > maxPath:
+		return w.leave(name, fmt.Sprintf("a path of over %d bytes", maxPath))
+	}
+	h.Mode, h.ModTime = int64(info.Mode().Perm()), info.ModTime()
+	switch {
+	case info.IsDir():
+		return w.folder(ctx, name, h)
+	case info.Mode().IsRegular():
+		return w.file(name, h)
+	case info.Mode()&fs.ModeSymlink == 0:
+		return w.leave(name, "not a regular file")
+	}
+	target, err := w.root.Readlink(name)
+	if err != nil || !staysInside(name, target) {
+		return w.leave(name, "a link that leads outside")
+	}
+	h.Typeflag, h.Linkname = tar.TypeSymlink, string(w.Mask([]byte(target)))
+	w.Report.Add(w.what, 1)
+	return w.to.put(h, nil)
+}
+
+func (w walker) folder(ctx context.Context, name string, h *tar.Header) error {
+	entries, err := files.EntriesIn(w.root, name)
+	if err != nil {
+		return w.leave(name, unreadable)
+	}
+	if len(entries) >= files.MaxEntries {
+		w.Report.Leave(w.what, h.Name, fmt.Sprintf("all after a folder's first %d entries", files.MaxEntries))
+	}
+	h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
+	err = w.to.put(h, nil)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = w.visit(ctx, path.Join(name, entries[i].Name()))
+	}
+	return err
+}
+
+func (w walker) file(name string, h *tar.Header) (err error) {
+	f, info, err := files.OpenIn(w.root, name)
+	if err != nil {
+		return w.leave(name, unreadable)
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	h.Typeflag, h.Size = tar.TypeReg, info.Size()
+	content := &masked{Copier: w.Copier, from: f, left: h.Size}
+	err = w.to.put(h, content)
+	if content.shrank {
+		return errors.Join(err, w.leave(name, "shrank while it was read, so its copy ends in zeros"))
+	}
+	w.Report.Add(w.what, 1)
+	return err
+}
+
+// staysInside reports whether a link stays within the folder that name is relative to.
+// A ".." after a name is refused, since that name may itself be a link.
+func staysInside(name, target string) bool {
+	parts := strings.Split(target, "/")
+	named := slices.IndexFunc(parts, func(part string) bool { return part != ".." && part != "." })
+	if target == "" || path.IsAbs(target) || (named >= 0 && slices.Contains(parts[named:], "..")) {
+		return false
+	}
+	return !files.Within(path.Join(path.Dir(name), target), "..")
+}

@@ -1,0 +1,62 @@
+package pages
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/loop/why"
+)
+
+// around is how many events come before one that is shown in its place.
+const around = 20
+
+type eventPage struct {
+	Row   row
+	Root  string
+	Steps []row
+	// Data is its ids and states, as they are stored.
+	Data string
+	// Around is the stream's page that holds it.
+	Around string
+}
+
+func (v *visit) named() (event.Event, error) {
+	seq, err := v.id("seq")
+	if err != nil {
+		return event.Event{}, err
+	} else if last := v.k.Stream.Last(); seq < 1 || seq > last {
+		return event.Event{}, missing{fmt.Errorf("there is no event %d; the newest is %d", seq, last)}
+	}
+	return v.k.Stream.Get(seq)
+}
+
+func (v *visit) event() (any, error) {
+	e, err := v.named()
+	if err != nil {
+		return nil, err
+	}
+	v.Title = fmt.Sprint("Event ", e.Seq)
+	trace, err := why.Tracer{Stream: v.k.Stream, Index: v.k.Index}.Of(v.ctx, e)
+	p := eventPage{Row: v.row(e, pageBytes), Root: trace.Root, Around: fmt.Sprintf("/stream?first=%d#e%d", max(e.Seq-around, 1), e.Seq)}
+	p.Data, _ = clip(strings.TrimSpace(string(e.Data)+"\n"+string(e.Detail)), rowBytes)
+	for _, step := range trace.Steps {
+		r := v.row(step.Event, rowBytes)
+		r.Link = step.Link
+		p.Steps = append(p.Steps, r)
+	}
+	return p, err
+}
+
+// eventText sends an event's whole text, which the browser must save and never show.
+func (v *visit) eventText() error {
+	e, err := v.named()
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "application/octet-stream")
+	v.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=event-%d.txt", e.Seq))
+	_, _ = io.WriteString(v.w, e.Text) // the caller has gone
+	return nil
+}

@@ -1,0 +1,126 @@
+// Package files reads and writes in folders that the agent controls.
+//
+// No path or link leads out of the folder. Only regular files are read, and
+// only up to a limit, so a pipe, a device or a huge file cannot hold the kernel.
+package files
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+)
+
+// Folder is the host path of such a folder. Names inside it use slashes.
+type Folder string
+
+// Within reports whether name is dir or lies under it. Both are clean, and both
+// absolute or both relative. It goes by the names alone, and follows no link.
+func Within(name, dir string) bool {
+	return dir == "." || strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
+}
+
+// Why a file was not read.
+var (
+	ErrNotRegular = errors.New("it is not a regular file")
+	ErrTooLarge   = errors.New("it is too large")
+)
+
+// Do calls use with the folder as a root, for what the other methods do not cover.
+func (f Folder) Do(use func(*os.Root) error) error {
+	root, err := os.OpenRoot(string(f))
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(root), root.Close())
+}
+
+// Read returns a regular file of at most limit bytes.
+func (f Folder) Read(name string, limit int64) (data []byte, err error) {
+	err = f.Do(func(root *os.Root) error {
+		data, err = ReadIn(root, name, limit)
+		return err
+	})
+	return data, err
+}
+
+// ReadIn is Read for a caller that reads many files under one root.
+func ReadIn(root *os.Root, name string, limit int64) (data []byte, err error) {
+	file, info, err := OpenIn(root, name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if info.Size() <= limit {
+		data, err = io.ReadAll(io.LimitReader(file, limit+1))
+	}
+	if info.Size() > limit || int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s: %w (the limit is %d bytes)", name, ErrTooLarge, limit)
+	}
+	return data, err
+}
+
+// OpenIn opens a regular file under a root, for a caller that bounds its own reading.
+func OpenIn(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	info, err := root.Stat(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%s: %w", name, ErrNotRegular)
+	}
+	// It may have become a pipe since, so do not wait, and look again.
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err = file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s: %w", name, ErrNotRegular)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
+
+// Write replaces name atomically and durably, whatever file or link was there,
+// and makes the folders on its path.
+func (f Folder) Write(name string, content io.Reader, mode fs.FileMode) error {
+	return f.Do(func(root *os.Root) error {
+		dir := path.Dir(name)
+		if err := root.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		temp := path.Join(dir, ".mull-"+rand.Text()+".tmp")
+		file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+			err = root.Rename(temp, name)
+		}
+		if err != nil {
+			return errors.Join(err, root.Remove(temp))
+		}
+		parent, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(parent.Sync(), parent.Close())
+	})
+}
+
+// Has reports whether anything, even a broken link, is at name.
+func (f Folder) Has(name string) bool {
+	return f.Do(func(root *os.Root) error {
+		_, err := root.Lstat(name)
+		return err
+	}) == nil
+}

@@ -1,0 +1,285 @@
+// Package transport is what the provider clients share: the bounds on a call, the
+// shape of a prompt, and the meaning of a provider's errors.
+//
+// A Call always ends, holds a bounded amount of memory, accounts for what it
+// used, and never lets its key into an error.
+package transport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/text"
+)
+
+// The bounds on a call.
+const (
+	// MaxText bounds a reply's text and tool calls, in bytes.
+	MaxText = 1 << 20
+
+	// maxSilence is generous because some models reason without a sound.
+	maxSilence = 5 * time.Minute
+	// maxLocalSilence allows for reading a long prompt on slow hardware.
+	maxLocalSilence = 15 * time.Minute
+	maxTime         = 30 * time.Minute
+
+	maxBody   = 128 << 20
+	maxError  = 64 << 10
+	usageWait = 10 * time.Second      // from the finish reason to the end of the stream
+	drainWait = 50 * time.Millisecond // from the end of the stream to the end of the body
+	stopEvery = 256
+)
+
+// Endpoint is one model at one server.
+type Endpoint struct {
+	Model config.Model
+	Key   string
+	HTTP  *http.Client
+	// unwanted holds the optional fields that the server has refused.
+	unwanted *sync.Map
+}
+
+// NewEndpoint resolves m. Endpoints share one pool of connections.
+func NewEndpoint(m config.Model, key string) Endpoint {
+	// A redirect could carry the key elsewhere.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return Endpoint{Model: model.Resolve(m), Key: key, HTTP: &http.Client{CheckRedirect: stay}, unwanted: new(sync.Map)}
+}
+
+// Call is one request and its reply so far. A client feeds it, then calls End.
+type Call struct {
+	// Usage is what the provider has reported, and Counted whether that covers the whole reply.
+	Usage   model.Usage
+	Counted bool
+
+	endpoint Endpoint
+	request  model.Request
+	parent   context.Context
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	idle     time.Duration
+	silence  *time.Timer
+	overtime *time.Timer
+	offered  []string
+	sent     atomic.Bool
+	refused  bool
+	body     io.ReadCloser
+
+	text     strings.Builder
+	calls    []model.ToolCall
+	size     int // of text and calls
+	unseen   int // tokens written outside text
+	shown    int // bytes of text that Stop has seen
+	stopped  bool
+	finished string
+}
+
+// Start begins a call. The request must be made with the returned context.
+func (e Endpoint) Start(ctx context.Context, req model.Request) (context.Context, *Call) {
+	c := &Call{endpoint: e, request: req, parent: ctx, idle: maxSilence}
+	if model.PresetOf(e.Model).Local {
+		c.idle = maxLocalSilence
+	}
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	silent := fmt.Errorf("the provider was silent for %v", c.idle)
+	c.silence = time.AfterFunc(c.idle, func() { c.cancel(silent) })
+	c.overtime = time.AfterFunc(maxTime, func() { c.cancel(fmt.Errorf("the reply took over %v", maxTime)) })
+	trace := &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) { c.sent.Store(info.Err == nil) }}
+	return httptrace.WithClientTrace(c.ctx, trace), c
+}
+
+// Offer reports whether to send a field that the request can do without. Once a
+// refusal has named it, it is left out.
+func (c *Call) Offer(field string) bool {
+	if _, unwanted := c.endpoint.unwanted.Load(field); unwanted {
+		return false
+	}
+	c.offered = append(c.offered, field)
+	return true
+}
+
+// Do sends the request. Any status but 200 is an error.
+func (c *Call) Do(req *http.Request) (*http.Response, error) {
+	req.Header.Set("User-Agent", "mull")
+	if c.request.Thinker != "" {
+		req.Header.Set("X-Mull-Thinker", c.request.Thinker)
+	}
+	resp, err := c.endpoint.HTTP.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	c.sent.Store(true)
+	c.body = resp.Body
+	if resp.StatusCode != http.StatusOK {
+		c.refused = true
+		// The status is the news; a body that breaks off only makes it less detailed.
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxError))
+		failure := c.endpoint.Failure(resp.StatusCode, body)
+		failure.RetryAfter = retryAfter(resp.Header)
+		return nil, failure
+	}
+	resp.Body = io.NopCloser(io.LimitReader(watched{c}, maxBody))
+	return resp, nil
+}
+
+// watched is a response body whose every byte is a sign of life.
+type watched struct{ call *Call }
+
+func (w watched) Read(p []byte) (int, error) {
+	n, err := w.call.body.Read(p)
+	if n > 0 && w.call.finished == "" {
+		w.call.silence.Reset(w.call.idle)
+	}
+	return n, err
+}
+
+// Write adds to the reply's text.
+func (c *Call) Write(s string) {
+	c.text.WriteString(s)
+	c.size += len(s)
+}
+
+// Reason counts reasoning, which is paid for but not kept.
+func (c *Call) Reason(s string) { c.unseen += text.Tokens(s) }
+
+// Tool adds to a native tool call: a new one if name is not empty, or else the last.
+func (c *Call) Tool(name, arguments string) {
+	if name != "" {
+		c.calls = append(c.calls, model.ToolCall{Name: name})
+	}
+	if len(c.calls) > 0 {
+		c.calls[len(c.calls)-1].Arguments += arguments
+	}
+	c.size += len(name) + len(arguments)
+	c.unseen += text.Tokens(arguments)
+}
+
+// Finish records why the provider ended the reply, if reason is not empty.
+func (c *Call) Finish(reason string) {
+	if reason != "" && c.finished == "" {
+		c.finished = strings.ToLower(reason)
+		c.silence.Reset(usageWait)
+	}
+}
+
+// Finished reports whether the provider has ended the reply.
+func (c *Call) Finished() bool { return c.finished != "" }
+
+// Fault is the failure that a provider reported inside a 200.
+func (c *Call) Fault(body []byte) error {
+	c.refused = c.size == 0 && c.unseen == 0
+	return c.endpoint.Failure(http.StatusOK, body)
+}
+
+// Wanted reports whether the client should read on.
+func (c *Call) Wanted() bool {
+	if c.request.Stop != nil && c.finished == "" && !c.stopped && c.text.Len()-c.shown >= stopEvery {
+		c.shown = c.text.Len()
+		c.stopped = c.request.Stop(c.text.String())
+	}
+	return !c.stopped && c.size <= MaxText
+}
+
+// End releases the call and judges it. err is what ended the stream, or nil at its proper end.
+func (c *Call) End(err error) (model.Reply, error) {
+	failure := c.judge(err)
+	if c.body != nil {
+		if err == nil && c.finished != "" {
+			// Only a body read to its end leaves its connection for the next call.
+			c.silence.Reset(drainWait)
+			_, _ = io.CopyN(io.Discard, c.body, maxError)
+		}
+		_ = c.body.Close()
+	}
+	c.silence.Stop()
+	c.overtime.Stop()
+	c.cancel(nil)
+	usage := c.usage()
+	if failure == nil {
+		return model.Reply{Text: c.text.String(), Calls: c.calls, Usage: usage}, nil
+	}
+	if c.parent.Err() != nil {
+		return model.Reply{Usage: usage}, c.parent.Err()
+	}
+	for _, field := range c.offered {
+		if failure.Kind == model.Rejected && strings.Contains(strings.ToLower(failure.Message), field) {
+			c.endpoint.unwanted.Store(field, true)
+			failure.Adapted = true
+		}
+	}
+	return model.Reply{Usage: usage}, failure
+}
+
+func (c *Call) usage() model.Usage {
+	if c.Counted || c.refused || !c.sent.Load() {
+		return c.Usage
+	}
+	guess, u := model.Estimate(c.request, c.text.String()), c.Usage
+	u.Input = cmp.Or(u.Input, guess.Input)
+	u.Output = max(u.Output, guess.Output+c.unseen)
+	u.Estimated = true
+	return u
+}
+
+func (c *Call) judge(err error) *model.Error {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return failure
+	}
+	switch {
+	case c.stopped:
+	case c.size > MaxText:
+		return c.endpoint.Errorf(model.Cut, "the reply is over %d MiB", MaxText>>20)
+	case c.finished == "":
+		return c.broken(err)
+	default:
+		// Once the provider has finished, a broken stream loses only the usage.
+		if failure := c.endpoint.unfinished(c.finished, c.request); failure != nil {
+			return failure
+		}
+	}
+	if len(c.calls) == 0 && onlyReasoning(c.text.String()) {
+		return c.endpoint.Errorf(model.Empty, "the reply was empty, or held only reasoning")
+	}
+	return nil
+}
+
+func (c *Call) broken(err error) *model.Error {
+	if cause := context.Cause(c.ctx); cause != nil {
+		err = cause
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	switch {
+	case err == nil:
+		return c.endpoint.Errorf(model.Unavailable, "the stream ended before the reply was finished")
+	case !c.sent.Load():
+		return c.endpoint.Errorf(model.Unavailable, "cannot reach the provider (%v); check the network and base_url", err)
+	}
+	return c.endpoint.Errorf(model.Unavailable, "the reply broke off: %v", err)
+}
+
+// onlyReasoning reports whether s has nothing outside <think>, whose opener may be missing.
+func onlyReasoning(s string) bool {
+	for closed := true; closed; {
+		var section string
+		section, s, closed = strings.Cut(s, "</think>")
+		outside, _, opened := strings.Cut(section, "<think>")
+		if (opened || !closed) && strings.TrimSpace(outside) != "" {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"sync"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/sandbox/gate/keyed"
+)
+
+const (
+	connectTimeout = time.Minute
+	pingTimeout    = 10 * time.Second
+	keptStderr     = 8 << 10
+)
+
+// link is the session with one server, which lasts, since a server may keep state.
+type link struct {
+	sync.Mutex
+	session *sdk.ClientSession
+	setup   string // the config and keys that it was made with
+}
+
+func (l *link) drop() {
+	if l.session != nil {
+		_ = l.session.Close() // its error is how the server exited, which no longer matters
+		l.session = nil
+	}
+}
+
+// Close stops every server.
+func (s *Servers) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.links {
+		l.Lock()
+		l.drop()
+		l.Unlock()
+	}
+	return nil
+}
+
+func (s *Servers) linkTo(name string) *link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.links[name] == nil {
+		s.links[name] = new(link)
+	}
+	return s.links[name]
+}
+
+// open returns a session that has just answered, so that a call is not lost on a dead one.
+func (s *Servers) open(ctx context.Context, name string) (config.MCP, *sdk.ClientSession, error) {
+	server, err := s.find(name)
+	if err != nil {
+		return server, nil, err
+	}
+	keys := map[string]string{}
+	for _, variable := range server.Variables() {
+		if keys[variable], err = keyed.Lookup(s.opts.Secret, variable); err != nil {
+			return server, nil, err
+		}
+	}
+	l, setup := s.linkTo(name), fmt.Sprint(server.Command, server.URL, server.Header, keys)
+	l.Lock()
+	defer l.Unlock()
+	if l.session != nil && l.setup == setup && answers(ctx, l.session) {
+		return server, l.session, nil
+	}
+	if ctx.Err() != nil {
+		return server, nil, ctx.Err()
+	}
+	l.drop()
+	ctx, stop := context.WithTimeout(ctx, connectTimeout)
+	defer stop()
+	stderr := sandbox.NewCapture(keptStderr)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "mull", Version: "1"}, nil).Connect(ctx, s.transport(server, keys, stderr), nil)
+	if err != nil {
+		return server, nil, fmt.Errorf("the MCP server %s did not start: %w. %s", name, err, text.Tail(s.opts.Scrub(stderr.String()), 150))
+	}
+	l.session, l.setup = session, setup
+	return server, session, nil
+}
+
+func answers(ctx context.Context, session *sdk.ClientSession) bool {
+	ctx, stop := context.WithTimeout(ctx, pingTimeout)
+	defer stop()
+	err := session.Ping(ctx, nil)
+	return err == nil || refused(err)
+}
+
+func (s *Servers) transport(server config.MCP, keys map[string]string, stderr io.Writer) sdk.Transport {
+	if server.URL != "" {
+		client := &http.Client{
+			Transport:     keyed.Key{Origin: server.URL, Value: keys[server.KeyEnv], Header: server.Header, Via: keyed.NewTransport(false)},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}
+		return &sdk.StreamableClientTransport{Endpoint: server.URL, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}
+	}
+	cmd := exec.Command(server.Command[0], server.Command[1:]...)
+	cmd.Stderr, cmd.WaitDelay = stderr, time.Second
+	cmd.Env = []string{} // nil would pass on every key of the daemon's
+	for _, variable := range []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"} {
+		if value := s.opts.Getenv(variable); value != "" {
+			cmd.Env = append(cmd.Env, variable+"="+value)
+		}
+	}
+	for variable, key := range keys {
+		cmd.Env = append(cmd.Env, variable+"="+key)
+	}
+	return &sdk.CommandTransport{Command: cmd, TerminateDuration: 2 * time.Second}
+}

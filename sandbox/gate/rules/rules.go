@@ -1,0 +1,236 @@
+// Package rules lets the agent earn the right to send one kind of write unasked.
+//
+// A rule is made only by the owner's approval of an offer. It covers exactly one
+// pattern, has a daily limit, and is suspended by the first failure or denial.
+package rules
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mull-agent/mull/internal/decision"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/stream"
+)
+
+const (
+	// changed is the type of every event in this fold. Its Text is the pattern.
+	changed = "rule"
+	// offerKind is the kind of decision that offers a rule.
+	offerKind = "rule"
+
+	earnedAfter = 3
+	dailyLimit  = 10
+	// keptKinds bounds the kinds that are remembered without having a rule.
+	keptKinds = 200
+)
+
+// The steps of a changed event.
+const (
+	succeeded = "succeeded"
+	broken    = "broken"
+	declined  = "declined"
+	made      = "made"
+	used      = "used"
+	revoked   = "revoked"
+)
+
+type change struct {
+	Kind  string `json:"kind"`
+	Step  string `json:"step"`
+	Day   string `json:"day,omitempty"`
+	Limit int    `json:"limit,omitempty"`
+}
+
+// record is what is known of one kind of write.
+type record struct {
+	Kind     string
+	Seq      int64 // of an event that holds the pattern
+	Streak   int
+	Declined bool
+
+	Rule      int64 // or 0
+	Limit     int
+	Day       string
+	Used      int
+	Suspended bool
+}
+
+func apply(records *[]record, e event.Event) {
+	if e.Type != changed {
+		return
+	}
+	c := event.Unpack[change](e.Data)
+	r := record{Kind: c.Kind}
+	if i := slices.IndexFunc(*records, func(r record) bool { return r.Kind == c.Kind }); i >= 0 {
+		r = (*records)[i]
+		*records = slices.Delete(*records, i, i+1) // it moves to the end, as the newest
+	}
+	switch c.Step {
+	case succeeded:
+		r.Seq, r.Streak = e.Seq, r.Streak+1
+	case broken:
+		r.Streak, r.Suspended = 0, r.Rule != 0
+	case declined:
+		r.Declined = true
+	case made:
+		r = record{Kind: c.Kind, Rule: e.Seq, Limit: c.Limit}
+	case used:
+		r.Day, r.Used = c.Day, r.usedOn(c.Day)+1
+	case revoked:
+		r = record{Kind: c.Kind}
+	}
+	if i := slices.IndexFunc(*records, func(r record) bool { return r.Rule == 0 }); i >= 0 && len(*records) >= keptKinds {
+		*records = slices.Delete(*records, i, i+1)
+	}
+	*records = append(*records, r)
+}
+
+// usedOn counts a clock that was set back as the same day.
+func (r record) usedOn(day string) int {
+	if day > r.Day {
+		return 0
+	}
+	return r.Used
+}
+
+// Rules holds the rules, and the approvals that lead to them. Its methods that
+// return events are for a caller inside stream.Update.
+type Rules struct {
+	stream    *stream.Stream
+	decisions *decision.Pending
+	notifier  decision.Notifier
+	zone      func() *time.Location
+	state     *stream.Fold[[]record]
+}
+
+// New adds the fold to s. A day starts at midnight in zone.
+func New(s *stream.Stream, decisions *decision.Pending, notifier decision.Notifier, zone func() *time.Location) *Rules {
+	b := &Rules{stream: s, decisions: decisions, notifier: notifier, zone: zone, state: stream.NewFold(s, "rules", apply)}
+	decisions.Handle(offerKind, b.answered)
+	return b
+}
+
+func kindOf(pattern string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(pattern))) }
+
+func (b *Rules) find(match func(record) bool) record {
+	return stream.View(b.state, func(records *[]record) record {
+		if i := slices.IndexFunc(*records, match); i >= 0 {
+			return (*records)[i]
+		}
+		return record{}
+	})
+}
+
+func (b *Rules) of(kind string) record { return b.find(func(r record) bool { return r.Kind == kind }) }
+
+func (b *Rules) today() string { return b.stream.Clock().Now().In(b.zone()).Format(time.DateOnly) }
+
+func (c change) event(pattern string) event.Event {
+	return event.Event{Type: changed, Text: pattern, Data: event.Pack(c)}
+}
+
+// Use returns the rule that lets a write through and the event that counts it, or 0.
+func (b *Rules) Use(pattern string) (rule int64, count event.Event) {
+	r, day := b.of(kindOf(pattern)), b.today()
+	if r.Rule == 0 || r.Suspended || r.usedOn(day) >= r.Limit {
+		return 0, count
+	}
+	return r.Rule, change{Kind: r.Kind, Step: used, Day: max(day, r.Day)}.event("")
+}
+
+// Succeeded counts an approved write that went well, and may offer a rule. The
+// first event must get seq next.
+func (b *Rules) Succeeded(next int64, pattern string) []event.Event {
+	kind := kindOf(pattern)
+	r := b.of(kind)
+	if pattern == "" || r.Declined || (r.Rule != 0 && !r.Suspended) {
+		return nil
+	}
+	events := []event.Event{change{Kind: kind, Step: succeeded}.event(pattern)}
+	if r.Streak+1 < earnedAfter {
+		return events
+	}
+	_, offer, err := b.decisions.Put(next+1, decision.Decision{Kind: offerKind, Subject: kind, Cause: event.Upkeep, Text: fmt.Sprintf(
+		"You have approved %d writes of this kind in a row, and each went well:\n\n    %s\n\n"+
+			"May I send up to %d a day without asking, whatever their body? A * stands for a number or an id. "+
+			"A failure suspends the rule, and `mull rules revoke` ends it.", r.Streak+1, pattern, dailyLimit)})
+	b.stream.Report(err) // the next success offers it again
+	return append(events, offer...)
+}
+
+// Broken follows a denial or a failure: the count starts again, and a rule is suspended.
+func (b *Rules) Broken(pattern string) []event.Event {
+	r := b.of(kindOf(pattern))
+	if r.Kind == "" {
+		return nil
+	}
+	events := []event.Event{change{Kind: r.Kind, Step: broken}.event("")}
+	if r.Rule != 0 && !r.Suspended {
+		events = append(events, b.notifier.Notice(event.Owner, fmt.Sprintf(
+			"Rule %d is suspended, because a write of its kind failed or was denied. These need your approval again:\n\n    %s", r.Rule, pattern)))
+	}
+	return events
+}
+
+func (b *Rules) answered(o decision.Outcome) ([]event.Event, error) {
+	r := b.of(o.Subject)
+	switch {
+	case o.Choice == decision.Expired:
+		return nil, nil
+	case o.Choice == decision.Deny:
+		return []event.Event{change{Kind: o.Subject, Step: declined}.event("")}, nil
+	case r.Streak < earnedAfter:
+		return []event.Event{b.notifier.Notice(event.Owner, "No rule was made: since the offer, a write of that kind has failed or was denied.")}, nil
+	}
+	last, err := b.stream.Get(r.Seq)
+	return []event.Event{
+		change{Kind: r.Kind, Step: made, Limit: dailyLimit}.event(last.Text),
+		{Type: event.Observation, Origin: "gate", Text: fmt.Sprintf("The owner made a rule: up to %d a day of these are now sent at once: %s", dailyLimit, last.Text)},
+	}, err
+}
+
+// Rule is a kind of write that needs no approval.
+type Rule struct {
+	ID        int64     `json:"id"`
+	Pattern   string    `json:"pattern"`
+	Made      time.Time `json:"made"`
+	Limit     int       `json:"daily_limit"`
+	UsedToday int       `json:"used_today"`
+	Suspended bool      `json:"suspended"`
+}
+
+// List returns the rules, oldest first.
+func (b *Rules) List() (rules []Rule, err error) {
+	for _, r := range stream.View(b.state, func(records *[]record) []record { return slices.Clone(*records) }) {
+		if r.Rule == 0 {
+			continue
+		}
+		e, err := b.stream.Get(r.Rule)
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, Rule{ID: r.Rule, Pattern: e.Text, Made: e.Time, Limit: r.Limit, UsedToday: r.usedOn(b.today()), Suspended: r.Suspended})
+	}
+	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Compare(a.ID, b.ID) })
+	return rules, nil
+}
+
+// Revoke ends a rule.
+func (b *Rules) Revoke(id int64) error {
+	_, err := b.stream.Update(func(int64) ([]event.Event, error) {
+		r := b.find(func(r record) bool { return r.Rule == id })
+		if r.Rule == 0 {
+			return nil, fmt.Errorf("there is no rule %d; `mull rules` lists them", id)
+		}
+		e, err := b.stream.Get(id)
+		return []event.Event{
+			change{Kind: r.Kind, Step: revoked}.event(""),
+			{Type: event.Observation, Origin: "gate", Text: "The owner revoked a rule, so these are drafts again: " + e.Text},
+		}, err
+	})
+	return err
+}

@@ -1,0 +1,176 @@
+// Package services serves http://NAME.mull/ for each [[service]].
+//
+// A read goes to the real API with the key added. Anything else becomes a draft,
+// and leaves only through Send. No request reaches outside the service's URL.
+package services
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/keyed"
+)
+
+// maxBodies bounds the request bodies that are in memory at once.
+const maxBodies = 4
+
+// Options are what Services work with. The functions are called concurrently.
+type Options struct {
+	List   func() []config.Service
+	Secret func(name string) string
+	// Submit takes a write that came as r.
+	Submit func(r *http.Request, w drafts.Write) (drafts.Answer, error)
+	// Refused hears of each refusal, and Fetched of each read under both of its addresses.
+	Refused func(r *http.Request, why string)
+	Fetched func(u *url.URL, status int)
+}
+
+// Services are the configured services. They are safe for concurrent use.
+type Services struct {
+	opts          Options
+	reads, writes *http.Transport
+	bodies        chan struct{}
+}
+
+// New returns Services.
+func New(opts Options) *Services {
+	return &Services{opts: opts, reads: keyed.NewTransport(true), writes: keyed.NewTransport(false), bodies: make(chan struct{}, maxBodies)}
+}
+
+// Close drops idle connections.
+func (s *Services) Close() error {
+	s.reads.CloseIdleConnections()
+	return nil
+}
+
+func (s *Services) find(name string) (config.Service, bool) {
+	list := s.opts.List()
+	if i := slices.IndexFunc(list, func(c config.Service) bool { return c.Name == name }); i >= 0 {
+		return list[i], true
+	}
+	return config.Service{}, false
+}
+
+// Handler returns the handler of a service, or nil.
+func (s *Services) Handler(name string) http.Handler {
+	service, ok := s.find(name)
+	if !ok {
+		return nil
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		err := s.serve(w, r, service)
+		if why, refused := errors.AsType[drafts.Refusal](err); refused {
+			s.opts.Refused(r, name+".mull: "+string(why))
+			http.Error(w, "mull: "+string(why), http.StatusForbidden)
+		} else if err != nil {
+			http.Error(w, fmt.Sprintf("mull: %s: %v", name, err), http.StatusBadGateway)
+		}
+	})
+}
+
+func (s *Services) serve(w http.ResponseWriter, r *http.Request, service config.Service) error {
+	c, err := parse(service, r)
+	if err != nil {
+		return err
+	}
+	if r.ContentLength != 0 {
+		select {
+		case s.bodies <- struct{}{}:
+			defer func() { <-s.bodies }()
+		case <-r.Context().Done():
+			return r.Context().Err()
+		}
+		if c.body, err = io.ReadAll(io.LimitReader(r.Body, drafts.MaxBody+1)); err != nil {
+			return err
+		}
+		if len(c.body) > drafts.MaxBody {
+			return drafts.Refusal(fmt.Sprintf("the body is over the limit of %d MiB; send it in parts", drafts.MaxBody>>20))
+		}
+	}
+	if c.onlyReads() || s.gitReads(r.Context(), c) {
+		return s.read(w, r, c)
+	}
+	write := c.write()
+	write.Words = drafts.Words{Why: r.Header.Get("X-Mull-Why"), Expect: r.Header.Get("X-Mull-Expect")}
+	answer, err := s.opts.Submit(r, write)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("X-Mull-Draft", strconv.FormatInt(answer.ID, 10))
+	switch sent := answer.Result; {
+	case sent == nil:
+		http.Error(w, "mull: "+answer.Text, http.StatusPreconditionRequired)
+	case sent.Status == 0:
+		return fmt.Errorf("outcome %s: %s", sent.Outcome, sent.Text)
+	default:
+		keyed.Pass(w, &http.Response{StatusCode: sent.Status, Header: inward(service, sent.Header), Body: io.NopCloser(bytes.NewReader(sent.Body))})
+	}
+	return nil
+}
+
+func (s *Services) read(w http.ResponseWriter, r *http.Request, c call) error {
+	reply, err := s.do(r.Context(), s.reads, c)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	s.opts.Fetched(r.URL, reply.StatusCode)
+	s.opts.Fetched(reply.Request.URL, reply.StatusCode)
+	reply.Header = inward(c.service, reply.Header)
+	keyed.Pass(w, reply)
+	return nil
+}
+
+func (s *Services) do(ctx context.Context, via http.RoundTripper, c call) (*http.Response, error) {
+	key, err := keyed.Lookup(s.opts.Secret, c.service.KeyEnv)
+	if err != nil {
+		return nil, err
+	}
+	r, err := http.NewRequestWithContext(ctx, c.method, c.url(), bytes.NewReader(c.body))
+	if err != nil {
+		return nil, err
+	}
+	if c.header != nil {
+		r.Header = c.header
+	}
+	return keyed.Key{Origin: c.service.URL, Value: key, Header: c.service.Header, User: c.service.User, Via: via}.RoundTrip(r)
+}
+
+// inward points a reply's links to the service back at the gate. A link to
+// anywhere else stays, for the client to follow without the key.
+func inward(service config.Service, header http.Header) http.Header {
+	inside := "http://" + service.Name + ".mull"
+	location := header.Get("Location")
+	// A relative link means the same on both sides.
+	if target, ok := within(service, service.URL, location); ok && (strings.HasPrefix(location, "/") || strings.Contains(location, "://")) {
+		header.Set("Location", inside+target)
+	}
+	for i, link := range header["Link"] {
+		header["Link"][i] = strings.ReplaceAll(link, "<"+service.URL+"/", "<"+inside+"/")
+	}
+	return header
+}
+
+// within returns what follows the service's URL in a link on the page from, if the link leads there.
+func within(service config.Service, from, link string) (target string, ok bool) {
+	page, err := url.Parse(from)
+	if err != nil || link == "" {
+		return "", false
+	}
+	u, err := page.Parse(link)
+	if err != nil {
+		return "", false
+	}
+	target, ok = strings.CutPrefix(u.String(), service.URL+"/")
+	return "/" + target, ok
+}
