@@ -27,14 +27,14 @@ dist:
 	@GO='$(GO)' scripts/dist
 
 docs:
-	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./internal/cli
+	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./cmd/mull/commands
 	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./cmd/mull
 
 shots:
 	$(GO) run ./cmd/trial/shots
 
 size:
-	@scripts/size
+	@$(GO) run ./cmd/trial/size
 
 clean:
 	rm -rf bin dist

@@ -10,45 +10,52 @@ import (
 
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
 const (
 	admission = "admit" // a kind of decision
-	// knocksADay bounds how often strangers can trouble the owner.
-	knocksADay = 20
-	admitFor   = 7 * 24 * time.Hour
+	// strangersADay bounds how often strangers can trouble the owner.
+	strangersADay = 20
+	admitFor      = 7 * 24 * time.Hour
 )
 
 // What a stranger is told when they first write, and once they are admitted.
 const (
-	toStranger = "I only talk with people whom my owner has admitted, so I have not read this. I have asked them about you."
+	toStranger = "I only talk with people whom my owner has admitted, so I have not read this. " +
+		"I have asked them about you."
 	toAdmitted = "You are admitted. Please send your message again."
 )
 
-// knock gives a stranger one notice, and asks the owner about them.
-func (p *People) knock(link Link, post Post) error {
+// askToAdmit gives a stranger one notice, and asks the owner about them.
+func (p *People) askToAdmit(link Link, post Post) error {
 	a := AccountData{
-		ID: link.Name + ":" + post.Sender.ID, Handle: wish(post.Sender), Role: Stranger, Conversation: link.Name + ":" + post.Chat,
+		ID:           link.Name + ":" + post.Sender.ID,
+		Handle:       suggestedHandle(post.Sender),
+		Role:         Stranger,
+		Conversation: link.Name + ":" + post.Chat,
 	}
-	now := p.stream.Clock().Now()
-	_, err := p.stream.Update(func(next int64) ([]event.Event, error) {
+	now := p.k.Clock.Now()
+	_, err := p.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		if known := p.account(a.ID); known.ID != "" && !known.Vouched {
 			return nil, nil
 		}
 		strangers := stream.View(p.roster, (*roster).strangers)
-		if n := len(strangers); n >= knocksADay && now.Sub(strangers[n-knocksADay].Time) < 24*time.Hour {
+		if n := len(strangers); n >= strangersADay && now.Sub(strangers[n-strangersADay].Time) < 24*time.Hour {
 			return nil, decision.ErrTooMany
 		}
-		_, events, err := p.decisions.Put(next, decision.Decision{
+		_, events, err := p.k.Decisions.Put(next, decision.Decision{
 			Kind: admission, Subject: a.ID, Expires: now.Add(admitFor),
-			Text: fmt.Sprintf("A stranger wrote to me: %s, going by `%s`. Admit them? A member shares all that the team tells me.", a.ID, a.Handle),
+			Text: fmt.Sprintf("A stranger wrote to me: %s, going by `%s`. "+
+				"Admit them? A member shares all that the team tells me.", a.ID, a.Handle),
 		})
-		notice := event.Event{Type: event.Notice, Branch: Branch, Conversation: a.Conversation, Text: toStranger}
+		notice := event.Event{Type: event.Notice, Branch: inbox.Branch, Conversation: a.Conversation, Text: toStranger}
 		return append(events, a.event(""), notice), err
 	})
 	if errors.Is(err, decision.ErrTooMany) {
-		p.stream.Report(errors.New("too many strangers are writing, so new ones are ignored for now; `mull people admit` still works"))
+		p.k.Report(errors.New("too many strangers are writing, so new ones are ignored for now; " +
+			"`mull people admit` still works"))
 		return nil
 	}
 	return err
@@ -65,11 +72,13 @@ func (p *People) decided(o decision.Outcome) ([]event.Event, error) {
 func (p *People) find(who string) ([]AccountData, error) {
 	if bridge, id, ok := strings.Cut(who, ":"); ok {
 		a := p.account(who)
+		configured := slices.ContainsFunc(p.links.All(), func(l Link) bool { return l.Name == bridge })
 		switch {
 		case slices.Contains(p.owners(), who):
 			return nil, fmt.Errorf("%s is the owner's account; change that in config.toml", who)
-		case a.ID == "" && (id == "" || !slices.ContainsFunc(p.links(), func(l Link) bool { return l.Name == bridge })):
-			return nil, fmt.Errorf("%q is not an account on a bridge in config.toml; write one as telegram:2002 or slack:U02", who)
+		case a.ID == "" && (id == "" || !configured):
+			return nil, fmt.Errorf("%q is not an account on a bridge in config.toml; "+
+				"write one as telegram:2002 or slack:U02", who)
 		}
 		a.ID = who
 		return []AccountData{a}, nil
@@ -81,10 +90,11 @@ func (p *People) find(who string) ([]AccountData, error) {
 	if found := p.accounts(who); len(found) > 0 {
 		return found, nil
 	}
-	waiting := slices.DeleteFunc(stream.View(p.roster, (*roster).strangers), func(a AccountData) bool { return a.Handle != who })
+	strangers := stream.View(p.roster, (*roster).strangers)
+	waiting := slices.DeleteFunc(strangers, func(a AccountData) bool { return a.Handle != who })
 	switch {
-	case p.inbox.Knows(who):
-		return []AccountData{{ID: TerminalConversation(who), Handle: who, Role: Member}}, nil
+	case p.k.Inbox.Knows(who):
+		return []AccountData{{ID: inbox.TerminalConversation(who), Handle: who, Role: Member}}, nil
 	case len(waiting) == 1:
 		return waiting, nil
 	}
@@ -96,11 +106,13 @@ func (p *People) Admit(who, as string) (handle string, err error) {
 	err = p.change(who, decision.Approve, func(found []AccountData) (events []event.Event, err error) {
 		switch a := found[0]; {
 		case as != "":
-			if handle, err = Handle(as); err != nil {
+			if handle, err = inbox.Handle(as); err != nil {
 				return nil, err
 			}
-			if theirs := a.Role != Stranger && a.Handle == handle; p.taken(handle) && !theirs {
-				return nil, fmt.Errorf("the handle %s is taken; if this is the same person, use `mull people link %[1]s %s`", handle, who)
+			theirs := a.Role != Stranger && a.Handle == handle
+			if p.taken(handle) && !theirs {
+				return nil, fmt.Errorf("the handle %s is taken; if this is the same person, "+
+					"use `mull people link %[1]s %s`", handle, who)
 			}
 		case a.Role == Member || a.Role == Removed:
 			handle = a.Handle
@@ -132,7 +144,9 @@ func (p *People) move(found []AccountData, handle string) (events []event.Event)
 		}
 		events = append(events, member.event(event.Owner))
 		if a.Role == Stranger {
-			events = append(events, event.Event{Type: event.Notice, To: handle, Conversation: a.Conversation, Text: toAdmitted})
+			events = append(events, event.Event{
+				Type: event.Notice, To: handle, Conversation: a.Conversation, Text: toAdmitted,
+			})
 		}
 	}
 	return events
@@ -144,19 +158,22 @@ func (p *People) Remove(who string) error {
 		for _, a := range found {
 			events = append(events, p.removed(a).event(event.Owner))
 		}
-		handle, whole := p.removed(found[0]).Handle, !strings.Contains(who, ":")
-		open, _ := p.inbox.Open()
+		handle := p.removed(found[0]).Handle
+		wholePerson := !strings.Contains(who, ":") // rather than one account
+		open, _ := p.k.Inbox.Open()
 		for _, m := range open {
-			if m.From == handle && (whole || bridgeOf(m.Conversation) == bridgeOf(who)) {
-				events = append(events, event.Event{Type: event.Pass, To: m.From, Conversation: m.Conversation, Re: []int64{m.Seq}})
+			if m.From == handle && (wholePerson || inbox.BridgeOf(m.Conversation) == inbox.BridgeOf(who)) {
+				events = append(events, event.Event{
+					Type: event.Pass, To: m.From, Conversation: m.Conversation, Re: []int64{m.Seq},
+				})
 			}
 		}
 		return events, nil
 	})
 }
 
-// removed is what an account becomes. It keeps its handle, to be admitted again
-// under, unless that was only a wish or is the owner's.
+// removed returns an account as it is after its removal. It keeps its handle, so that
+// it can be admitted again under it, unless the handle was only suggested or is the owner's.
 func (p *People) removed(a AccountData) AccountData {
 	gone := AccountData{ID: a.ID, Handle: a.Handle, Role: Removed}
 	if a.Role == Stranger || a.Handle == "" || a.Handle == event.Owner {
@@ -171,7 +188,7 @@ func (p *People) removed(a AccountData) AccountData {
 // change stores what decide makes of who's accounts, and settles any question about them.
 func (p *People) change(who string, choice int, decide func([]AccountData) ([]event.Event, error)) error {
 	var found []AccountData
-	_, err := p.stream.Update(func(int64) (_ []event.Event, err error) {
+	_, err := p.k.Stream.Update(func(int64) (_ []event.Event, err error) {
 		if found, err = p.find(who); err != nil {
 			return nil, err
 		}
@@ -180,12 +197,19 @@ func (p *People) change(who string, choice int, decide func([]AccountData) ([]ev
 	if err != nil {
 		return err
 	}
-	pending, err := p.decisions.List()
+	return p.settleAdmissions(found, choice)
+}
+
+// settleAdmissions settles each pending decision about these accounts, even if another cannot be.
+func (p *People) settleAdmissions(accounts []AccountData, choice int) error {
+	pending, err := p.k.Decisions.List()
+	errs := []error{err}
 	for _, d := range pending {
-		if d.Kind == admission && slices.ContainsFunc(found, func(a AccountData) bool { return a.ID == d.Subject }) {
-			_, failed := p.decisions.Decide(d.ID, event.Owner, choice, "")
-			err = errors.Join(err, failed)
+		isSubject := func(a AccountData) bool { return a.ID == d.Subject }
+		if d.Kind == admission && slices.ContainsFunc(accounts, isSubject) {
+			_, err := p.k.Decisions.Decide(d.ID, event.Owner, choice, "")
+			errs = append(errs, err)
 		}
 	}
-	return err
+	return errors.Join(errs...)
 }

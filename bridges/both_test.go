@@ -15,11 +15,12 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
 
 func (s *scene) checked() error {
-	return s.Hub.Links()[0].Bridge.(bridges.Checker).Check(s.T.Context())
+	return s.App.Links.All()[0].Bridge.(bridges.Checker).Check(s.T.Context())
 }
 
 // filesWith lists the files in the home that hold text, leaving out the folder except.
@@ -67,7 +68,7 @@ func TestADraftIsApprovedOrDeniedByItsButtons(t *testing.T) {
 			d.tables = fmt.Sprintf("[[service]]\nname = 'tracker'\nurl = %q\n", tracker.URL)
 			on(t, d, func(t *testing.T, s *scene) {
 				draft := func(title string) (approve, deny string) {
-					_, err := s.Drafts.Submit(t.Context(), drafts.Write{
+					_, err := s.App.Gate.Drafts.Submit(t.Context(), drafts.Write{
 						Request: drafts.Request{Service: "tracker", Method: "POST", URL: tracker.URL + "/issues"},
 						Words:   drafts.Words{Why: "sam asked", Expect: "one issue"}, Body: []byte(title), Branch: event.Mind, Cause: event.Self,
 					})
@@ -134,9 +135,9 @@ func TestUnknownEventsAndEdits(t *testing.T) {
 
 func TestIncomingFiles(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *scene) {
-		s.handle("liar", func(w http.ResponseWriter, _ *http.Request) { answer(w, "%s", make([]byte, bridges.MaxFile+1)) })
+		s.handle("liar", func(w http.ResponseWriter, _ *http.Request) { answer(w, "%s", make([]byte, inbox.MaxFile+1)) })
 		s.handle("broken", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-		for id, d := range []direct{{file: "large", size: bridges.MaxFile + 1}, {file: "liar"}, {file: "broken"}, {file: "picture"}, {file: "hello", voice: true}} {
+		for id, d := range []direct{{file: "large", size: inbox.MaxFile + 1}, {file: "liar"}, {file: "broken"}, {file: "picture"}, {file: "hello", voice: true}} {
 			d.id, d.user = id+1, 2
 			s.write(d)
 		}
@@ -209,10 +210,10 @@ func TestPrivate(t *testing.T) {
 func TestPrivateHoldsAfterAKill(t *testing.T) {
 	on(t, telegramDialect(), func(_ *testing.T, s *scene) {
 		// This is all that is done of a /private if mull dies as soon as it is stored.
-		m := bridges.Incoming{From: "sam", Conversation: "telegram:2", Direct: true, Key: "telegram:7000/2/1", Text: "/private"}
-		_, err := s.Door(s.T.Context(), &m)
+		m := inbox.Incoming{From: "sam", Conversation: "telegram:2", Direct: true, Key: "telegram:7000/2/1", Text: "/private"}
+		_, err := s.App.Route(s.T.Context(), &m)
 		s.Must(err)
-		s.Must(s.Stream.Record(event.Event{Type: bridges.ChatCommand, From: m.From, Key: m.Key, Text: m.Text}))
+		s.Must(s.Stream.Record(event.Event{Type: inbox.ChatCommand, From: m.From, Key: m.Key, Text: m.Text}))
 		s.write(direct{id: 1, user: 2, text: "/private"})
 		s.write(direct{id: 2, user: 2, text: "hush"})
 		s.post("🔒 echo hush")

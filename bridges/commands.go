@@ -2,92 +2,57 @@ package bridges
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/internal/decision"
-	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/text"
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
 )
 
-// ChatCommand is the type of the event that records a Command as it was typed.
-const ChatCommand = "chat-command"
-
-// Command is a word typed in chat after / or !, which acts at once and with no model.
-type Command struct {
-	Name string
-	// Help is its line in /help.
-	Help string
-	// OwnerOnly is for a command that changes something for everyone.
-	OwnerOnly bool
-	// Urgent lets it overtake posts that are still being fetched, and so also a /private among them.
-	Urgent bool
-	// Run returns the reply. An error is shown to the person too.
-	Run func(ctx context.Context, from Incoming, args string) (string, error)
+type commands struct {
+	*cli.Call
+	people *People
 }
 
-// Handle adds chat commands. Call it while wiring.
-func (b *Inbox) Handle(commands ...Command) { b.commands = append(b.commands, commands...) }
-
-// Help lists the chat commands that a person may use.
-func (b *Inbox) Help(handle string) string {
-	lines := []string{"These act at once, with no model. Each starts with / or, in Slack, with !"}
-	for _, c := range b.commands {
-		if !c.OwnerOnly || handle == event.Owner {
-			lines = append(lines, fmt.Sprintf("- `/%s`: %s", c.Name, c.Help))
-		}
-	}
-	return strings.Join(lines, "\n")
+// PeopleCommand returns `mull people`.
+func PeopleCommand(call *cli.Call, people *People) *cobra.Command {
+	c := commands{call, people}
+	cmd := c.Command("people", "List the owner, the members and the strangers who have written", cobra.NoArgs, c.list)
+	cmd.Long = "List people. Below, WHO is a handle, or an account such as telegram:2002 or slack:U02."
+	cmd.AddCommand(c.admitCommand(), c.removeCommand(), c.linkCommand())
+	return c.WithJSON(cmd)
 }
 
-// IsCommand reports whether text is a chat command.
-func (b *Inbox) IsCommand(text string) bool {
-	_, _, ok := b.commandIn(text)
-	return ok
-}
-
-// SplitCommand returns the lower-case name after a leading / or !, and the rest. Other text has no name.
-func SplitCommand(text string) (name, args string) {
-	text = strings.TrimSpace(text)
-	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "!") {
-		return "", text
-	}
-	word := strings.Fields(text)[0]
-	return strings.ToLower(word[1:]), strings.TrimSpace(text[len(word):])
-}
-
-// commandIn finds the command that a message is. Any other text, such as a path, is a message.
-func (b *Inbox) commandIn(text string) (command Command, args string, ok bool) {
-	name, args := SplitCommand(text)
-	i := slices.IndexFunc(b.commands, func(c Command) bool { return c.Name == name })
-	if i < 0 {
-		return Command{}, "", false
-	}
-	return b.commands[i], args, true
-}
-
-// obey records a command, so that a repeat of it is not run, and answers with a notice.
-func (b *Inbox) obey(ctx context.Context, m Incoming, command Command, args string) (int64, error) {
-	seq, fresh, err := b.index.Once(ctx, event.Event{
-		Type: ChatCommand, Actor: m.From, From: m.From, Conversation: m.Conversation, Key: m.Key, Text: m.Text, Data: m.data(),
+func (c commands) list(context.Context, []string) error {
+	return cli.List(c.Call, c.people.List(), "", "HANDLE\tROLE\tACCOUNTS", func(p Person) []string {
+		return []string{p.Handle, p.Role, strings.Join(p.Accounts, " ")}
 	})
-	if err != nil || !fresh {
-		return seq, err
-	}
-	reply := fmt.Sprintf("Only the owner can use /%s.", command.Name)
-	if !command.OwnerOnly || m.From == event.Owner {
-		if reply, err = command.Run(ctx, m, args); err != nil {
-			reply = fmt.Sprintf("/%s: %v", command.Name, err)
-		}
-	}
-	return seq, b.stream.Record(event.Event{Type: event.Notice, To: m.From, Conversation: m.Conversation, Re: []int64{seq}, Text: reply})
 }
 
-// Buttons returns a decision's choices, with labels of at most width characters.
-func Buttons(d decision.Decision, width int) (buttons []Button) {
-	for i, label := range d.Labels() {
-		buttons = append(buttons, Button{Label: text.Line(label, width), Command: fmt.Sprintf("/answer %d %d", d.ID, i+1)})
+func (c commands) admitCommand() *cobra.Command {
+	var as string
+	admit := func(_ context.Context, args []string) error {
+		handle, err := c.people.Admit(args[0], as)
+		return c.Did(err, handle+" is a member.")
 	}
-	return buttons
+	cmd := c.Command("admit WHO", "Make someone a member", cobra.ExactArgs(1), admit)
+	cmd.Flags().StringVar(&as, "as", "", "the `HANDLE` that they get")
+	return cmd
+}
+
+func (c commands) removeCommand() *cobra.Command {
+	remove := func(_ context.Context, args []string) error {
+		return c.Did(c.people.Remove(args[0]), args[0]+" is no longer heard.")
+	}
+	return c.Command("remove WHO", "Stop hearing someone", cobra.ExactArgs(1), remove)
+}
+
+func (c commands) linkCommand() *cobra.Command {
+	link := func(_ context.Context, args []string) error {
+		handle, who := args[0], args[1]
+		return c.Did(c.people.Link(handle, who), who+" now speaks as "+handle+".")
+	}
+	cmd := c.Command("link HANDLE WHO", "Give WHO's accounts to the person with this handle", cobra.ExactArgs(2), link)
+	cmd.Example = "  mull people link kim telegram:2002"
+	return cmd
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges/connect"
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 )
 
@@ -20,8 +20,11 @@ func TestConnect(t *testing.T) {
 		}
 		var out strings.Builder
 		g := connect.Guide{
-			Prompt: setup.Prompt{In: strings.NewReader(pasted), Out: &out}, Home: string(s.Options.Home), Config: s.Config(),
-			Getenv: s.Options.Getenv, HTTP: s.service.Serve(s), APIURL: "http://" + s.name + ".invalid/api",
+			Wizard: wizard.Wizard{
+				Prompt: wizard.Prompt{In: strings.NewReader(pasted), Out: &out}, Home: string(s.Options.Home), Config: s.Config(),
+				Getenv: s.Options.Getenv,
+			},
+			HTTP: s.service.Serve(s), APIURL: "http://" + s.name + ".invalid/api",
 		}
 		s.Stop()
 		ended := make(chan error, 1)
@@ -40,7 +43,7 @@ func TestConnect(t *testing.T) {
 		s.holds("secrets.env", s.ReadFile("secrets.env"), secret)
 		s.lacks("the walk-through and the config", out.String()+s.ReadFile("config.toml"), secret)
 		s.holds("the config", strings.ReplaceAll(s.ReadFile("config.toml"), "'", ""), fmt.Sprint("owner = ", s.userPrefix, 4))
-		_, err := config.Load(g.Home)
+		_, err := config.Load(g.Wizard.Home)
 		s.Must(err)
 		if s.unacknowledged() != 0 {
 			t.Error("the code would come to the agent as a message")

@@ -1,111 +1,115 @@
 package bridges
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// steady is how long a run must last for the next retry to be quick again.
-const steady = time.Minute
+const (
+	// steady is how long a run must last for the next retry to be quick again.
+	steady = time.Minute
+	// A bridge that has failed for good is still tried again, but more slowly.
+	failedRetryBase = 15 * time.Second
+	failedRetryCap  = 5 * time.Minute
+	// causeWidth bounds the cause of a failure in status.
+	causeWidth = 400
+)
 
 // connection is a running bridge, and its Host.
 type connection struct {
-	Link
-	hub    *Hub
-	stream *stream.Stream
-	stop   func()
+	k    *kernel.Kernel
+	hub  *Hub
+	link Link
 	// state and cause are guarded by hub.mu.
 	state, cause string
 }
 
-func (h *Hub) connect(ctx context.Context, link Link) *connection {
-	ctx, cancel := context.WithCancel(ctx)
-	var done sync.WaitGroup
-	c := &connection{Link: link, hub: h, stream: h.Inbox.stream, state: Connecting}
-	c.stop = func() {
-		cancel()
-		done.Wait()
-	}
-	done.Go(func() { c.supervise(ctx) })
-	return c
-}
-
-// supervise runs the bridge again whenever it ends, until ctx does.
-func (c *connection) supervise(ctx context.Context) {
-	clk := c.stream.Clock()
+// keepRunning runs the bridge again whenever it ends, until ctx does.
+func (c *connection) keepRunning(ctx context.Context) {
 	for failures := 0; ; failures++ {
-		began := clk.Now()
-		err := cmp.Or(c.Bridge.Run(ctx, c), errors.New("the connection ended"))
+		began := c.k.Clock.Now()
+		err := c.link.Bridge.Run(ctx, c)
 		if ctx.Err() != nil {
 			return
 		}
-		if clk.Now().Sub(began) > steady {
+		if err == nil {
+			err = errors.New("the connection ended")
+		}
+		if c.k.Clock.Now().Sub(began) > steady {
 			failures = 0
 		}
-		asked, _ := retryAfter(err)
-		state, wait := Retrying, max(asked, clock.Backoff(time.Second, retryCap, failures))
-		cause := text.Line(err.Error(), 400)
-		if IsFinal(err) {
-			state, wait = Failed, clock.Backoff(15*time.Second, 5*time.Minute, failures)
-			key := fmt.Sprintf("bridge-failed:%s:%s", c.Name, clk.Now().Format(time.DateOnly))
-			c.Report(c.hub.Inbox.Tell(ctx, event.Owner, key, fmt.Sprintf("The %s bridge has failed: %s", c.Name, cause)))
-		}
-		c.set(state, cause)
-		if !clock.Wait(ctx, clk, wait, nil) {
+		wait := c.handleFailure(ctx, err, failures)
+		if !clock.Wait(ctx, c.k.Clock, wait, nil) {
 			return
 		}
 	}
 }
 
-// set logs a change of state, other than a first connection.
+// handleFailure records why a run ended, and returns how long to wait before the next.
+// The owner is told of a final failure once a day.
+func (c *connection) handleFailure(ctx context.Context, err error, failures int) time.Duration {
+	cause := text.Line(err.Error(), causeWidth)
+	if !retry.IsFinal(err) {
+		c.set(Retrying, cause)
+		asked, _ := retry.After(err)
+		return max(asked, clock.Backoff(time.Second, retryCap, failures))
+	}
+	key := fmt.Sprintf("bridge-failed:%s:%s", c.link.Name, c.k.Clock.Now().Format(time.DateOnly))
+	c.Report(c.k.Inbox.Tell(ctx, event.Owner, key, fmt.Sprintf("The %s bridge has failed: %s", c.link.Name, cause)))
+	c.set(Failed, cause)
+	return clock.Backoff(failedRetryBase, failedRetryCap, failures)
+}
+
+// set records the state, and logs any change other than a first connection.
 func (c *connection) set(state, cause string) {
 	c.hub.mu.Lock()
-	news := c.state != state && (c.state != Connecting || state != Connected)
+	worthLogging := c.state != state && (c.state != Connecting || state != Connected)
 	c.state, c.cause = state, cause
 	c.hub.mu.Unlock()
-	if news {
+	if worthLogging {
 		c.Log(strings.TrimSuffix(state+": "+cause, ": "))
 	}
 }
 
 func (c *connection) Connected() { c.set(Connected, "") }
 
-func (c *connection) Log(line string) { c.hub.Log(c.Name + ": " + line) }
+func (c *connection) Log(line string) { c.k.Log.Info(c.link.Name + ": " + line) }
 
 func (c *connection) Report(err error) {
 	if err != nil {
-		c.stream.Report(fmt.Errorf("%s: %w", c.Name, err))
+		c.k.Report(fmt.Errorf("%s: %w", c.link.Name, err))
 	}
 }
 
 func (c *connection) Urgent(p Post) bool {
-	command, _, _ := c.hub.Inbox.commandIn(p.Text)
+	command, _, _ := c.k.Inbox.CommandIn(p.Text)
 	return command.Urgent && p.Edit == ""
 }
 
-func (c *connection) Joined(channel Channel) error { return c.hub.People.join(c.Link, channel) }
+func (c *connection) Joined(channel Channel) error { return c.hub.people.join(c.link, channel) }
 
 func (c *connection) Progress() (p Progress, err error) {
-	c.hub.People.roster.Read(func(r *roster) {
-		p = r.Progress[c.Name]
+	c.hub.people.roster.Read(func(r *roster) {
+		p = r.Progress[c.link.Name]
 		for _, conversation := range r.Chats {
-			if chat, ok := strings.CutPrefix(conversation, c.Name+":"); ok {
+			if chat, ok := strings.CutPrefix(conversation, c.link.Name+":"); ok {
 				p.Chats = append(p.Chats, chat)
 			}
 		}
 	})
 	if p.Since.IsZero() {
-		p.Since = c.stream.Clock().Now().UTC()
+		p.Since = c.k.Clock.Now().UTC()
 		p.Through = p.Since
 		err = c.record(p)
 	}
@@ -113,7 +117,7 @@ func (c *connection) Progress() (p Progress, err error) {
 }
 
 func (c *connection) Advance(t time.Time) error {
-	p := stream.View(c.hub.People.roster, func(r *roster) Progress { return r.Progress[c.Name] })
+	p := stream.View(c.hub.people.roster, func(r *roster) Progress { return r.Progress[c.link.Name] })
 	if p.Since.IsZero() || !t.After(p.Through) {
 		return nil
 	}
@@ -122,5 +126,5 @@ func (c *connection) Advance(t time.Time) error {
 }
 
 func (c *connection) record(p Progress) error {
-	return c.stream.Record(event.Event{Type: Read, Branch: Branch, Origin: c.Name, Data: event.Pack(p)})
+	return c.k.Stream.Record(event.Event{Type: Read, Branch: inbox.Branch, Origin: c.link.Name, Data: event.Pack(p)})
 }

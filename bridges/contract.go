@@ -1,13 +1,31 @@
+// Package bridges links the mind to people on chat services: who they are, what
+// they write, and how replies reach them.
+//
+// A message is durable before it is acknowledged. A reply is delivered at least
+// once, or the mind is told that it was not. A stranger's text is never stored.
+//
+// A Bridge speaks to one service. The Hub runs the bridges and hands what they
+// hear to the inbox. The Outbox sends through the Hub.
 package bridges
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
+	"sync"
 	"time"
+
+	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/decision"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/text"
 )
 
 // Bridge is a two-way link to one service. Its methods are called concurrently.
+//
+// An error marked with retry.Final gives a reply up if it comes from Send. From Run, it shows
+// the bridge as failed, and the owner is told. One marked with retry.Limited delays the next attempt.
 type Bridge interface {
 	// Run hands what people write to host, until ctx ends or the connection
 	// fails. It acknowledges a post to the service only after Hear has returned nil.
@@ -44,6 +62,46 @@ type Link struct {
 	Settings string
 	Bridge   Bridge
 }
+
+// Links holds the bridges that the config names. It builds them once for each config.
+type Links struct {
+	k     *kernel.Kernel
+	build func(cfg *config.Config, secret func(name string) string) []Link
+
+	mu       sync.Mutex
+	builtFor *config.Config
+	all      []Link
+}
+
+// NewLinks returns the links that build makes. build must start nothing.
+func NewLinks(k *kernel.Kernel, build func(cfg *config.Config, secret func(name string) string) []Link) *Links {
+	return &Links{k: k, build: build}
+}
+
+// All returns the links for the config in force. The caller must not change the slice.
+func (l *Links) All() []Link {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if cfg := l.k.Config(); cfg != l.builtFor {
+		l.all = l.build(cfg, l.k.Secret)
+		l.builtFor = cfg
+	}
+	return l.all
+}
+
+// BadTokenError means that a service refused a bridge's token.
+type BadTokenError struct {
+	// Service is the NAME in `mull connect NAME`.
+	Service string
+	// Problem is all that needs saying to someone who is running that command already.
+	Problem error
+}
+
+func (e BadTokenError) Error() string {
+	return fmt.Sprintf("%v, and run `mull connect %s`", e.Problem, e.Service)
+}
+
+func (e BadTokenError) Unwrap() error { return e.Problem }
 
 // Host is the kernel, as a running bridge sees it.
 type Host interface {
@@ -104,30 +162,11 @@ type Post struct {
 	Edit    string
 	Deleted bool
 	Text    string
-	Files   []Attachment
+	Files   []inbox.Attachment
 	// Quoted is the post that this one replies to.
 	Quoted *Post
 	// Earlier, if set, fetches the posts before this one in its thread, oldest first.
 	Earlier func(ctx context.Context) ([]Post, error)
-}
-
-// Attachment is a file that is fetched only if its sender is known.
-type Attachment struct {
-	Name string
-	// Size is what the service claims, or 0.
-	Size int64
-	// Voice marks speech, and Seconds is its length if that is known.
-	Voice   bool
-	Seconds int
-	Fetch   func(ctx context.Context, to io.Writer) error
-}
-
-// Held is the Fetch of a file that is already in memory.
-func Held(data []byte) func(context.Context, io.Writer) error {
-	return func(_ context.Context, to io.Writer) error {
-		_, err := to.Write(data)
-		return err
-	}
 }
 
 // Outgoing is one part of a say or a notice: Markdown that fits a post, or one file.
@@ -144,7 +183,12 @@ type Outgoing struct {
 	// A bridge that can look for it does so before it sends.
 	Unsure  bool
 	Written time.Time
+	// Private is set for a part of a private conversation, which a notification must not quote.
+	Private bool
 }
+
+// PrivateMark starts everything that is sent from a private conversation.
+const PrivateMark = "🔒"
 
 // Button is a choice under a notice. A press comes back as a Post whose Text is Command.
 type Button struct {
@@ -159,30 +203,12 @@ type Upload struct {
 	Content io.Reader
 }
 
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error { return e.error }
-
-// Final marks an error that trying again will not mend. From Send it gives the
-// reply up; from Run it shows the bridge as failed, and tells the owner.
-func Final(err error) error { return finalError{err} }
-
-// IsFinal reports whether err was marked by Final.
-func IsFinal(err error) bool {
-	_, ok := errors.AsType[finalError](err)
-	return ok
-}
-
-type limitedError struct {
-	error
-	wait time.Duration
-}
-
-// Limited marks an error after which the service wants to be left alone for a while.
-func Limited(err error, wait time.Duration) error { return limitedError{err, min(wait, time.Hour)} }
-
-// retryAfter returns the wait of an error that was marked by Limited.
-func retryAfter(err error) (wait time.Duration, limited bool) {
-	e, ok := errors.AsType[limitedError](err)
-	return e.wait, ok
+// Buttons returns a decision's choices, with labels of at most width characters.
+func Buttons(d decision.Decision, width int) (buttons []Button) {
+	for i, label := range d.Labels() {
+		buttons = append(buttons, Button{
+			Label: text.Line(label, width), Command: fmt.Sprintf("/answer %d %d", d.ID, i+1),
+		})
+	}
+	return buttons
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	bt "github.com/mull-agent/mull/bridges/bridgetest"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
 // bare is a bridge whose posts a test hands to the host itself.
@@ -42,8 +43,8 @@ func TestChannels(t *testing.T) {
 		}})
 		hear("d", "3", bridges.Post{Text: "follow-up", Thread: true})
 		hear("d", "3", bridges.Post{Text: "mended", Thread: true, Edit: "1"})
-		hear("e", "3", bridges.Post{Direct: true, Files: []bridges.Attachment{{Name: "big", Size: bridges.MaxFile + 1}}})
-		r.Must(r.People.Remove("user3"))
+		hear("e", "3", bridges.Post{Direct: true, Files: []inbox.Attachment{{Name: "big", Size: inbox.MaxFile + 1}}})
+		r.Must(r.App.People.Remove("user3"))
 		hear("f", "3", bridges.Post{Text: "poison", Mention: true, Sender: bridges.Sender{Member: true}})
 
 		log := r.Agent("log", "--json").Stdout

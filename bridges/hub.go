@@ -7,7 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/mull-agent/mull/internal/clock"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/supervise"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -23,21 +29,24 @@ const (
 // Hub keeps the configured bridges running, decides what becomes of each post,
 // and carries replies. A bridge that fails affects no other.
 type Hub struct {
-	// Inbox is the shared one.
-	Inbox  *Inbox
-	People *People
-	// Door picks where a post is stored, and may rewrite it.
-	Door func(ctx context.Context, m *Incoming) (Door, error)
-	// Links returns the bridges as the config now has them. It starts nothing.
-	Links func() []Link
-	// Log writes a line for the owner alone.
-	Log func(string)
-
-	talk allowance
+	k       *kernel.Kernel
+	people  *People
+	links   *Links
+	route   Route
+	workers *supervise.Set
+	talk    talkLimit
 
 	mu      sync.Mutex
 	running map[string]*connection
-	reload  chan struct{}
+}
+
+// Route picks the home in which a post is stored, and may rewrite the post.
+type Route func(ctx context.Context, m *inbox.Incoming) (Destination, error)
+
+// Destination is the home that takes a post, and its door.
+type Destination struct {
+	Kernel *kernel.Kernel
+	Door   inbox.Door
 }
 
 // Status is how one bridge stands.
@@ -48,54 +57,45 @@ type Status struct {
 	Unsent int    `json:"unsent"`
 }
 
-// Run keeps the bridges running until ctx ends.
-func (h *Hub) Run(ctx context.Context) {
-	reload := make(chan struct{}, 1)
-	h.mu.Lock()
-	h.reload = reload
-	h.mu.Unlock()
-	var typing sync.WaitGroup
-	typing.Go(func() { h.ShowTyping(ctx, h.Inbox) })
-	defer typing.Wait()
-	defer h.adopt(ctx, nil)
-	for ctx.Err() == nil {
-		h.adopt(ctx, h.Links())
-		select {
-		case <-reload:
-		case <-ctx.Done():
-		}
+// NewHub returns the hub for these links. It starts nothing.
+func NewHub(k *kernel.Kernel, people *People, links *Links, route Route) *Hub {
+	h := &Hub{k: k, people: people, links: links, route: route, running: map[string]*connection{}}
+	h.workers = supervise.New(h.wanted)
+	return h
+}
+
+// Part runs the bridges, and starts, stops and restarts them as the settings change.
+func (h *Hub) Part() kernel.Part {
+	showTyping := func(ctx context.Context) { h.ShowTyping(ctx, h.k) }
+	return kernel.Part{
+		Name:        "bridges",
+		Run:         []func(context.Context){h.workers.Run, showTyping},
+		Reloaded:    h.workers.Refresh,
+		Bookkeeping: []string{Read},
 	}
 }
 
-// Reload starts, stops and restarts bridges to match Links.
-func (h *Hub) Reload() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	select {
-	case h.reload <- struct{}{}:
-	default: // it is already due to look, or not running
+// wanted returns a worker for each link.
+func (h *Hub) wanted() (workers []supervise.Worker) {
+	for _, link := range h.links.All() {
+		run := func(ctx context.Context) { h.connect(ctx, link) }
+		workers = append(workers, supervise.Worker{Name: link.Name, Version: link.Settings, Run: run})
 	}
+	return workers
 }
 
-// adopt stops the bridges that are not among links or have changed, and then starts those that are not running.
-func (h *Hub) adopt(ctx context.Context, links []Link) {
+// connect runs one bridge until ctx ends.
+func (h *Hub) connect(ctx context.Context, link Link) {
+	c := &connection{k: h.k, hub: h, link: link, state: Connecting}
 	h.mu.Lock()
-	running := maps.Clone(h.running)
+	h.running[link.Name] = c
 	h.mu.Unlock()
-	for name, c := range running {
-		if !slices.ContainsFunc(links, func(l Link) bool { return l.Name == name && l.Settings == c.Settings }) {
-			c.stop() // not under the lock, which a bridge takes to report its state
-			delete(running, name)
-		}
-	}
-	for _, link := range links {
-		if running[link.Name] == nil {
-			put(&running, link.Name, h.connect(ctx, link))
-		}
-	}
+
+	c.keepRunning(ctx)
+
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.running = running
+	delete(h.running, link.Name)
+	h.mu.Unlock()
 }
 
 // bridge returns the bridge of a conversation, or nil, and its chat there.
@@ -105,9 +105,9 @@ func (h *Hub) bridge(conversation string) (Bridge, string) {
 	c := h.running[name]
 	h.mu.Unlock()
 	if c != nil {
-		return c.Bridge, chat
+		return c.link.Bridge, chat
 	}
-	for _, link := range h.Links() { // it is about to start
+	for _, link := range h.links.All() { // it is about to start
 		if link.Name == name {
 			return link.Bridge, chat
 		}
@@ -128,7 +128,7 @@ func (h *Hub) Split(conversation, markdown string) []string {
 func (h *Hub) Send(ctx context.Context, conversation string, out Outgoing) error {
 	bridge, chat := h.bridge(conversation)
 	if bridge == nil {
-		return fmt.Errorf("config.toml has no bridge named %s", bridgeOf(conversation))
+		return fmt.Errorf("config.toml has no bridge named %s", inbox.BridgeOf(conversation))
 	}
 	out.Chat = chat
 	return bridge.Send(ctx, out)
@@ -140,7 +140,7 @@ func (h *Hub) Statuses(backlogs map[string]Backlog) []Status {
 	for name := range backlogs {
 		all[name] = Status{State: Failed, Cause: "it is not in config.toml"}
 	}
-	links := h.Links()
+	links := h.links.All()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, link := range links {
@@ -151,12 +151,52 @@ func (h *Hub) Statuses(backlogs map[string]Backlog) []Status {
 	}
 	statuses := []Status{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		s, backlog := all[name], backlogs[name]
-		s.Name, s.Unsent = name, backlog.Unsent
+		backlog := backlogs[name]
+		s := all[name]
+		s.Name = name
+		s.Unsent = backlog.Unsent
 		if s.Cause == "" && backlog.Cause != nil {
-			s.Cause = "sending: " + text.Line(backlog.Cause.Error(), 400)
+			s.Cause = "sending: " + text.Line(backlog.Cause.Error(), causeWidth)
 		}
 		statuses = append(statuses, s)
 	}
 	return statuses
+}
+
+const (
+	// typeEvery renews a typing indicator, which lasts five seconds.
+	typeEvery = 4 * time.Second
+	// typeFor is how long after a message the indicator is kept up.
+	typeFor = 2 * time.Minute
+)
+
+// ShowTyping shows, until ctx ends, that a home's open messages are being answered.
+// The hub's Part does so for the hub's own home.
+func (h *Hub) ShowTyping(ctx context.Context, k *kernel.Kernel) {
+	step := func(ctx context.Context) (time.Time, error) { return h.typeOnce(ctx, k), nil }
+	k.Stream.OnEvents(ctx, step, event.Message)
+}
+
+func (h *Hub) typeOnce(ctx context.Context, k *kernel.Kernel) (next time.Time) {
+	open, _ := k.Inbox.Open()
+	now := k.Clock.Now()
+	shown := map[string]bool{}
+	for _, m := range open {
+		old := now.Sub(m.Time).Abs() > typeFor
+		if old || shown[m.Conversation] || inbox.BridgeOf(m.Conversation) == inbox.Terminal {
+			continue
+		}
+		shown[m.Conversation] = true
+		bridge, chat := h.bridge(m.Conversation)
+		if typist, ok := bridge.(Typist); ok {
+			attempt, cancel := context.WithTimeout(ctx, typeEvery)
+			_ = typist.Typing(attempt, chat) // if the chat cannot be reached, sending the reply reports it
+			cancel()
+			next = now.Add(typeEvery)
+		}
+	}
+	if !next.IsZero() {
+		clock.Wait(ctx, k.Clock, time.Second, nil) // so that a flood of messages does not flood the service
+	}
+	return next
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -27,7 +29,7 @@ type Carrier interface {
 // Outbox delivers the says and notices of one stream: at least once, in order
 // within a conversation, and with no conversation waiting for another.
 type Outbox struct {
-	stream  *stream.Stream
+	k       *kernel.Kernel
 	carrier Carrier
 	state   *stream.Fold[queues]
 
@@ -50,26 +52,33 @@ type sentData struct {
 	Failed bool `json:"failed,omitempty"`
 }
 
-// NewOutbox adds the outbox's fold to s.
-func NewOutbox(s *stream.Stream, carrier Carrier) *Outbox {
-	return &Outbox{stream: s, carrier: carrier, state: stream.NewFold(s, "outbox", (*queues).apply), busy: map[string]error{}}
+// NewOutbox adds the outbox's fold.
+func NewOutbox(k *kernel.Kernel, carrier Carrier) *Outbox {
+	state := stream.NewFold(k.Stream, "outbox", (*queues).apply)
+	return &Outbox{k: k, carrier: carrier, state: state, busy: map[string]error{}}
+}
+
+// Part delivers while the daemon runs.
+func (o *Outbox) Part() kernel.Part {
+	return kernel.Part{Name: "outbox", Run: []func(context.Context){o.run}, Bookkeeping: []string{Sent}}
 }
 
 // Settle is the event to append after an imported or restored history, so that none of it is sent.
-func Settle() event.Event { return event.Event{Type: Settled, Branch: Branch} }
+func Settle() event.Event { return event.Event{Type: Settled, Branch: inbox.Branch} }
 
 func (q *queues) apply(e event.Event) {
 	switch e.Type {
 	case Settled:
 		*q = nil
 	case event.Say, event.Notice:
-		// A terminal reads the stream itself, so for it to be stored is to be delivered.
-		if e.Conversation == "" || bridgeOf(e.Conversation) == terminal {
+		// A terminal reads the stream itself, so whatever is stored has been delivered.
+		if e.Conversation == "" || inbox.BridgeOf(e.Conversation) == inbox.Terminal {
 			return
 		}
 		put(q, e.Conversation, append((*q)[e.Conversation], unsent{Seq: e.Seq}))
 	case Sent:
-		queue, data := (*q)[e.Conversation], event.Unpack[sentData](e.Data)
+		queue := (*q)[e.Conversation]
+		data := event.Unpack[sentData](e.Data)
 		switch {
 		case len(queue) == 0 || !slices.Contains(e.Re, queue[0].Seq):
 		case data.More:
@@ -96,23 +105,23 @@ func (o *Outbox) Backlogs() map[string]Backlog {
 	all := map[string]Backlog{}
 	o.state.Read(func(q *queues) {
 		for conversation, queue := range *q {
-			b := all[bridgeOf(conversation)]
+			b := all[inbox.BridgeOf(conversation)]
 			b.Unsent += len(queue)
 			if b.Cause == nil {
 				b.Cause = o.busy[conversation]
 			}
-			all[bridgeOf(conversation)] = b
+			all[inbox.BridgeOf(conversation)] = b
 		}
 	})
 	return all
 }
 
-// Run delivers until ctx ends.
-func (o *Outbox) Run(ctx context.Context) {
-	var lanes sync.WaitGroup
-	defer lanes.Wait()
-	inherited := o.stream.Last()
-	o.stream.OnEvents(ctx, func(context.Context) (time.Time, error) {
+// run delivers until ctx ends.
+func (o *Outbox) run(ctx context.Context) {
+	var deliveries sync.WaitGroup
+	defer deliveries.Wait()
+	inherited := o.k.Stream.Last() // events up to here were queued by an earlier process
+	o.k.Stream.OnEvents(ctx, func(context.Context) (time.Time, error) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.state.Read(func(q *queues) {
@@ -120,8 +129,8 @@ func (o *Outbox) Run(ctx context.Context) {
 				if _, busy := o.busy[conversation]; !busy {
 					o.busy[conversation] = nil
 					// The last process may have died between a send and its record.
-					l := &lane{Outbox: o, conversation: conversation, unsure: queue[0].Seq <= inherited}
-					lanes.Go(func() { l.run(ctx) })
+					d := &delivery{k: o.k, outbox: o, conversation: conversation, unsure: queue[0].Seq <= inherited}
+					deliveries.Go(func() { d.run(ctx) })
 				}
 			}
 		})

@@ -2,21 +2,22 @@ package bridges
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/text"
 )
 
 // People knows whose each account is. It goes by the services' ids, never by names.
 type People struct {
-	stream    *stream.Stream
-	inbox     *Inbox
-	decisions *decision.Pending
-	links     func() []Link
-	roster    *stream.Fold[roster]
+	k      *kernel.Kernel
+	links  *Links
+	roster *stream.Fold[roster]
 }
 
 // Person is someone whom the kernel knows of.
@@ -26,12 +27,57 @@ type Person struct {
 	Accounts []string `json:"accounts"`
 }
 
-// NewPeople adds the roster to s, and lets inbox address whoever and whatever is in it.
-func NewPeople(s *stream.Stream, inbox *Inbox, decisions *decision.Pending, links func() []Link) *People {
-	p := &People{stream: s, inbox: inbox, decisions: decisions, links: links, roster: stream.NewFold(s, "people", (*roster).apply)}
-	decisions.Handle(admission, p.decided)
-	inbox.people = p
+// NewPeople adds the roster's fold, and the decision that admits a stranger.
+func NewPeople(k *kernel.Kernel, links *Links) *People {
+	p := &People{k: k, links: links, roster: stream.NewFold(k.Stream, "people", (*roster).apply)}
+	k.Decisions.Handle(admission, p.decided)
 	return p
+}
+
+// Part lets the inbox address the people and channels in the roster, and lists them in the prompt.
+func (p *People) Part() kernel.Part {
+	return kernel.Part{Name: "people", Locate: p.locate, Index: []kernel.Section{p.section}}
+}
+
+// section tells the mind whom it can reach, once there is anyone but the owner at a terminal.
+func (p *People) section(_ context.Context, s kernel.Situation) string {
+	if s.Branch != event.Mind {
+		return "" // a job speaks only to whoever started it
+	}
+	members := p.members()
+	channels := p.Channels()
+	if len(members)+len(channels)+len(p.links.All()) == 0 {
+		return ""
+	}
+	room := s.Tokens / 4
+	return "# People\n\n<say to> reaches your owner as owner, and anyone who has written to you." +
+		nameList("Members", members, room) + nameList("Channels", channels, room)
+}
+
+// nameList is a sentence that lists as many names as fit in so many tokens, or "" if there are none.
+func nameList(label string, names []string, tokens int) string {
+	all := strings.Join(names, ", ")
+	if head := text.Head(all, tokens); head != all {
+		all = head[:strings.LastIndexByte(head, ' ')+1] + "and more"
+	}
+	if all == "" {
+		return ""
+	}
+	return " " + label + ": " + all + "."
+}
+
+func (p *People) members() (handles []string) {
+	for _, person := range p.List() {
+		if person.Role == Member {
+			handles = append(handles, person.Handle)
+		}
+	}
+	return handles
+}
+
+// IsMember reports whether a handle is a member's or the owner's.
+func (p *People) IsMember(handle string) bool {
+	return handle == event.Owner || slices.Contains(p.members(), handle)
 }
 
 func (p *People) account(id string) AccountData {
@@ -44,7 +90,7 @@ func (p *People) accounts(handle string) []AccountData {
 
 // owners are the owner's accounts that the config names.
 func (p *People) owners() (ids []string) {
-	for _, link := range p.links() {
+	for _, link := range p.links.All() {
 		if link.Owner != "" {
 			ids = append(ids, link.Name+":"+link.Owner)
 		}
@@ -54,17 +100,17 @@ func (p *People) owners() (ids []string) {
 
 // taken reports whether someone goes by a handle now.
 func (p *People) taken(handle string) bool {
-	return handle == event.Owner || p.inbox.Knows(handle) || len(p.accounts(handle)) > 0
+	return handle == event.Owner || p.k.Inbox.Knows(handle) || len(p.accounts(handle)) > 0
 }
 
-// used reports whether anyone ever has.
+// used reports whether anyone has ever gone by a handle.
 func (p *People) used(handle string) bool {
 	return p.taken(handle) || stream.View(p.roster, func(r *roster) bool { return r.Handles[handle] })
 }
 
-// newHandle is wish, made unlike any that was used. A handle brings its tasks,
-// its decisions and its private conversation, so only the owner may pass one on.
-func (p *People) newHandle(wish string) string { return unique(wish, p.used) }
+// newHandle returns a handle like the suggested one that nobody has ever had. Whoever has a handle
+// gets its tasks, its decisions and its private conversation, so only the owner may reuse one.
+func (p *People) newHandle(suggested string) string { return unique(suggested, p.used) }
 
 // identify returns a sender's handle, or "" for a stranger.
 func (p *People) identify(link Link, s Sender) (handle string, err error) {
@@ -75,12 +121,12 @@ func (p *People) identify(link Link, s Sender) (handle string, err error) {
 	case link.Owner:
 		return event.Owner, nil
 	}
-	_, err = p.stream.Update(func(int64) ([]event.Event, error) {
+	_, err = p.k.Stream.Update(func(int64) ([]event.Event, error) {
 		switch a := p.account(id); {
 		case a.Role == Member && (s.Member || !a.Vouched):
 			handle = a.Handle
 		case a.Role != Removed && s.Member && !s.Bot:
-			handle = p.newHandle(wish(s))
+			handle = p.newHandle(suggestedHandle(s))
 			return []event.Event{AccountData{ID: id, Handle: handle, Role: Member, Vouched: true}.event("")}, nil
 		}
 		return nil, nil
@@ -96,18 +142,19 @@ func (p *People) List() []Person {
 			role = event.Owner
 		}
 		i := slices.IndexFunc(people, func(known Person) bool { return known.Handle == handle && known.Role == role })
-		if i < 0 || role == Stranger { // two strangers may wish for one handle
+		if i < 0 || role == Stranger { // two strangers may suggest the same handle
 			i = len(people)
 			people = append(people, Person{Handle: handle, Role: role})
 		}
 		people[i].Accounts = append(people[i].Accounts, id)
 	}
-	for _, a := range stream.View(p.roster, func(r *roster) []AccountData { return r.where(func(AccountData) bool { return true }) }) {
+	for _, a := range stream.View(p.roster, (*roster).all) {
 		add(a.Handle, a.Role, a.ID)
 	}
-	for _, handle := range p.inbox.handles() {
-		if !slices.ContainsFunc(people, func(known Person) bool { return known.Handle == handle && known.Role != Stranger }) {
-			add(handle, Member, TerminalConversation(handle))
+	for _, handle := range p.k.Inbox.Handles() {
+		listed := func(known Person) bool { return known.Handle == handle && known.Role != Stranger }
+		if !slices.ContainsFunc(people, listed) {
+			add(handle, Member, inbox.TerminalConversation(handle))
 		}
 	}
 	order := []string{event.Owner, Member, Stranger, Removed}
@@ -119,15 +166,19 @@ func (p *People) List() []Person {
 
 // join records a channel's name, unless it is already known.
 func (p *People) join(link Link, c Channel) error {
-	conversation, name := link.Name+":"+c.ID, c.slug()
-	_, err := p.stream.Update(func(int64) (events []event.Event, _ error) {
+	conversation := link.Name + ":" + c.ID
+	name := c.slug()
+	_, err := p.k.Stream.Update(func(int64) (events []event.Event, _ error) {
 		p.roster.Read(func(r *roster) {
 			known, ok := r.Channels[conversation]
-			if name == "" || known.Wish == name || (!ok && len(r.Channels) >= keptChannels) {
+			if name == "" || known.Suggested == name || (!ok && len(r.Channels) >= keptChannels) {
 				return
 			}
-			data := channelData{unique(name, func(n string) bool { return r.channel(n) != "" }), name}
-			events = []event.Event{{Type: Joined, Branch: Branch, Conversation: conversation, Data: event.Pack(data)}}
+			taken := func(name string) bool { return r.channel(name) != "" }
+			data := channelData{Name: unique(name, taken), Suggested: name}
+			events = []event.Event{{
+				Type: Joined, Branch: inbox.Branch, Conversation: conversation, Data: event.Pack(data),
+			}}
 		})
 		return events, nil
 	})
@@ -153,4 +204,48 @@ func (p *People) channelName(conversation string) string {
 		}
 		return conversation
 	})
+}
+
+// locate finds a channel, or someone who has not written yet. It returns "" for neither.
+func (p *People) locate(to string) (conversation string) {
+	if name, ok := strings.CutPrefix(to, "#"); ok {
+		return stream.View(p.roster, func(r *roster) string { return r.channel(name) })
+	}
+	if heard := p.activeAccounts(to); len(heard) > 0 {
+		return cmp.Or(heard[0].Conversation, heard[0].ID)
+	}
+	return ""
+}
+
+// Alone returns a conversation that only this person reads: the first of their
+// direct ones whose bridge still hears them, or else one of their accounts.
+// The conversation in which an account was admitted will not do, since it may be a group.
+func (p *People) Alone(handle string, direct ...string) string {
+	heard := p.activeAccounts(handle)
+	for _, conversation := range direct {
+		bridge := inbox.BridgeOf(conversation)
+		onBridge := func(a AccountData) bool { return inbox.BridgeOf(a.ID) == bridge }
+		if bridge == inbox.Terminal || slices.ContainsFunc(heard, onBridge) {
+			return conversation
+		}
+	}
+	if len(heard) > 0 {
+		return heard[0].ID
+	}
+	return inbox.TerminalConversation(handle)
+}
+
+// activeAccounts returns the accounts that speak as a person.
+func (p *People) activeAccounts(handle string) (heard []AccountData) {
+	if handle == event.Owner {
+		for _, id := range p.owners() {
+			heard = append(heard, AccountData{ID: id})
+		}
+	}
+	for _, a := range p.accounts(handle) {
+		if a.Role == Member {
+			heard = append(heard, a)
+		}
+	}
+	return heard
 }

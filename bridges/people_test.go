@@ -12,7 +12,7 @@ import (
 func TestARenamedPersonStaysPrivateAndNoNewcomerInheritsTheirHandle(t *testing.T) {
 	on(t, slackDialect(), func(_ *testing.T, s *scene) {
 		s.write(direct{user: 2, text: "!private hush"})
-		_, err := s.People.Admit("sam", "samuel")
+		_, err := s.App.People.Admit("sam", "samuel")
 		s.Must(err)
 		s.write(direct{user: 2, text: "renamed"})
 		s.post("🔒 echo renamed")
@@ -24,7 +24,7 @@ func TestARenamedPersonStaysPrivateAndNoNewcomerInheritsTheirHandle(t *testing.T
 		s.write(direct{user: 5, text: "hello"})
 		s.holds("the people", s.Owner("people").Stdout, "sam2", "lee2")
 
-		s.Must(s.People.Link("lee", "slack:U5"))
+		s.Must(s.App.People.Link("lee", "slack:U5"))
 		s.write(direct{user: 5, text: "it is me"})
 		s.post("🔒 echo it is me")
 	})
@@ -35,7 +35,7 @@ func TestWhatWasPrivateBeforeARenameIsNotReadBackIntoTheSharedStream(t *testing.
 		for _, text := range []string{"!private", "hush", "!private off"} {
 			s.write(direct{user: 2, text: text})
 		}
-		_, err := s.People.Admit("sam", "samuel")
+		_, err := s.App.People.Admit("sam", "samuel")
 		s.Must(err)
 		s.Start().Pass(time.Minute)
 		s.write(direct{user: 2, text: "in the open"})
@@ -47,11 +47,12 @@ func TestWhatWasPrivateBeforeARenameIsNotReadBackIntoTheSharedStream(t *testing.
 func TestAPrivateConversationNeverSpeaksInAGroupOrToARemovedAccount(t *testing.T) {
 	on(t, telegramDialect(), func(t *testing.T, s *scene) {
 		s.inGroup(-5, 1, 9, "@ada_bot let me in", "")
-		_, err := s.People.Admit("telegram:9", "lee")
+		_, err := s.App.People.Admit("telegram:9", "lee")
 		s.Must(err)
 		s.Owner("send", "--from", "lee", "/private")
 		tell := func(words string) {
-			s.Must(s.PrivateOf("lee").Inbox.Tell(t.Context(), "lee", "", words))
+			theirs, _ := s.App.Private.Of("lee")
+			s.Must(theirs.Inbox.Tell(t.Context(), "lee", "", words))
 			s.Pass(time.Minute)
 		}
 		tell("hush one")
@@ -59,7 +60,7 @@ func TestAPrivateConversationNeverSpeaksInAGroupOrToARemovedAccount(t *testing.T
 			t.Errorf("it went to the chat %s", chat)
 		}
 		s.write(direct{id: 2, user: 9, text: "here I am"})
-		s.Must(s.People.Remove("telegram:9"))
+		s.Must(s.App.People.Remove("telegram:9"))
 		tell("hush two")
 		if posts := s.posts("hush two"); len(posts) > 0 {
 			t.Errorf("a removed account was sent %v", posts)
@@ -73,7 +74,7 @@ func TestRemovingSomeoneClosesTheirMessages(t *testing.T) {
 		s.write(direct{id: 1, user: 2, text: "on Telegram"})
 		s.Send("sam", "at the terminal")
 		s.Send(event.Owner, "mine")
-		s.Must(s.People.Remove("Sam"))
+		s.Must(s.App.People.Remove("Sam"))
 		if open, _ := s.Inbox.Open(); len(open) != 1 || open[0].From != event.Owner {
 			t.Errorf("still open: %+v", open)
 		}

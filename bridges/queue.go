@@ -16,27 +16,30 @@ type Queue struct {
 	running sync.WaitGroup
 
 	mu   sync.Mutex
-	last map[line]chan struct{}
+	last map[waitingLine]chan struct{}
 }
 
-// line is what a post waits in: its chat's, or the one for urgent commands.
-type line struct {
+// waitingLine is what a post waits in: its chat's, or the one for urgent commands.
+type waitingLine struct {
 	chat   string
 	urgent bool
 }
 
-// NewQueue returns a queue that holds so many posts. An error goes to fail,
-// which must end ctx: nothing is heard past a post that has to come again.
+// NewQueue returns a queue that holds up to room posts. An error goes to fail, which must
+// end ctx, so that no later post is heard ahead of the one that has to come again.
 func NewQueue(ctx context.Context, fail func(error), host Host, room int) *Queue {
-	return &Queue{ctx: ctx, fail: fail, host: host, room: make(chan struct{}, room), last: map[line]chan struct{}{}}
+	return &Queue{
+		ctx: ctx, fail: fail, host: host, room: make(chan struct{}, room), last: map[waitingLine]chan struct{}{},
+	}
 }
 
 // Add calls hear when it is p's turn, and returns a channel that closes if it
 // succeeds. It reads only p's Text and Edit, and blocks while the queue is full.
 func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
-	in, heard := line{chat: chat}, make(chan struct{})
+	heard := make(chan struct{})
+	line := waitingLine{chat: chat}
 	if q.host.Urgent(p) {
-		in = line{urgent: true}
+		line = waitingLine{urgent: true}
 	}
 	select {
 	case q.room <- struct{}{}:
@@ -45,8 +48,8 @@ func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	before := q.last[in]
-	q.last[in] = heard
+	before := q.last[line]
+	q.last[line] = heard
 	q.running.Go(func() {
 		defer func() { <-q.room }()
 		if q.ctx.Err() != nil || (before != nil && !Heard(q.ctx, before)) {
@@ -59,8 +62,8 @@ func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		close(heard)
-		if q.last[in] == heard {
-			delete(q.last, in)
+		if q.last[line] == heard {
+			delete(q.last, line)
 		}
 	})
 	return heard

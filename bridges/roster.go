@@ -10,12 +10,11 @@ import (
 	"unicode"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
-// The types of event in the roster.
+// The types of event in the roster, besides inbox.Account.
 const (
-	// Account says whose an account is.
-	Account = "account"
 	// Joined names a channel.
 	Joined = "channel"
 	// Read records a bridge's Progress.
@@ -34,17 +33,18 @@ const (
 	keptChannels  = 500
 	keptChats     = 100
 	// A name from outside is cut to this many characters.
-	channelWidth, handleWidth = 40, 12
+	channelWidth = 40
+	handleWidth  = 12
 )
 
 // nameless is the handle of someone whose name suggests none.
 const nameless = "someone"
 
-// AccountData is the Data of an Account event, and what the roster keeps of it.
+// AccountData is the Data of an inbox.Account event, and what the roster keeps of it.
 type AccountData struct {
 	// ID is "BRIDGE:ID".
 	ID string `json:"account"`
-	// Handle is only a wish while the account is a stranger's.
+	// Handle is only a suggestion while the account is a stranger's.
 	Handle string `json:"handle"`
 	Role   string `json:"role"`
 	// Vouched is set for a member who stays one only while the service says so.
@@ -57,7 +57,7 @@ type AccountData struct {
 
 func (a AccountData) event(actor string) event.Event {
 	a.Time = time.Time{}
-	return event.Event{Type: Account, Actor: actor, Branch: Branch, Data: event.Pack(a)}
+	return event.Event{Type: inbox.Account, Actor: actor, Branch: inbox.Branch, Data: event.Pack(a)}
 }
 
 // roster is the fold of accounts, channels, and how far each bridge has read.
@@ -73,9 +73,9 @@ type roster struct {
 }
 
 type channelData struct {
-	// Name is Wish, made unique.
-	Name string `json:"name"`
-	Wish string `json:"wish"`
+	// Name is Suggested, made unique.
+	Name      string `json:"name"`
+	Suggested string `json:"wish"`
 }
 
 func (r *roster) apply(e event.Event) {
@@ -83,7 +83,7 @@ func (r *roster) apply(e event.Event) {
 		put(&r.Handles, e.From, true)
 	}
 	switch e.Type {
-	case Account:
+	case inbox.Account:
 		a := event.Unpack[AccountData](e.Data)
 		a.Time = e.Time
 		put(&r.Accounts, a.ID, a)
@@ -99,7 +99,7 @@ func (r *roster) apply(e event.Event) {
 	case Settled:
 		r.Progress = nil // what was written since a backup has been answered elsewhere
 	case event.Message:
-		if bridgeOf(e.Conversation) != terminal {
+		if inbox.BridgeOf(e.Conversation) != inbox.Terminal {
 			others := slices.DeleteFunc(r.Chats, func(c string) bool { return c == e.Conversation })
 			r.Chats = last(append(others, e.Conversation), keptChats)
 		}
@@ -109,9 +109,13 @@ func (r *roster) apply(e event.Event) {
 // where returns the accounts that match, oldest first.
 func (r *roster) where(match func(AccountData) bool) []AccountData {
 	found := slices.DeleteFunc(slices.Collect(maps.Values(r.Accounts)), func(a AccountData) bool { return !match(a) })
-	slices.SortFunc(found, func(a, b AccountData) int { return cmp.Or(a.Time.Compare(b.Time), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(found, func(a, b AccountData) int {
+		return cmp.Or(a.Time.Compare(b.Time), strings.Compare(a.ID, b.ID))
+	})
 	return found
 }
+
+func (r *roster) all() []AccountData { return r.where(func(AccountData) bool { return true }) }
 
 func (r *roster) strangers() []AccountData {
 	return r.where(func(a AccountData) bool { return a.Role == Stranger })
@@ -132,22 +136,24 @@ func (r *roster) channel(name string) (conversation string) {
 
 // slug cuts a name from outside down to something too short and plain to carry a message.
 func slug(name string, length int) string {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && r != '_' })
+	separates := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && r != '_' }
+	words := strings.FieldsFunc(strings.ToLower(name), separates)
 	runes := []rune(strings.Join(words, "-"))
 	return strings.TrimRight(string(runes[:min(len(runes), length)]), "-")
 }
 
 func (c Channel) slug() string { return slug(c.Name, channelWidth) }
 
-// wish is the handle that a sender's name suggests: its first word.
-func wish(s Sender) string {
+// suggestedHandle is the handle that a sender's name suggests: its first word.
+func suggestedHandle(s Sender) string {
 	first, _, _ := strings.Cut(slug(s.Name, handleWidth), "-")
-	if _, err := Handle(first); err != nil || first == event.Owner {
+	if _, err := inbox.Handle(first); err != nil || first == event.Owner {
 		return nameless
 	}
 	return first
 }
 
+// unique returns name, with a number after it if it is taken.
 func unique(name string, taken func(string) bool) string {
 	candidate := name
 	for n := 2; taken(candidate); n++ {
@@ -155,3 +161,14 @@ func unique(name string, taken func(string) bool) string {
 	}
 	return candidate
 }
+
+// put sets a key of a map that may be nil, as one in a fold is at first.
+func put[M ~map[string]V, V any](m *M, key string, value V) {
+	if *m == nil {
+		*m = M{}
+	}
+	(*m)[key] = value
+}
+
+// last returns up to n items from the end of a list.
+func last[T any](list []T, n int) []T { return list[max(len(list)-n, 0):] }

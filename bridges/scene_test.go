@@ -81,7 +81,7 @@ func on(t *testing.T, d dialect, test func(*testing.T, *scene)) {
 		w.Options.Dial = func(m config.Model, key string) model.Client { return senses{dial(m, key), s} }
 		w.Start()
 		for user, handle := range map[int]string{2: "sam", 3: "kim"} {
-			_, err := w.People.Admit(fmt.Sprint(d.name, ":", d.userPrefix, user), handle)
+			_, err := w.App.People.Admit(fmt.Sprint(d.name, ":", d.userPrefix, user), handle)
 			w.Must(err)
 		}
 		w.Pass(time.Second)

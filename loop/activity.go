@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"cmp"
+	"fmt"
 	"sync"
 	"time"
 
@@ -15,38 +17,54 @@ type Activity struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// The activities that others look for. The first two are not waits.
+// The activities that others look for.
 const (
 	Thinking = "thinking"
 	Working  = "running a block"
 	Retrying = "retrying after an error"
 )
 
-type display struct {
-	sync.Mutex
-	activity Activity
-	changed  chan struct{}
+// IsWait reports whether the mind is waiting, rather than waking, thinking or working.
+func (a Activity) IsWait() bool { return a.Doing != "" && a.Doing != Thinking && a.Doing != Working }
+
+// Describe puts an activity into words.
+func (a Activity) Describe(zone *time.Location) string {
+	if a.Until.IsZero() {
+		return cmp.Or(a.Doing, "waking")
+	}
+	return fmt.Sprintf("%s until %s", a.Doing, a.Until.In(zone).Format(time.TimeOnly))
+}
+
+// activityBoard holds a branch's activity for other goroutines to read.
+type activityBoard struct {
+	mu      sync.Mutex
+	current Activity
+	changed chan struct{} // nil while nobody waits
 }
 
 // Activity returns what the mind is doing, and a channel that closes when that changes.
-func (l *Loop) Activity() (Activity, <-chan struct{}) {
-	l.display.Lock()
-	defer l.display.Unlock()
-	if l.display.changed == nil {
-		l.display.changed = make(chan struct{})
+func (m *Mind) Activity() (Activity, <-chan struct{}) {
+	board := &m.branch.activity
+	board.mu.Lock()
+	defer board.mu.Unlock()
+	if board.changed == nil {
+		board.changed = make(chan struct{})
 	}
-	return l.display.activity, l.display.changed
+	return board.current, board.changed
 }
 
-func (l *Loop) show(doing string, wait time.Duration) {
-	l.display.Lock()
-	defer l.display.Unlock()
-	l.display.activity = Activity{Doing: doing, Since: l.clock().Now()}
+// show sets the branch's activity. wait is how long it will last, or 0 if that is not known.
+func (b *Branch) show(doing string, wait time.Duration) {
+	activity := Activity{Doing: doing, Since: b.k.Clock.Now()}
 	if wait > 0 && wait < clock.Forever/2 {
-		l.display.activity.Until = l.display.activity.Since.Add(wait)
+		activity.Until = activity.Since.Add(wait)
 	}
-	if l.display.changed != nil {
-		close(l.display.changed)
-		l.display.changed = nil
+	board := &b.activity
+	board.mu.Lock()
+	defer board.mu.Unlock()
+	board.current = activity
+	if board.changed != nil {
+		close(board.changed)
+		board.changed = nil
 	}
 }

@@ -35,7 +35,7 @@ func TestAnEventThatWasSetAsideDoesNotStopRecap(t *testing.T) {
 		inMemory(w).Start().Send("sam", "unreadable!")
 		w.Pass(time.Minute)
 		chatter(w, 20)
-		if w.Pass(3 * time.Hour); w.Life.Spans()[0].ID == 0 {
+		if w.Pass(3 * time.Hour); w.App.Life.Spans()[0].ID == 0 {
 			t.Error("nothing has been summarised")
 		}
 		if len(w.Events("distilled")) == 0 {

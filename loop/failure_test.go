@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
 )
@@ -98,7 +98,7 @@ func TestAFullDiskAcknowledgesNothingAndTheMindCarriesOnAfter(t *testing.T) {
 		kept := w.Send("sam", "in time")
 		disk.SetRoom(20)
 		w.Pass(time.Minute)
-		_, err := w.Inbox.Receive(t.Context(), bridges.FromTerminal("sam", "too late"))
+		_, err := w.Inbox.Receive(t.Context(), inbox.FromTerminal("sam", "too late"))
 		if status := w.Owner("status").Stdout; err == nil || !strings.Contains(status, "no space left") {
 			t.Fatalf("send: %v; status: %s", err, status)
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/cli/call"
-	"github.com/mull-agent/mull/internal/kernel"
 )
 
 func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
@@ -19,7 +18,7 @@ func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
 		defer stop()
 		silent, end := io.Pipe()
 		defer end.CloseWithError(io.EOF)
-		if _, _, err := w.Open().Loop.Input(ctx, silent); !errors.Is(err, context.DeadlineExceeded) {
+		if _, _, err := w.Open().App.Supervisor.Input(ctx, silent); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -27,7 +26,7 @@ func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
 
 func TestAnInputThatAKillLeftIsRemovedAtTheNextStart(t *testing.T) {
 	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
-		shown, _, err := w.Open().Loop.Input(t.Context(), strings.NewReader("\xff"))
+		shown, _, err := w.Open().App.Supervisor.Input(t.Context(), strings.NewReader("\xff"))
 		w.Must(err)
 		name := shown[strings.Index(shown, "inbox/"):strings.Index(shown, ". It begins")]
 		if !w.Desk.Has(name) || w.Start().Desk.Has(name) {
@@ -41,7 +40,8 @@ func TestTheOwnersHoldInsideTheirOwnIsRefused(t *testing.T) {
 	if token := succeed(w, w.Owner("hold", "db", "--", "sh", "-c", "echo $MULL_TOKEN")); !strings.HasPrefix(token, "owner ") {
 		t.Errorf("the command's token is %q", token)
 	}
-	token, release, err := w.Hold(t.Context(), kernel.TheOwner(), "", "db")
+	const token = "owner ABCD"
+	release, err := w.App.Holds.Take(t.Context(), "db", []string{token})
 	w.Must(err)
 	defer release()
 	refusedWith(t, w.Call(true, call.Request{Args: []string{"hold", "db", "--", "true"}, Token: token}, ""), "already held")

@@ -1,181 +1,198 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// maxIdle is how many turns in a row may neither act nor answer before the mind rests anyway.
-const maxIdle = 3
+// MaxIdle is how many turns in a row may neither act nor answer before a branch gives up.
+const MaxIdle = 3
 
-// mind decides when the next turn is, and why. None of its state needs to outlive a restart.
-type mind struct {
-	*branch
+// Mind decides when the next turn is, and why. Nothing that it keeps here needs to outlive a restart.
+type Mind struct {
+	k       *kernel.Kernel
+	branch  *Branch
+	adopter Adopter
+	// block is the mind's command that has no output yet, or 0.
+	block *stream.Fold[int64]
+
 	seen  int64 // the last event that a turn took into account
-	heard int64 // the newest message that has reset the rests
-	rests int
+	heard int64 // the newest message that has made the rests short again
+	rests int   // taken since that message, each twice as long as the last
 	rest  pause
-	idle  int
-	// hurry is the cause of a turn that is due because the last reply was malformed.
-	hurry event.Cause
-	// dormant are open messages that no longer prevent rest.
-	dormant []bridges.Open
-
-	failures int
-	retry    pause
-	retryWhy string
-	// failedWith is the router, made anew with each config, that the last attempt failed with.
-	failedWith *model.Router
-	// refused is set if it was the budget that refused the last attempt.
-	refused bool
+	idle  int // turns in a row that neither acted nor answered
+	// redo is the cause of a turn that is due because the last reply was malformed.
+	redo event.Cause
+	// ignored holds the open messages that the mind has stopped trying to answer, so that it can rest.
+	ignored []inbox.Open
 }
 
 // plan is the next turn, or the wait before it.
 type plan struct {
+	cause event.Cause
 	wait  time.Duration
 	why   string
-	cause event.Cause
 }
 
-// pause is a wait that a clock set back cannot stretch beyond twice its length.
-type pause struct {
-	until  time.Time
-	length time.Duration
-}
-
-func pauseFor(now time.Time, length time.Duration) pause { return pause{now.Add(length), length} }
-
-func (p *pause) left(now time.Time) time.Duration {
-	if p.until.Sub(now) > p.length {
-		p.until = now.Add(p.length)
+// run thinks until ctx ends.
+func (m *Mind) run(ctx context.Context) {
+	m.k.Report(m.k.Stream.Retry(ctx, m.closeInterruptedBlock))
+	wake, stop := m.k.Stream.Watch(append(budget.Lifts(), event.Message, event.Observation, event.Error)...)
+	defer stop()
+	for ctx.Err() == nil {
+		next, err := m.plan()
+		switch {
+		case err != nil:
+			m.failed(ctx, Result{}, err)
+			m.branch.Wait(ctx, m.branch.RetryIn(), nil)
+		case next.wait > 0:
+			m.branch.show(next.why, next.wait)
+			m.branch.Wait(ctx, next.wait, wake)
+		default:
+			m.takeTurn(ctx, next.cause)
+		}
 	}
-	return max(p.until.Sub(now), 0)
 }
 
-// open returns the open messages that the mind may spend on, and when one that it put off returns.
-func (l *Loop) open() ([]bridges.Open, time.Time) {
-	open, next := l.Inbox.Open()
-	return slices.DeleteFunc(open, func(m bridges.Open) bool { return l.Budget.Held(event.Because(event.Message, m.Seq)) }), next
-}
-
-func (m *mind) next() (plan, error) {
-	now := m.clock().Now()
-	if newest := m.Inbox.Newest(); newest > m.heard {
-		m.heard, m.rests, m.stuck = newest, 0, guard{}
-		m.hearDuringOutage(now)
+// plan looks at the stream, and says whether a turn is due.
+func (m *Mind) plan() (plan, error) {
+	if newest := m.k.Inbox.Newest(); newest > m.heard {
+		m.heard = newest
+		m.rests = 0
+		m.branch.stuck = guard{}
+		m.hearDuringOutage()
 	}
-	open, back := m.open()
+	now := m.k.Clock.Now()
+	open, comesBack := OpenMessages(m.k)
 	longest := clock.Forever
-	if !back.IsZero() {
-		longest = back.Sub(now)
+	if !comesBack.IsZero() {
+		longest = comesBack.Sub(now)
 	}
-	if wait := m.retry.left(now); wait > 0 && m.failedWith == m.Models() {
-		return plan{wait: min(wait, longest), why: m.retryWhy}, nil
+	if wait := m.branch.RetryIn(); wait > 0 {
+		return plan{wait: min(wait, longest), why: m.branch.retry.why}, nil
 	}
-	cause, err := m.builder.Waking(m.settings(), m.seen, m.Budget.Held)
+
+	woken, err := m.branch.Spec.Builder.Waking(m.branch.settings(), m.seen, m.k.Budget.Held)
 	if err != nil {
 		return plan{}, err
 	}
-	if m.Budget.Held(m.hurry) {
-		m.hurry = ""
+	if m.k.Budget.Held(m.redo) {
+		m.redo = ""
 	}
-	if cause != "" || m.hurry != "" || len(m.pressing(open)) > 0 {
-		return plan{cause: cmp.Or(cause, m.hurry, event.Self)}, nil
+	switch {
+	case woken != "":
+		return plan{cause: woken}, nil
+	case m.redo != "":
+		return plan{cause: m.redo}, nil
+	case len(without(open, m.ignored)) > 0:
+		return plan{cause: event.Self}, nil // the turn makes a message its cause
 	}
-	rest := max(m.rest.left(now), m.Budget.Rest())
-	return plan{wait: min(rest, longest), why: "resting", cause: event.Self}, nil
+	rest := max(m.rest.left(now), m.k.Budget.Rest())
+	return plan{cause: event.Self, wait: min(rest, longest), why: "resting"}, nil
 }
 
-func (m *mind) isDormant(o bridges.Open) bool {
-	return slices.ContainsFunc(m.dormant, func(d bridges.Open) bool { return d.Seq == o.Seq && d.Until.Equal(o.Until) })
+// OpenMessages returns the open messages that the mind may spend on, and when the next that it put off comes back.
+func OpenMessages(k *kernel.Kernel) (open []inbox.Open, comesBack time.Time) {
+	open, comesBack = k.Inbox.Open()
+	onHold := func(m inbox.Open) bool { return k.Budget.Held(event.Because(event.Message, m.Seq)) }
+	return slices.DeleteFunc(open, onHold), comesBack
 }
 
-func (m *mind) pressing(open []bridges.Open) []bridges.Open {
-	return slices.DeleteFunc(slices.Clone(open), m.isDormant)
-}
+func (m *Mind) takeTurn(ctx context.Context, cause event.Cause) {
+	m.branch.show(Thinking, 0)
+	heard := m.k.Stream.Last()
+	open, _ := OpenMessages(m.k)
+	m.k.Report(m.k.Parts.BeforeTurn(ctx, open))
 
-// take runs one turn of the mind.
-func (m *mind) take(ctx context.Context, next plan) {
-	m.show(Thinking, 0)
-	a := attempt{began: m.Stream.Last(), cause: next.cause, dormant: m.isDormant}
-	open, _ := m.open()
-	for _, hook := range m.BeforeTurn {
-		m.Stream.Report(hook(ctx, open))
-	}
-	// Dormant messages go last, so that they cannot fill the list.
-	open = append(m.pressing(open), slices.DeleteFunc(open, func(o bridges.Open) bool { return !m.isDormant(o) })...)
-
-	err := m.attempt(ctx, &a, open)
+	// The ignored messages go last, so that they cannot fill the prompt's list.
+	ignored := within(open, m.ignored)
+	turn, err := m.branch.Turn(ctx, Request{
+		Open: append(without(open, ignored), ignored...), Ignored: ignored,
+		Cause: cause, Heard: heard, Interruptible: true, Gap: m.gap(), Adopter: m.adopter,
+	})
 	switch {
 	case ctx.Err() != nil, errors.Is(err, errInterrupted):
-		return
-	case errors.Is(err, errStopped):
-		m.seen, m.hurry = max(a.prompt.Seen, a.output), ""
+	case errors.Is(err, ErrStopped):
+		m.seen = max(turn.Prompt.Seen, turn.Output)
+		m.redo = ""
 		m.startRest()
-		return
 	case err != nil:
-		m.failed(ctx, a, err)
-		return
+		m.failed(ctx, turn, err)
+	default:
+		m.seen = turn.Prompt.Seen
+		m.redo = ""
+		m.k.Report(m.afterTurn(ctx, turn))
 	}
-	m.seen, m.hurry, m.failures, m.retry = a.prompt.Seen, "", 0, pause{}
-	m.Stream.Report(m.judge(ctx, a))
 }
 
-// judge decides from what a turn did whether the mind goes straight on or rests.
-func (m *mind) judge(ctx context.Context, a attempt) error {
-	open, _ := m.open()
-	unanswered := slices.DeleteFunc(m.pressing(open), func(o bridges.Open) bool {
-		return !slices.ContainsFunc(a.prompt.Open, func(shown bridges.Open) bool { return shown.Seq == o.Seq })
-	})
-	if a.stuck {
-		m.seen = a.output
-		m.startRest()
-		key := "stuck:" + m.clock().Now().Format(time.DateOnly) + ":" + string(a.cause)
-		return errors.Join(m.giveUpOn(unanswered, open), m.Inbox.Tell(ctx, event.Owner, key, fmt.Sprintf(
-			"I kept running the same command with the same result, so I was made to rest: `%s` (event %d).", text.Line(a.command.Text, 120), a.command.Seq)))
+// gap is the longest that the mind expects to rest, unless that is too long for any cache.
+func (m *Mind) gap() time.Duration {
+	gap := m.k.Config().Loop.BackoffCap.Duration
+	if pace := m.k.Budget.Pace(); pace > gap && pace < time.Hour {
+		return pace
 	}
-	if a.command.Seq != 0 {
+	return gap
+}
+
+// afterTurn decides from what a turn did whether the mind goes straight on or rests.
+func (m *Mind) afterTurn(ctx context.Context, turn Result) error {
+	open, _ := OpenMessages(m.k)
+	unanswered := slices.DeleteFunc(without(open, m.ignored), func(o inbox.Open) bool { return !turn.Prompt.Lists(o.Seq) })
+	if turn.Stuck {
+		m.seen = turn.Output
+		m.startRest()
+		return errors.Join(m.ignore(unanswered, open), m.tellStuck(ctx, turn))
+	}
+	if turn.Command.Seq != 0 {
 		m.idle = 0
 		return nil // its output calls for the next turn
 	}
 	m.idle++
-	if a.answered {
+	if turn.Answered {
 		m.idle = 0
 	}
-	if m.idle < maxIdle && (a.faulted || len(unanswered) > 0) {
-		if a.faulted {
-			m.hurry = a.cause
-		}
+	if m.idle < MaxIdle && turn.Malformed {
+		m.redo = turn.Cause
+		return nil
+	}
+	if m.idle < MaxIdle && len(unanswered) > 0 {
 		return nil
 	}
 	m.idle = 0
 	m.startRest()
-	return m.giveUpOn(unanswered, open)
+	return m.ignore(unanswered, open)
 }
 
-func (m *mind) startRest() {
-	loop := m.Config().Loop
-	m.rest = pauseFor(m.clock().Now(), clock.Backoff(loop.BackoffBase.Duration, loop.BackoffCap.Duration, m.rests))
+func (m *Mind) startRest() {
+	cfg := m.k.Config().Loop
+	m.rest = pauseFor(m.k.Clock.Now(), clock.Backoff(cfg.BackoffBase.Duration, cfg.BackoffCap.Duration, m.rests))
 	m.rests++
 }
 
-// giveUpOn lets the mind rest though these messages are open.
-func (m *mind) giveUpOn(unanswered, open []bridges.Open) error {
+// ignore lets the mind rest though some of the open messages are unanswered, and tells their senders.
+func (m *Mind) ignore(unanswered, open []inbox.Open) error {
 	if len(unanswered) == 0 {
 		return nil
 	}
-	m.dormant = slices.DeleteFunc(append(m.dormant, unanswered...), func(d bridges.Open) bool {
-		return !slices.ContainsFunc(open, func(o bridges.Open) bool { return o.Seq == d.Seq })
-	})
-	return m.Inbox.Delay(unanswered, "unanswered", "I have your message, but have not managed to answer it yet. It stays open, and I will come back to it.")
+	m.ignored = within(append(m.ignored, unanswered...), open)
+	const words = "I have your message, but have not managed to answer it yet. It stays open, and I will come back to it."
+	return m.k.Inbox.Delay(unanswered, inbox.Unanswered, words)
+}
+
+func (m *Mind) tellStuck(ctx context.Context, turn Result) error {
+	key := "stuck:" + m.k.Clock.Now().Format(time.DateOnly) + ":" + string(turn.Cause)
+	words := fmt.Sprintf("I kept running the same command with the same result, so I was made to rest: `%s` (event %d).",
+		text.Line(turn.Command.Text, 120), turn.Command.Seq)
+	return m.k.Inbox.Tell(ctx, event.Owner, key, words)
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
 	"github.com/mull-agent/mull/internal/text"
@@ -62,7 +62,7 @@ func TestLookingAtThePromptStoresNothingAndShowsTheNextRequest(t *testing.T) {
 			w.Must(w.Stream.Record(event.Event{Type: event.Observation, Text: strings.Repeat("word ", 300)}))
 		}
 		last := w.Stream.Last()
-		p, err := w.Loop.Prompt(t.Context())
+		p, err := w.App.Loop.Prompt(t.Context())
 		if w.Must(err); w.Stream.Last() != last || !strings.Contains(p.Life, "No summary yet") {
 			t.Fatalf("%d events were stored, and the life is %s", w.Stream.Last()-last, p.Life)
 		}
@@ -137,12 +137,12 @@ func TestAWindowOf8000TokensWorks(t *testing.T) {
 
 func TestAWindowTooSmallIsRefusedWithTheFigureThatItNeeds(t *testing.T) {
 	const model = apptest.FreeModel + "max_output_tokens = 500\ncontext_tokens = "
-	refusal := apptest.New(t, model+"2000\n").Open().Check()
-	if _, ok := refusal.(kernel.ConfigError); !ok { //nolint:errorlint // Check returns it bare
+	refusal := apptest.New(t, model+"2000\n").Open().App.Check()
+	if _, ok := refusal.(config.UnusableError); !ok { //nolint:errorlint // Check returns it bare
 		t.Fatal(refusal)
 	}
 	_, rest, _ := strings.Cut(refusal.Error(), "needs ")
-	if err := apptest.New(t, model+strings.Fields(rest)[0]+"\n").Open().Check(); err != nil {
+	if err := apptest.New(t, model+strings.Fields(rest)[0]+"\n").Open().App.Check(); err != nil {
 		t.Errorf("after %q: %v", refusal, err)
 	}
 }
@@ -199,14 +199,14 @@ func TestALongLifeFitsItsShareAndOpensDownToItsEvents(t *testing.T) {
 		w.SetScript(recapReplies(modeltest.Reply{Text: strings.Repeat("A wordy summary. ", 100)}))
 		chatter(inMemory(w).Start(), 250)
 		shown, _, _ := strings.Cut(newest(w).Turns[1].Text, "</life>")
-		spans := w.Life.Spans()
-		if tokens := text.Tokens(shown); tokens > w.Loop.PromptTokens()/6 || len(spans) > 6 || spans[0].Last < 4*(spans[len(spans)-1].Last-spans[len(spans)-1].First) {
+		spans := w.App.Life.Spans()
+		if tokens := text.Tokens(shown); tokens > w.App.Loop.PromptTokens()/6 || len(spans) > 6 || spans[0].Last < 4*(spans[len(spans)-1].Last-spans[len(spans)-1].First) {
 			t.Errorf("the life takes %d tokens, in %+v", tokens, spans)
 		}
 		next := int64(1)
 		var descend func(id int64)
 		descend = func(id int64) {
-			entries, err := w.Life.Open(id)
+			entries, err := w.App.Life.Open(id)
 			w.Must(err)
 			for _, entry := range entries {
 				if len(entry.Parts) > 0 {
@@ -216,7 +216,7 @@ func TestALongLifeFitsItsShareAndOpensDownToItsEvents(t *testing.T) {
 				}
 			}
 		}
-		if descend(0); next != w.Life.Place().Closed+1 {
+		if descend(0); next != w.App.Life.Place().Closed+1 {
 			t.Errorf("no summary covers event %d", next)
 		}
 	})

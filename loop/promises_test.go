@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/projects"
@@ -56,7 +56,7 @@ func TestATaskClosesOnlyOnEvidence(t *testing.T) {
 		succeed(w, w.Agent("task", "update", id, "--check", "test -s report.md"))
 		refusedWith(t, w.Agent("task", "close", id, "--check", "true"), "check failed: test -s report.md")
 		w.Must(w.Desk.Write("report.md", strings.NewReader("All well."), 0o644))
-		if succeed(w, w.Agent("task", "close", id)); w.Tasks.Count() != 0 {
+		if succeed(w, w.Agent("task", "close", id)); w.App.Tasks.Count() != 0 {
 			t.Error("the task is still open")
 		}
 	})
@@ -67,7 +67,7 @@ func TestDuplicateTasksAreMergedWithARecord(t *testing.T) {
 		w.Start().Pass(0)
 		first, again, other := promise(w, "sam", "the build is green"), promise(w, "sam", "The build is green."), promise(w, "sam", "CI passes")
 		succeed(w, w.Agent("task", "merge", other, first))
-		open, err := w.Tasks.List("")
+		open, err := w.App.Tasks.List("")
 		if w.Must(err); first != again || len(open) != 1 || len(open[0].Evidence) != 3 || !strings.Contains(open[0].Note, other) {
 			t.Errorf("tasks %s and %s left %+v", first, again, open)
 		}
@@ -180,7 +180,7 @@ func TestMissedTimesFireOnceLateAndAReminderNeedsNoModel(t *testing.T) {
 func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
 	apptest.Run(t, "[unprompted]\nper_day = 2\nquiet_hours = '22:00-08:00'\n[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n", func(t *testing.T, w *apptest.World) {
 		w.Start().Pass(0)
-		_, err := w.Inbox.Receive(t.Context(), bridges.Incoming{From: "sam", Conversation: "chat:1", Direct: true, Text: "good night"})
+		_, err := w.Inbox.Receive(t.Context(), inbox.Incoming{From: "sam", Conversation: "chat:1", Direct: true, Text: "good night"})
 		w.Must(err)
 		w.Pass(time.Minute)
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
@@ -231,7 +231,7 @@ func TestProjectsComeForwardWhenNothingIsOwed(t *testing.T) {
 		refusedWith(t, w.Agent("project", "resume", "newest"), "owner's")
 		succeed(w, w.Owner("project", "drop", "newest"))
 		w.Pass(0)
-		list, err := w.Projects.List()
+		list, err := w.App.Projects.List()
 		if w.Must(err); list[0].Ruling != projects.Dropped || list[0].USD == 0 || list[3].USD == 0 || len(w.Events(jobs.Ended)) != 1 {
 			t.Errorf("projects: %+v", list)
 		}

@@ -1,13 +1,15 @@
 package loop
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/prompt"
 	"github.com/mull-agent/mull/loop/reply"
@@ -16,98 +18,144 @@ import (
 // maxSpeech bounds the says and passes of one reply.
 const maxSpeech = 100
 
-// record stores a reply's events together, with an error for whatever in it led nowhere.
-func (b *branch) record(a *attempt) error {
-	stored, err := b.Stream.Update(func(int64) ([]event.Event, error) { return b.eventsOf(a), nil })
+// Speech is the says and passes of one reply, on their way into the stream.
+type Speech struct {
+	Cause event.Cause
+	// Events are the says and passes that will go out.
+	Events []event.Event
+	// Added are stored after the reply, as the kernel's.
+	Added []event.Event
+	// Problems tell the model what it got wrong, and earn it another turn.
+	Problems []string
+	// HeldBack tells the model why a say was kept from going out.
+	HeldBack []string
+}
+
+// A Reviewer may hold speech back, or add to it. It is called inside stream.Update, so it must not append.
+type Reviewer interface {
+	Review(*Speech)
+}
+
+// Speaker works out where the agent's words go, and has them reviewed.
+type Speaker struct {
+	k         *kernel.Kernel
+	reviewers []Reviewer
+}
+
+// NewSpeaker returns a speaker whose reviewers see all speech, in this order.
+func NewSpeaker(k *kernel.Kernel, reviewers ...Reviewer) *Speaker { return &Speaker{k, reviewers} }
+
+func (s *Speaker) review(speech *Speech) {
+	for _, r := range s.reviewers {
+		r.Review(speech)
+	}
+}
+
+// storedReply is what came of storing a reply.
+type storedReply struct {
+	command             event.Event
+	answered, malformed bool
+}
+
+// storeReply stores a reply's events together, with an error for whatever in it led nowhere.
+func (b *Branch) storeReply(ctx context.Context, turn Result) (s storedReply, err error) {
+	var stored []event.Event
+	err = b.k.Stream.Retry(ctx, func() (err error) {
+		stored, err = b.k.Stream.Update(func(int64) ([]event.Event, error) {
+			speech := b.Spec.Speaker.speechOf(turn)
+			s.malformed = len(speech.Problems) > 0
+			return b.eventsOf(turn, speech), nil
+		})
+		return err
+	})
 	for _, e := range stored {
 		switch e.Type {
 		case event.Command:
-			a.command = e
+			s.command = e
 		case event.Say, event.Pass:
-			if slices.ContainsFunc(a.prompt.Open, func(m bridges.Open) bool { return slices.Contains(e.Re, m.Seq) }) {
-				a.answered = true
-			}
+			s.answered = s.answered || slices.ContainsFunc(e.Re, turn.Prompt.Lists)
 		}
 	}
-	return err
+	return s, err
 }
 
-// eventsOf returns what the model wrote, and then what the kernel adds to that. It sets a.faulted.
-func (b *branch) eventsOf(a *attempt) []event.Event {
-	speech, misaddressed := b.speech(a)
-	problems := slices.Concat(a.reply.Problems, misaddressed)
-	written, added, heldBack := b.Limits.Review(speech, a.cause)
-	for _, e := range written {
-		task, err := b.Tasks.Promise(e, event.Unpack[prompt.SayDetail](e.Detail).Task)
-		if err != nil {
-			problems = append(problems, fmt.Sprintf("Your <say> went out, but opened no task: %v.", err))
-		}
-		added = append(added, task...)
+// eventsOf returns what the model wrote, and then what the kernel adds to that.
+func (b *Branch) eventsOf(turn Result, speech Speech) (events []event.Event) {
+	r := turn.Reply
+	didNothing := len(speech.Events) == 0 && r.Block == ""
+	if r.Thought != "" || didNothing { // every turn leaves an event
+		events = append(events, event.Event{Type: event.Thought, Text: r.Thought})
 	}
-	if a.reply.Thought != "" || (len(written) == 0 && a.reply.Block == "") {
-		written = slices.Insert(written, 0, event.Event{Type: event.Thought, Text: a.reply.Thought})
+	events = append(events, speech.Events...)
+	if r.Block != "" {
+		events = append(events, event.Event{Type: event.Command, Text: r.Block})
 	}
-	if a.reply.Block != "" {
-		written = append(written, event.Event{Type: event.Command, Text: a.reply.Block})
-	}
-	for i := range written {
-		written[i].Actor = b.name
-	}
-	a.faulted = len(problems) > 0
-	if told := append(problems, heldBack...); len(told) > 0 {
-		added = append(added, b.correction(a.cause, strings.Join(told, "\n")))
-	}
-	events := append(written, added...)
 	for i := range events {
-		events[i].Branch, events[i].Cause = b.name, a.cause
+		events[i].Actor = b.Spec.Name
+	}
+
+	events = append(events, speech.Added...)
+	if told := slices.Concat(speech.Problems, speech.HeldBack); len(told) > 0 {
+		events = append(events, b.correction(turn.Cause, strings.Join(told, "\n")))
+	}
+	for i := range events {
+		events[i].Branch = b.Spec.Name
+		events[i].Cause = turn.Cause
 	}
 	return events
 }
 
 // correction is an error that the branch is shown, but that does not itself call for a turn.
-func (b *branch) correction(cause event.Cause, words string) event.Event {
-	return event.Event{Type: event.Error, Branch: b.name, To: b.name, Cause: cause, Text: words}
+func (b *Branch) correction(cause event.Cause, words string) event.Event {
+	return event.Event{Type: event.Error, Branch: b.Spec.Name, To: b.Spec.Name, Cause: cause, Text: words}
 }
 
-// speech addresses a reply's says and passes.
-func (b *branch) speech(a *attempt) (events []event.Event, problems []string) {
-	if len(a.reply.Says)+len(a.reply.Passes) > maxSpeech {
-		return nil, []string{fmt.Sprintf("Nothing was sent: one reply may hold at most %d says and passes.", maxSpeech)}
+// speechOf addresses a reply's says and passes, and has them reviewed.
+func (s *Speaker) speechOf(turn Result) Speech {
+	speech := Speech{Cause: turn.Cause, Problems: slices.Clone(turn.Reply.Problems)}
+	problem := func(format string, args ...any) {
+		speech.Problems = append(speech.Problems, fmt.Sprintf(format, args...))
 	}
-	for _, say := range a.reply.Says {
-		e, err := b.address(say, a.prompt.Open)
+	if len(turn.Reply.Says)+len(turn.Reply.Passes) > maxSpeech {
+		problem("Nothing was sent: one reply may hold at most %d says and passes.", maxSpeech)
+		return speech
+	}
+	for _, say := range turn.Reply.Says {
+		e, err := s.address(say, turn.Prompt.Open)
 		if err != nil {
-			problems = append(problems, fmt.Sprintf("This <say> was not sent: %v. It was:\n%s", err, text.Clip(say.Text, 500)))
+			problem("This <say> was not sent: %v. It was:\n%s", err, text.Clip(say.Text, 500))
 			continue
 		}
 		e.Type, e.Text = event.Say, say.Text
 		if say.Task != "" {
 			e.Detail = event.Pack(prompt.SayDetail{Task: say.Task})
 		}
-		events = append(events, e)
+		speech.Events = append(speech.Events, e)
 	}
-	for _, pass := range a.reply.Passes {
-		e, err := b.address(reply.Say{Re: pass.Re}, a.prompt.Open)
+	for _, pass := range turn.Reply.Passes {
+		e, err := s.address(reply.Say{Re: pass.Re}, turn.Prompt.Open)
 		if err != nil {
-			problems = append(problems, fmt.Sprintf("A <pass> had no effect: %v.", err))
+			problem("A <pass> had no effect: %v.", err)
 			continue
 		}
 		e.Type = event.Pass
 		if pass.Until > 0 {
-			e.Time = b.clock().Now().UTC()
-			e.Data = event.Pack(bridges.PassData{Until: e.Time.Add(pass.Until)})
+			e.Time = s.k.Clock.Now().UTC()
+			e.Data = event.Pack(inbox.PassData{Until: e.Time.Add(pass.Until)})
 		}
-		events = append(events, e)
+		speech.Events = append(speech.Events, e)
 	}
-	return events, problems
+	s.review(&speech)
+	return speech
 }
 
 // address works out the conversation, the person and the messages of a say.
-func (l *Loop) address(say reply.Say, open []bridges.Open) (e event.Event, err error) {
+// One that names neither messages nor a person answers all that are open.
+func (s *Speaker) address(say reply.Say, open []inbox.Open) (e event.Event, err error) {
 	e.Re = say.Re
 	if len(say.Re) == 0 && say.To != "" {
 		e.To = strings.ToLower(strings.TrimPrefix(say.To, "@"))
-		e.Conversation, err = l.Inbox.Address(e.To)
+		e.Conversation, err = s.k.Inbox.Address(e.To)
 		return e, err
 	}
 	if len(say.Re) == 0 {
@@ -119,7 +167,7 @@ func (l *Loop) address(say reply.Say, open []bridges.Open) (e event.Event, err e
 		}
 	}
 	for _, seq := range e.Re {
-		m, err := l.Stream.Get(seq)
+		m, err := s.k.Stream.Get(seq)
 		switch {
 		case err != nil:
 			return e, err
@@ -134,32 +182,26 @@ func (l *Loop) address(say reply.Say, open []bridges.Open) (e event.Event, err e
 	return e, nil
 }
 
-// Say sends text and files from a block or a script, outside any reply. from
-// gives the branch, the cause and the origin.
-func (l *Loop) Say(from event.Event, say reply.Say, files []event.File) (event.Event, error) {
-	if len(say.Re) == 0 && say.To == "" {
-		return event.Event{}, errors.New("say whom it is for, with --re ID or --to NAME")
-	}
-	var heldBack []string
-	stored, err := l.Stream.Update(func(int64) ([]event.Event, error) {
-		e, err := l.address(say, nil)
-		e.Type, e.Text, e.Files = event.Say, say.Text, files
-		e.Actor = from.Branch
-		e.Branch = from.Branch
-		e.Cause = from.Cause
-		e.Origin = from.Origin
-		if err != nil || from.Actor == event.Owner {
-			return []event.Event{e}, err
+// Say sends text and files from a block or a script, outside any reply. origin labels who did.
+func (s *Speaker) Say(by kernel.Caller, origin string, say reply.Say, attached []event.File) (event.Event, error) {
+	speech := Speech{Cause: by.Cause}
+	stored, err := s.k.Stream.Update(func(int64) ([]event.Event, error) {
+		e, err := s.address(say, nil)
+		if err != nil {
+			return nil, err
 		}
-		var sent, held []event.Event
-		sent, held, heldBack = l.Limits.Review([]event.Event{e}, from.Cause)
-		return append(sent, held...), nil
+		speech.Events = []event.Event{{
+			Type: event.Say, Actor: by.Branch, Branch: by.Branch, Cause: by.Cause, Origin: origin,
+			To: e.To, Conversation: e.Conversation, Re: e.Re, Text: say.Text, Files: attached,
+		}}
+		s.review(&speech)
+		return append(speech.Events, speech.Added...), nil
 	})
 	if err != nil {
 		return event.Event{}, err
 	}
-	if len(heldBack) > 0 {
-		return event.Event{}, errors.New(heldBack[0])
+	if len(speech.HeldBack) > 0 {
+		return event.Event{}, errors.New(speech.HeldBack[0])
 	}
 	return stored[0], nil
 }

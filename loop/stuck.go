@@ -1,6 +1,10 @@
 package loop
 
-import "crypto/sha256"
+import (
+	"crypto/sha256"
+
+	"github.com/mull-agent/mull/internal/event"
+)
 
 const (
 	// longestCycle is the most commands in a cycle that the guard notices.
@@ -10,6 +14,19 @@ const (
 	restAfter  = 16
 )
 
+// checkStuck takes note of a block, and returns a warning if the branch is repeating itself.
+func (b *Branch) checkStuck(command event.Event, result string) (warnings []event.Event, stuck bool) {
+	repeats := b.stuck.note(command.Text, result)
+	if repeats == 0 {
+		return nil, false
+	}
+	words := "You have run the same commands several times with the same result. Change your approach, or rest."
+	if stuck = repeats >= restAfter; stuck {
+		words = "You are still repeating yourself, so you are being made to rest. Do something different, or say that you are stuck."
+	}
+	return []event.Event{b.correction(command.Cause, words)}, stuck
+}
+
 // guard notices a command, or a short cycle of them, that keeps giving the same result.
 type guard struct {
 	recent [][sha256.Size]byte
@@ -17,7 +34,10 @@ type guard struct {
 
 // note takes one more block, and returns how many turns the cycle has lasted, or 0 if there is none.
 func (g *guard) note(command, result string) (turns int) {
-	g.recent = append(g.recent[max(len(g.recent)-restAfter+1, 0):], sha256.Sum256([]byte(command+"\x00"+result)))
+	g.recent = append(g.recent, sha256.Sum256([]byte(command+"\x00"+result)))
+	if len(g.recent) > restAfter {
+		g.recent = g.recent[1:]
+	}
 	for length := 1; length <= longestCycle; length++ {
 		run := length
 		for i := len(g.recent) - 1; i >= length && g.recent[i] == g.recent[i-length]; i-- {

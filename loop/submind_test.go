@@ -12,7 +12,6 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/sandbox"
@@ -116,8 +115,8 @@ func TestStoppingAJobStopsItsDescendants(t *testing.T) {
 			t.Fatalf("the tree is:\n%s", tree)
 		}
 		succeed(w, w.Agent("job", "stop", id))
-		if w.Pass(0); len(w.Loop.Jobs.Running()) != 0 {
-			t.Errorf("still running: %+v", w.Loop.Jobs.Running())
+		if w.Pass(0); len(w.App.Jobs.Running()) != 0 {
+			t.Errorf("still running: %+v", w.App.Jobs.Running())
 		}
 	})
 }
@@ -168,8 +167,8 @@ func TestAThousandJobsAtOnceAreRefusedPastTheBound(t *testing.T) {
 		for range 1000 {
 			last = w.Agent("job", "start", "-c", "sleep 60")
 		}
-		if refusedWith(t, last, "32 are running"); len(w.Loop.Jobs.Running()) != 32 {
-			t.Errorf("%d are running", len(w.Loop.Jobs.Running()))
+		if refusedWith(t, last, "32 are running"); len(w.App.Jobs.Running()) != 32 {
+			t.Errorf("%d are running", len(w.App.Jobs.Running()))
 		}
 	})
 }
@@ -278,7 +277,7 @@ func TestOnlyTheOwnerGivesAJobAFolderAndNeverTheHome(t *testing.T) {
 func TestAJobWithAFolderGetsTheHomesOwnImage(t *testing.T) {
 	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		var specs []sandbox.Spec
-		w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
+		w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) sandbox.Sandbox {
 			specs = append(specs, spec)
 			return apptest.NewShell(spec, host)
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -21,15 +22,22 @@ type Author struct {
 	Cause         event.Cause
 }
 
-func (a Author) record(eventType string, ref Ref) event.Event {
+// AuthorOf is a caller as a memory's trail names them.
+func AuthorOf(by kernel.Caller) Author {
+	return Author{Actor: by.Actor(), Branch: by.Branch, Cause: by.Cause}
+}
+
+func (a Author) event(eventType string, ref Ref) event.Event {
 	return event.Event{Type: eventType, Actor: a.Actor, Branch: a.Branch, Cause: a.Cause, Data: event.Pack(ref)}
 }
 
 // ErrNoSource refuses a memory that says nothing of where it came from.
 var ErrNoSource = errors.New("a memory needs a source: event:42, file:PATH:LINE, commit:REPO:HASH or a URL")
 
+// accept takes the secrets out of a draft, completes it, and says what is wrong with it.
 func (s *Store) accept(d *Draft) error {
-	d.Text, d.Source = s.Scrub(d.Text), s.Scrub(d.Source)
+	d.Text = s.k.Scrub(d.Text)
+	d.Source = s.k.Scrub(d.Source)
 	if err := d.tidy(); err != nil {
 		return err
 	}
@@ -51,52 +59,65 @@ func (s *Store) Add(ctx context.Context, d Draft, by Author, world World) (id st
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	err = s.read(ctx, func(r reader) error {
-		twins, err := r.memories(ctx, "SELECT id FROM files WHERE digest = ? AND kind = ? AND scope = ? LIMIT 100", digest(d.Text), d.Kind, d.Scope)
-		for _, twin := range twins {
-			// What was replaced, or has lost its footing, can be learned again from a new source.
-			recheck(ctx, &twin, world)
-			sound := twin.Excluded == "" && !slices.ContainsFunc([]string{OwnWords, SourceGone, SourceChanged}, twin.has)
-			if sound || (twin.Source == d.Source && twin.proof.Fingerprint == proof.Fingerprint && twin.Excluded != Expired) {
-				id = twin.ID
-			}
-		}
-		return err
-	})
+	id, err = s.duplicateOf(ctx, d, proof, world)
 	if err != nil || id != "" {
 		return id, false, err
 	}
-	id, proof.Digest = newID(), digest(d.Text)
+	id = newID()
+	proof.Digest = digest(d.Text)
 	content, err := d.file()
 	if err != nil {
 		return "", false, err
 	}
-	// The proof goes first: without its file it is harmless, but a file without it would be unverified.
-	line, shown := text.Line(d.Text, lineWidth), event.Pack(Ref{ID: id})
+	line := text.Line(d.Text, lineWidth)
+	shown := event.Pack(Ref{ID: id})
 	if line != d.Text {
 		shown = nil
 	}
-	if err := s.record(added(id, proof, by), fmt.Sprintf("%s added the %s %s: %s", by.Actor, d.Kind, id, line), shown); err != nil {
+	news := fmt.Sprintf("%s added the %s %s: %s", by.Actor, d.Kind, id, line)
+	// The proof goes first: without its file it is harmless, but a file without it would be unverified.
+	if err := s.record(added(id, proof, by), news, shown); err != nil {
 		return "", false, err
 	}
 	defer s.Changed()
-	return id, true, s.Mind.Write(Path(id), bytes.NewReader(content), 0o644)
+	return id, true, s.k.Mind.Write(Path(id), bytes.NewReader(content), 0o644)
 }
 
-// record appends a change. The prompt's index holds still until a chapter leaves, so
-// the mind is told of one that it did not make. shown names a memory that the news shows whole.
+// duplicateOf returns the id of a memory that already says what a draft does, or "".
+func (s *Store) duplicateOf(ctx context.Context, d Draft, proof Proof, world World) (id string, err error) {
+	const query = "SELECT id FROM files WHERE digest = ? AND kind = ? AND scope = ? LIMIT 100"
+	err = s.read(ctx, func(r reader) error {
+		alike, err := r.memories(ctx, query, digest(d.Text), d.Kind, d.Scope)
+		for _, m := range alike {
+			// What was replaced, or has lost its source, can be learned again from a new source.
+			recheck(ctx, &m, world)
+			sound := m.Excluded == "" && !slices.ContainsFunc([]string{OwnWords, SourceGone, SourceChanged}, m.has)
+			sameSource := m.Source == d.Source && m.proof.Fingerprint == proof.Fingerprint
+			if sound || (sameSource && m.Excluded != Expired) {
+				id = m.ID
+			}
+		}
+		return err
+	})
+	return id, err
+}
+
+// record appends a change. The prompt's index is not rewritten until a chapter leaves, so the mind
+// gets news of a change that it did not make. shown, if set, names a memory that the news shows whole.
 func (s *Store) record(change event.Event, news string, shown json.RawMessage) error {
 	if change.Actor == event.Mind {
-		return s.Stream.Record(change)
+		return s.k.Stream.Record(change)
 	}
-	return s.Stream.Record(change, event.Event{Type: event.Observation, Origin: newsOrigin, Cause: change.Cause, Text: news, Data: shown})
+	return s.k.Stream.Record(change, event.Event{
+		Type: event.Observation, Origin: newsOrigin, Cause: change.Cause, Text: news, Data: shown,
+	})
 }
 
 // newID is random, since an id outlasts forget and so may say nothing of the text.
 func newID() string { return "m" + strings.ToLower(rand.Text()[:8]) }
 
 func added(id string, proof Proof, by Author) event.Event {
-	e := by.record(Added, Ref{ID: id})
+	e := by.event(Added, Ref{ID: id})
 	e.Detail = event.Pack(proof)
 	return e
 }

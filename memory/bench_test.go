@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/memory"
 )
 
@@ -33,27 +35,32 @@ func BenchmarkRecall(b *testing.B) {
 	for i := range drafts {
 		drafts[i] = memory.Draft{Text: sentence(15), Source: "notes"}
 	}
-	_, err := w.Memory.Import(b.Context(), drafts, memory.Author{}, func(_ int, why error) { b.Error(why) })
+	_, err := w.App.Memory.Import(b.Context(), drafts, memory.Author{}, func(_ int, why error) { b.Error(why) })
 	w.Must(err)
-	w.Must(w.Memory.Refresh(b.Context()))
+	w.Must(w.App.Memory.Refresh(b.Context()))
+
+	// Only the daemon trusts that files are watched, so this becomes one whose workers have all stopped.
+	stopped, stop := context.WithCancel(b.Context())
+	stop()
+	w.Kernel.Start(stopped)()
 
 	for _, watched := range []bool{true, false} {
 		b.Run(fmt.Sprintf("watched=%v", watched), func(b *testing.B) {
-			w.Memory.Watched = func() bool { return watched }
+			w.Unwatched = !watched
 			for b.Loop() {
-				_, err := w.Memory.Recall(b.Context(), memory.Question{Text: sentence(5), Limit: 10}, nil)
+				_, err := w.App.Memory.Recall(b.Context(), memory.Question{Text: sentence(5), Limit: 10}, nil)
 				w.Must(err)
 			}
 		})
 	}
 	b.Run("thinker", func(b *testing.B) {
-		reminder := memory.NewReminder(w.Memory, w.Life)
+		remind := home{w}.part(memory.RecallName).BeforeTurn
 		for b.Loop() {
 			b.StopTimer()
 			stored, err := w.Stream.Append(event.Event{Type: event.Output, Text: sentence(12)})
 			w.Must(err)
 			b.StartTimer()
-			w.Must(reminder.Remind(b.Context(), []int64{stored[0].Seq}, 1, 2))
+			w.Must(remind(b.Context(), []inbox.Open{{Seq: stored[0].Seq}}))
 		}
 	})
 }

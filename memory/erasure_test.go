@@ -14,6 +14,7 @@ import (
 	"github.com/mull-agent/mull/internal/need"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/memory"
+	"github.com/mull-agent/mull/memory/distill"
 	"github.com/mull-agent/mull/memory/life"
 )
 
@@ -59,7 +60,7 @@ func TestAnEventIsForgottenFromAPackedSegment(t *testing.T) {
 		if e, err := h.Open().Stream.Get(seq); err != nil || e.Text != memory.Erasure || len(h.holding()) > 0 {
 			t.Errorf("the event is %q, %v, and the code is in %q", e.Text, err, h.holding())
 		}
-		if report, err := stream.Verify(h.FS); err != nil || len(report.Damage) > 0 {
+		if report, err := stream.Verify(stream.Dir(h.Home.Path("stream"))); err != nil || len(report.Damage) > 0 {
 			t.Errorf("verify: %+v, %v", report, err)
 		}
 		h.recall("door code", memory.Abstain)
@@ -69,13 +70,13 @@ func TestAnEventIsForgottenFromAPackedSegment(t *testing.T) {
 func TestAMergedSummaryIsWrittenAgainFromAllThatIsLeft(t *testing.T) {
 	run(t, func(t *testing.T, h home) {
 		summarise := func(first int64, words string, parts ...int64) int64 {
-			h.Must(h.Stream.Record(event.Event{Type: life.Summary, Text: words, Re: parts, Data: event.Pack(life.Span{First: first, Last: h.Life.Place().Left})}))
+			h.Must(h.Stream.Record(event.Event{Type: life.Summary, Text: words, Re: parts, Data: event.Pack(life.Span{First: first, Last: h.App.Life.Place().Left})}))
 			return h.Stream.Last()
 		}
 		seq := h.Send("sam", secret)
 		h.Send("sam", "the launch is in Lisbon")
 		h.leave()
-		one, next := summarise(1, "A fishy number, and Lisbon."), h.Life.Place().Left+1
+		one, next := summarise(1, "A fishy number, and Lisbon."), h.App.Life.Place().Left+1
 		h.Send("kim", "hello")
 		h.leave()
 		summarise(1, "A fishy number, Lisbon and kim.", one, summarise(next, "Kim greeted me."))
@@ -103,12 +104,12 @@ func TestAFailingDistillIsWarnedOfAndAnEmptyReplyIsNoFailure(t *testing.T) {
 		h.leave()
 		answer(modeltest.Reply{Status: 500})
 		h.Start().Pass(5 * time.Minute)
-		if list := h.Owner("thinker", "list").Stdout; len(h.Distill.Warnings()) != 1 || !strings.Contains(list, "distill cannot") {
-			t.Errorf("warnings: %q; thinkers:\n%s", h.Distill.Warnings(), list)
+		if list := h.Owner("thinker", "list").Stdout; len(h.part(distill.Name).Warnings()) != 1 || !strings.Contains(list, "distill cannot") {
+			t.Errorf("warnings: %q; thinkers:\n%s", h.part(distill.Name).Warnings(), list)
 		}
 		answer(modeltest.Reply{})
 		h.Pass(time.Hour)
-		if warnings := h.Distill.Warnings(); warnings != nil {
+		if warnings := h.part(distill.Name).Warnings(); warnings != nil {
 			t.Errorf("warnings: %q", warnings)
 		}
 	})

@@ -59,14 +59,17 @@ func IDOf(name string) (id string, ok bool) {
 
 // tidy fills in the defaults, and says what is wrong with the rest. It accepts a missing source.
 func (d *Draft) tidy() error {
-	d.Text, d.Source = strings.TrimSpace(text.Decode([]byte(d.Text))), strings.TrimSpace(d.Source)
-	d.Kind, d.Scope = cmp.Or(strings.ToLower(d.Kind), Fact), cmp.Or(d.Scope, Everyone)
+	d.Text = strings.TrimSpace(text.Decode([]byte(d.Text)))
+	d.Source = strings.TrimSpace(d.Source)
+	d.Kind = cmp.Or(strings.ToLower(d.Kind), Fact)
+	d.Scope = cmp.Or(d.Scope, Everyone)
 	within, name, _ := strings.Cut(d.Scope, ":")
 	switch {
 	case d.Text == "":
 		return errors.New("it has no text")
 	case len(d.Text) > MaxText:
-		return fmt.Errorf("its text is over the limit of %d KiB; keep that in a file, and remember where", MaxText>>10)
+		return fmt.Errorf("its text is over the limit of %d KiB; keep that in a file, and remember where",
+			MaxText>>10)
 	case max(len(d.Source), len(d.From), len(d.Thread), len(d.Scope)) > maxName:
 		return fmt.Errorf("its source, speaker, thread or scope is over the limit of %d bytes", maxName)
 	case !IsKind(d.Kind):
@@ -78,7 +81,10 @@ func (d *Draft) tidy() error {
 }
 
 func (d Draft) file() ([]byte, error) {
-	head := frontMatter{Kind: d.Kind, Scope: d.Scope, Source: d.Source, Time: d.Time.Format(time.RFC3339), From: d.From, Thread: d.Thread, Turn: d.turn}
+	head := frontMatter{
+		Kind: d.Kind, Scope: d.Scope, Source: d.Source, Time: d.Time.Format(time.RFC3339),
+		From: d.From, Thread: d.Thread, Turn: d.turn,
+	}
 	if !d.Expires.IsZero() {
 		head.Expires = d.Expires.Format(time.RFC3339)
 	}
@@ -88,11 +94,20 @@ func (d Draft) file() ([]byte, error) {
 
 func parseFile(name string, data []byte, zone *time.Location) (d Draft, err error) {
 	m, err := matter.Parse(name, text.Decode(data))
-	var made, expires string
-	err = cmp.Or(err, m.Get("kind", &d.Kind), m.Get("scope", &d.Scope), m.Get("source", &d.Source), m.Get("time", &made),
-		m.Get("expires", &expires), m.Get("from", &d.From), m.Get("thread", &d.Thread), m.Get("turn", &d.turn))
 	if err != nil {
 		return d, err
+	}
+	var made, expires string
+	for _, field := range []struct {
+		key string
+		to  any
+	}{
+		{"kind", &d.Kind}, {"scope", &d.Scope}, {"source", &d.Source}, {"time", &made},
+		{"expires", &expires}, {"from", &d.From}, {"thread", &d.Thread}, {"turn", &d.turn},
+	} {
+		if err := m.Get(field.key, field.to); err != nil {
+			return d, err
+		}
 	}
 	if d.Time, err = ParseTime(made, zone); err != nil {
 		return d, m.Errorf("time", "%v", err)
@@ -110,16 +125,18 @@ func (s *Store) Read(id string) (Draft, error) {
 	if !fs.ValidPath(id) {
 		return Draft{}, unknown(id)
 	}
-	data, err := s.Mind.Read(Path(id), maxFile)
+	data, err := s.k.Mind.Read(Path(id), maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Draft{}, unknown(id)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Draft{}, err
 	}
-	if d, broken := parseFile(Path(id), data, s.Zone()); broken == nil {
-		return d, nil
+	d, err := parseFile(Path(id), data, s.Zone())
+	if err != nil {
+		return Draft{Text: text.Decode(data)}, nil
 	}
-	return Draft{Text: text.Decode(data)}, nil
+	return d, nil
 }
 
 // ErrUnknown means that no memory has an id.

@@ -15,11 +15,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/memory"
@@ -54,7 +54,7 @@ func (h home) holding() (names []string) {
 func (h home) spread() (id string) {
 	blob, size, err := h.Stream.PutBlob(strings.NewReader("\x00picture of " + code))
 	h.Must(err)
-	seq, err := h.Inbox.Receive(h.T.Context(), bridges.Incoming{
+	seq, err := h.Inbox.Receive(h.T.Context(), inbox.Incoming{
 		From: "sam", Conversation: "terminal:sam", Text: secret, Files: []event.File{{Name: "door.png", Blob: blob, Size: size, Path: "/desk/inbox/door.png"}},
 	})
 	h.Must(err)
@@ -65,12 +65,12 @@ func (h home) spread() (id string) {
 		event.Event{Type: event.Output, Text: strings.Repeat("filler ", 6000) + code},
 		event.Event{Type: "other", Detail: event.Pack([]string{"line\n" + code})},
 	))
-	_, err = h.Drafts.Submit(h.T.Context(), drafts.Write{
+	_, err = h.App.Gate.Drafts.Submit(h.T.Context(), drafts.Write{
 		Request: drafts.Request{Service: "s", Method: "POST", URL: "http://s.mull/notes"}, Body: []byte("note=type%20" + code),
 	})
 	h.Must(err)
 	h.leave()
-	h.Must(h.Stream.Record(event.Event{Type: life.Summary, Text: "Sam told me a fishy number.", Data: event.Pack(life.Span{First: 1, Last: h.Life.Place().Left})}))
+	h.Must(h.Stream.Record(event.Event{Type: life.Summary, Text: "Sam told me a fishy number.", Data: event.Pack(life.Span{First: 1, Last: h.App.Life.Place().Left})}))
 	h.write("desk/inbox/door.png", "\x00picture of "+code)
 	h.write("mind/projects/door.md", "try "+code+"\n")
 	h.write("stream/aside/torn-after-1", `{"text":"`+secret)
@@ -83,7 +83,7 @@ func (h home) checkForgotten(id string) {
 	if left := h.holding(); len(left) > 0 {
 		h.T.Errorf("the code is still in %q", left)
 	}
-	if report, err := stream.Verify(h.FS); err != nil || len(report.Damage) > 0 {
+	if report, err := stream.Verify(stream.Dir(h.Home.Path("stream"))); err != nil || len(report.Damage) > 0 {
 		h.T.Errorf("verify: %+v, %v", report, err)
 	}
 	if shown := h.mem("show", id); !strings.Contains(shown, "forgotten") {
@@ -114,7 +114,7 @@ func TestForgetErasesEverywhereAndRecapWritesAgain(t *testing.T) {
 		h.mem("forget", id, "--reason", "sam asked about "+code)
 		h.Pass(10 * time.Minute)
 		h.checkForgotten(id)
-		if entries, err := h.Life.Open(0); err != nil || len(entries) != 1 || entries[0].Text != "All quiet." {
+		if entries, err := h.App.Life.Open(0); err != nil || len(entries) != 1 || entries[0].Text != "All quiet." {
 			t.Errorf("the life so far is %+v, %v", entries, err)
 		}
 		h.mem("forget", id, "--reason", "once more")
@@ -132,10 +132,16 @@ func TestForgetNamesTheExportsThatItDoesNotReach(t *testing.T) {
 	})
 }
 
+type brokenHistory struct{}
+
+func (brokenHistory) Erase(context.Context, func(string, []byte) []byte) error {
+	return errors.New("cut short")
+}
+
 func TestForgetFinishesWhenItIsRunAgain(t *testing.T) {
 	run(t, func(t *testing.T, h home) {
 		id := h.spread()
-		h.Eraser.History = func(context.Context, func(string, []byte) []byte) error { return errors.New("cut short") }
+		h.App.Eraser.History = brokenHistory{}
 		h.refuses("has not finished", "forget", id, "--reason", "asked")
 		h.Stop()
 		if status := h.Open().Owner("status"); !strings.Contains(status.Stdout+status.Stderr, "forgetting has not finished") {
@@ -158,7 +164,7 @@ func (s stuckBlobs) Remove(name string) error {
 
 func TestABlobGoesEvenIfItsEventWasErasedBeforeAKill(t *testing.T) {
 	run(t, func(_ *testing.T, h home) {
-		id, sound := h.spread(), h.FS
+		id, sound := h.spread(), stream.Dir(h.Home.Path("stream"))
 		h.Stop()
 		h.Options.FS = stuckBlobs{sound}
 		h.Open()

@@ -26,7 +26,8 @@ type Tally struct {
 // Import adds many memories, with their sources kept as given and marked imported.
 // It calls skip with the index of each draft that is unfit. One with the text and
 // source of a memory that is already there is not added again.
-func (s *Store) Import(ctx context.Context, drafts []Draft, by Author, skip func(i int, why error)) (tally Tally, err error) {
+func (s *Store) Import(ctx context.Context, drafts []Draft, by Author, skip func(i int, why error)) (Tally, error) {
+	var tally Tally
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	known, err := s.known(ctx)
@@ -38,19 +39,22 @@ func (s *Store) Import(ctx context.Context, drafts []Draft, by Author, skip func
 		if err := s.accept(&d); err != nil {
 			tally.Skipped++
 			skip(i, err)
-		} else if key := digest(d.Text) + d.Source; known[key] {
-			tally.Known++
-		} else {
-			d.turn = i + 1
-			known[key] = true
-			fresh = append(fresh, d)
+			continue
 		}
+		key := digest(d.Text) + d.Source
+		if known[key] {
+			tally.Known++
+			continue
+		}
+		d.turn = i + 1
+		known[key] = true
+		fresh = append(fresh, d)
 	}
 	if len(known) > maxEntries {
 		return tally, fmt.Errorf("that would make more than the limit of %d memories; import fewer", maxEntries)
 	}
-	const together = 1000
-	for batch := range slices.Chunk(fresh, together) {
+	const batchSize = 1000
+	for batch := range slices.Chunk(fresh, batchSize) {
 		if err = s.importBatch(ctx, batch, by); err != nil {
 			break
 		}
@@ -79,23 +83,29 @@ func (s *Store) importBatch(ctx context.Context, batch []Draft, by Author) error
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ids, proofs := make([]string, len(batch)), make([]event.Event, len(batch))
+	ids := make([]string, len(batch))
+	proofs := make([]event.Event, len(batch))
 	for i, d := range batch {
 		ids[i] = newID()
 		proofs[i] = added(ids[i], Proof{Source: d.Source, Check: Imported, Digest: digest(d.Text)}, by)
 	}
-	if err := s.Stream.Record(proofs...); err != nil {
+	if err := s.k.Stream.Record(proofs...); err != nil {
 		return err
 	}
-	return s.Mind.Do(func(root *os.Root) error {
-		err := root.MkdirAll(Dir, 0o755)
-		for i := 0; i < len(batch) && err == nil; i++ {
-			var content []byte
-			if content, err = batch[i].file(); err == nil {
-				err = root.WriteFile(Path(ids[i]), content, 0o644)
+	return s.k.Mind.Do(func(root *os.Root) error {
+		if err := root.MkdirAll(Dir, 0o755); err != nil {
+			return err
+		}
+		for i, d := range batch {
+			content, err := d.file()
+			if err != nil {
+				return err
+			}
+			if err := root.WriteFile(Path(ids[i]), content, 0o644); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -113,7 +123,9 @@ func (s *scalar) UnmarshalJSON(raw []byte) error {
 }
 
 // ImportLines is Import for JSON Lines. It calls skip with the number of each bad line, and loads the rest.
-func (s *Store) ImportLines(ctx context.Context, in io.Reader, by Author, skip func(line int, why error)) (Tally, error) {
+func (s *Store) ImportLines(
+	ctx context.Context, in io.Reader, by Author, skip func(line int, why error),
+) (Tally, error) {
 	data, err := io.ReadAll(io.LimitReader(in, maxImport+1))
 	if err != nil {
 		return Tally{}, err
@@ -123,18 +135,20 @@ func (s *Store) ImportLines(ctx context.Context, in io.Reader, by Author, skip f
 	}
 	var drafts []Draft
 	var numbers []int
-	number, bad := 0, 0
+	var number, bad int
 	for line := range strings.Lines(text.Decode(data)) {
 		number++
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		if d, err := parseLine(line, s.Zone()); err != nil {
+		d, err := parseLine(line, s.Zone())
+		if err != nil {
 			bad++
 			skip(number, err)
-		} else {
-			drafts, numbers = append(drafts, d), append(numbers, number)
+			continue
 		}
+		drafts = append(drafts, d)
+		numbers = append(numbers, number)
 	}
 	tally, err := s.Import(ctx, drafts, by, func(i int, why error) { skip(numbers[i], why) })
 	tally.Skipped += bad
@@ -149,10 +163,14 @@ func parseLine(line string, zone *time.Location) (d Draft, err error) {
 		}
 		return d, errors.New(`it should be an object of strings, such as {"text":"…","source":"…"}`)
 	}
-	d = Draft{Text: string(in.Text), Source: string(in.Source), Kind: string(in.Kind), Scope: string(in.Scope), From: string(in.From), Thread: string(in.Thread)}
-	if d.Time, err = ParseTime(string(in.Time), zone); err == nil {
-		d.Expires, err = ParseTime(string(in.Expires), zone)
+	d = Draft{
+		Text: string(in.Text), Source: string(in.Source), Kind: string(in.Kind), Scope: string(in.Scope),
+		From: string(in.From), Thread: string(in.Thread),
 	}
+	if d.Time, err = ParseTime(string(in.Time), zone); err != nil {
+		return d, err
+	}
+	d.Expires, err = ParseTime(string(in.Expires), zone)
 	return d, err
 }
 
@@ -172,12 +190,14 @@ func (s *Store) Adopt(ctx context.Context, by Author) (Tally, error) {
 		if drafts[i], err = s.Read(id); err != nil {
 			return Tally{}, err
 		}
-		if err := s.Mind.Do(func(root *os.Root) error { return root.Remove(Path(id)) }); err != nil {
+		if err := s.k.Mind.Do(func(root *os.Root) error { return root.Remove(Path(id)) }); err != nil {
 			return Tally{}, err
 		}
 	}
 	s.Changed()
 	var unfit error
-	tally, err := s.Import(ctx, drafts, by, func(i int, why error) { unfit = errors.Join(unfit, fmt.Errorf("%s: %w", Path(ids[i]), why)) })
+	tally, err := s.Import(ctx, drafts, by, func(i int, why error) {
+		unfit = errors.Join(unfit, fmt.Errorf("%s: %w", Path(ids[i]), why))
+	})
 	return tally, errors.Join(err, unfit)
 }

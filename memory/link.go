@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -20,9 +19,11 @@ const (
 	DerivesFrom = "derives-from"
 )
 
+func isLink(word string) bool { return word == Supersedes || word == Falsifies || word == DerivesFrom }
+
 // Link declares how one memory bears on another. Declaring it again changes nothing.
 func (s *Store) Link(ctx context.Context, id, link, to string, by Author) error {
-	if !slices.Contains([]string{Supersedes, Falsifies, DerivesFrom}, link) {
+	if !isLink(link) {
 		return fmt.Errorf("%q is not a link; use supersedes, falsifies or derives-from", link)
 	}
 	if id == to {
@@ -39,19 +40,22 @@ func (s *Store) Link(ctx context.Context, id, link, to string, by Author) error 
 		if _, err := r.memory(ctx, to); err != nil {
 			return err
 		}
-		if declared, err = r.column(ctx, "SELECT id FROM trail WHERE id = ? AND what = ? AND other = ?", id, link, to); err != nil {
+		declared, err = r.column(ctx, "SELECT id FROM trail WHERE id = ? AND what = ? AND other = ?", id, link, to)
+		if err != nil {
 			return err
 		}
 		// This also rules out a circle, in which every memory would be replaced.
 		if len(declared) == 0 && link != DerivesFrom && from.Excluded != "" {
-			return fmt.Errorf("%s is itself %s, so it cannot replace another; add a new memory with its source, and link that", id, from.Excluded)
+			return fmt.Errorf("%s is itself %s, so it cannot replace another; "+
+				"add a new memory with its source, and link that", id, from.Excluded)
 		}
 		return nil
 	})
 	if err != nil || len(declared) > 0 {
 		return err
 	}
-	return s.record(by.record(Linked, Ref{id, link, to}), fmt.Sprintf("%s declared that %s %s %s.", by.Actor, id, link, to), nil)
+	news := fmt.Sprintf("%s declared that %s %s %s.", by.Actor, id, link, to)
+	return s.record(by.event(Linked, Ref{ID: id, Link: link, To: to}), news, nil)
 }
 
 // Confirm records that a workflow worked. shown is the event that shows it; only the owner's word needs none.
@@ -69,24 +73,25 @@ func (s *Store) Confirm(ctx context.Context, id string, shown int64, by Author) 
 	case m.Excluded != "":
 		return fmt.Errorf("%s is %s; `mull mem show %s` gives what replaced it", id, m.Excluded, id)
 	}
-	worked := by.record(Worked, Ref{ID: id})
+	worked := by.event(Worked, Ref{ID: id})
 	if shown != 0 || by.Actor != event.Owner {
 		if err := s.showsSuccess(shown); err != nil {
 			return err
 		}
 		worked.Re = []int64{shown}
 	}
-	return s.Stream.Record(worked)
+	return s.k.Stream.Record(worked)
 }
 
 func (s *Store) showsSuccess(seq int64) error {
-	if seq > 0 && seq <= s.Stream.Last() {
-		e, err := s.Stream.Get(seq)
+	if seq > 0 && seq <= s.k.Stream.Last() {
+		e, err := s.k.Stream.Get(seq)
 		if err != nil || Succeeded(e) {
 			return err
 		}
 	}
-	return errors.New("name the event that shows it worked with --source event:N: output that ended with exit 0, an observation, or a person's message")
+	return errors.New("name the event that shows it worked with --source event:N: " +
+		"output that ended with exit 0, an observation, or a person's message")
 }
 
 // Succeeded reports whether an event can show that some work succeeded.
@@ -115,12 +120,13 @@ type Shown struct {
 	Trail []Step `json:"trail"`
 }
 
-// Show returns a memory, whatever its standing, and the trail of all that it is linked with.
+// Show returns a memory, even one that recall leaves out, and the trail of all that it is linked with.
 func (s *Store) Show(ctx context.Context, id string, world World) (shown Shown, err error) {
 	err = s.read(ctx, func(r reader) (err error) {
-		if shown.Trail, err = r.trail(ctx, id); err == nil {
-			shown.Memory, err = r.orTombstone(ctx, id)
+		if shown.Trail, err = r.trail(ctx, id); err != nil {
+			return err
 		}
+		shown.Memory, err = r.memoryOrTombstone(ctx, id)
 		return err
 	})
 	if err != nil {
@@ -128,7 +134,7 @@ func (s *Store) Show(ctx context.Context, id string, world World) (shown Shown, 
 	}
 	for i, step := range shown.Trail {
 		if step.What == wasForgotten {
-			tombstone, err := s.Stream.Get(step.Seq)
+			tombstone, err := s.k.Stream.Get(step.Seq)
 			if err != nil {
 				return shown, err
 			}
@@ -139,25 +145,28 @@ func (s *Store) Show(ctx context.Context, id string, world World) (shown Shown, 
 	return shown, nil
 }
 
-// Excluded says why recall leaves a memory out, which may be that it is Forgotten, or "" if it stands.
+// Excluded says why recall leaves a memory out, which may be that it is Forgotten, or "" if it does not.
 func (s *Store) Excluded(ctx context.Context, id string) (why string, err error) {
 	err = s.read(ctx, func(r reader) error {
-		m, err := r.orTombstone(ctx, id)
+		m, err := r.memoryOrTombstone(ctx, id)
 		why = m.Excluded
 		return err
 	})
 	return why, err
 }
 
-// orTombstone is memory, for one that may have been forgotten.
-func (r reader) orTombstone(ctx context.Context, id string) (Memory, error) {
+// memoryOrTombstone is like memory, but returns a forgotten one as excluded rather than unknown.
+func (r reader) memoryOrTombstone(ctx context.Context, id string) (Memory, error) {
 	m, missing := r.memory(ctx, id)
 	if !errors.Is(missing, ErrUnknown) {
 		return m, missing
 	}
 	tombstones, err := r.column(ctx, "SELECT id FROM trail WHERE id = ? AND what = ?", id, wasForgotten)
+	if err != nil {
+		return m, err
+	}
 	if len(tombstones) == 0 {
-		return m, cmp.Or(err, missing)
+		return m, missing
 	}
 	m.Excluded = Forgotten
 	return m, nil

@@ -1,13 +1,14 @@
 // Package memory keeps what the agent knows, and says when it does not know.
 //
 // A memory is a Markdown file that names its source. The agent can write any
-// such file, so whatever gives a memory standing is an event in the stream: that
+// such file, so whatever makes a memory trusted is an event in the stream: that
 // its source was checked, who linked it to another, and whose words a directive
 // is. Recall needs no model and no network, and its text reaches a prompt only
 // as a quotation.
 package memory
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -18,10 +19,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
-	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -103,9 +103,14 @@ type Memory struct {
 	Excluded   string   `json:"excluded,omitempty"`
 	ReplacedBy []string `json:"replaced_by,omitempty"`
 
-	item, event int64
-	proof       Proof
-	problem     string // with its file
+	item    int64 // its id in package search
+	event   int64 // the event that is its source, or 0
+	proof   Proof
+	problem string // what is wrong with its file
+}
+
+func containsID(memories []Memory, id string) bool {
+	return slices.ContainsFunc(memories, func(m Memory) bool { return m.ID == id })
 }
 
 // The flags of a memory.
@@ -120,38 +125,48 @@ const (
 	Related       = "weak match"
 )
 
-// Options are what a store needs from outside.
-type Options struct {
-	Stream *stream.Stream
-	Index  *index.Index
-	Mind   files.Folder
-	Zone   func() *time.Location
-	// Scrub removes secrets from text before it is written.
-	Scrub func(string) string
-	// Watched reports whether Changed is being called for each change to the folder.
-	Watched func() bool
-}
-
 // Store is the memories of one home. It is safe for concurrent use.
 type Store struct {
-	Options
+	k *kernel.Kernel
+	// watched is set if something calls Changed for each change to the folder, while the daemon watches files.
+	watched bool
 
-	writing sync.Mutex // makes looking for a twin and adding one step
+	writing sync.Mutex // makes looking for a duplicate and adding one step
 
 	sweeping sync.Mutex
-	swept    time.Time // the folder's own time at the last sweep
-	clean    atomic.Bool
+	swept    time.Time   // the folder's modification time at the last sweep
+	clean    atomic.Bool // Changed has not been called since the last sweep
 
 	listed atomic.Pointer[[]string] // the memories that the prompt's index shows whole
 }
 
-// New adds the store's tables to the index, which is not yet open.
-func New(opts Options) *Store {
-	opts.Index.Add(index.Table{Schema: schema, Add: addEvent})
-	return &Store{Options: opts}
+// New adds the store's tables to the index. watched promises that something calls
+// Changed for each change to the folder, while the daemon runs and files are watched.
+func New(k *kernel.Kernel, watched bool) *Store {
+	k.Index.Add(index.Table{Schema: schema, Add: addEvent})
+	return &Store{k: k, watched: watched}
 }
 
-func (s *Store) now() time.Time { return s.Stream.Clock().Now().In(s.Zone()) }
+// Part lists memories in the prompt, keeps their index current, and warns of broken files.
+func (s *Store) Part() kernel.Part {
+	return kernel.Part{
+		Name:     "memory",
+		Run:      []func(context.Context){s.k.After(s.Refresh, Added, Linked)},
+		Index:    []kernel.Section{s.Section},
+		Warnings: s.warnings,
+	}
+}
+
+func (s *Store) warnings() []string {
+	problems, err := s.Problems(context.Background(), problemsShown)
+	s.k.Report(err)
+	return problems
+}
+
+// Zone is the time zone of a date that is written without one.
+func (s *Store) Zone() *time.Location { return s.k.Zone() }
+
+func (s *Store) now() time.Time { return s.k.Clock.Now().In(s.Zone()) }
 
 // digest is the same for texts that differ only in case, spacing or a closing full stop.
 func digest(words string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/memory"
 )
 
@@ -21,6 +22,10 @@ type home struct{ *apptest.World }
 
 func run(t *testing.T, test func(t *testing.T, h home)) {
 	apptest.Run(t, "", func(t *testing.T, w *apptest.World) { test(t, home{w.Open()}) })
+}
+
+func (h home) part(name string) kernel.Part {
+	return h.Parts[slices.IndexFunc(h.Parts, func(p kernel.Part) bool { return p.Name == name })]
 }
 
 func (h home) mem(args ...string) string {
@@ -102,7 +107,7 @@ func TestNoSourceNoMemory(t *testing.T) {
 func TestRecallSaysWhenASourceHasChangedOrGone(t *testing.T) {
 	run(t, func(_ *testing.T, h home) {
 		h.write("desk/app.conf", "# app\nworkers = 4\n")
-		r := h.Call(false, call.Request{Args: []string{"mem", "add", "--source", "file:app.conf:2", "The app has four workers"}, Dir: h.Box.Info().Desk}, "")
+		r := h.Call(false, call.Request{Args: []string{"mem", "add", "--source", "file:app.conf:2", "The app has four workers"}, Dir: h.App.Box.Info().Desk}, "")
 		if r.Exit != 0 {
 			h.T.Fatal(r)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/mull-agent/mull/internal/text"
@@ -35,6 +34,13 @@ type Question struct {
 	Skip int64
 }
 
+func (q Question) admits(m Memory) bool {
+	if m.ID == EventSource(q.Skip) {
+		return false
+	}
+	return q.Scope == "" || slices.Contains([]string{"", Everyone, q.Scope}, m.Scope)
+}
+
 // Answer is what recall knows. Only a grounded one has results.
 type Answer struct {
 	Outcome string   `json:"outcome"`
@@ -48,13 +54,15 @@ type Answer struct {
 // Recall searches the memories and the stream. It appends nothing, so another
 // kernel may call it too.
 func (s *Store) Recall(ctx context.Context, q Question, world World) (answer Answer, err error) {
-	q.Text, q.Limit = text.Head(q.Text, 1000), min(cmp.Or(q.Limit, DefaultResults), MaxResults)
+	const questionTokens = 1000
+	q.Text = text.Head(q.Text, questionTokens)
+	q.Limit = min(cmp.Or(q.Limit, DefaultResults), MaxResults)
 	err = s.read(ctx, func(r reader) error {
 		hits, err := search.Find(ctx, r.db, search.Query{Text: q.Text, Now: r.now, Limit: q.Limit})
 		if err != nil {
 			return err
 		}
-		g := gathering{reader: r, Question: q, excluded: map[string]string{}}
+		g := gathering{read: r, question: q, excluded: map[string]string{}}
 		if err := g.gather(ctx, hits); err != nil {
 			return err
 		}
@@ -67,34 +75,15 @@ func (s *Store) Recall(ctx context.Context, q Question, world World) (answer Ans
 	return answer, err
 }
 
-// With adds another store's answer. Its ids get a prefix, since they mean nothing in this one.
-func (a Answer) With(other Answer, prefix string) Answer {
-	for _, m := range other.Results {
-		m.ID = prefix + m.ID
-		a.Results = append(a.Results, m)
-	}
-	a.Excluded = maps.Collect(maps.All(a.Excluded))
-	for reason, n := range other.Excluded {
-		a.Excluded[reason] += n
-	}
-	for _, m := range other.ReplacedBy {
-		m.ID = prefix + m.ID
-		a.ReplacedBy = append(a.ReplacedBy, m)
-	}
-	if a.Outcome == Abstain || other.Outcome == Grounded {
-		a.Outcome = other.Outcome
-	}
-	return a
-}
-
 // gathering sorts hits into results and exclusions.
 type gathering struct {
-	reader
-	Question
+	read     reader
+	question Question
 	results  []Memory
 	grounded bool
 	// excluded has a reason for each match that is left out. An event counts as the memory that it was left out with.
 	excluded map[string]string
+	// replaced holds the ids of the memories that replace those.
 	replaced []string
 }
 
@@ -103,9 +92,11 @@ func (g *gathering) gather(ctx context.Context, hits []search.Hit) error {
 		return nil
 	}
 	for _, hit := range hits {
-		if full := len(g.results) >= g.Limit; full && g.grounded {
+		full := len(g.results) >= g.question.Limit
+		if full && g.grounded {
 			break
-		} else if full && !hit.Strong {
+		}
+		if full && !hit.Strong {
 			continue
 		}
 		m, err := g.resolve(ctx, hit)
@@ -117,12 +108,13 @@ func (g *gathering) gather(ctx context.Context, hits []search.Hit) error {
 	return nil
 }
 
-// resolve returns what a hit stands for. An event gives way to a memory that says the same, or that it is excluded with.
+// resolve returns what a hit stands for. In place of an event it returns a memory made
+// from that event, if the two say the same or are left out for the same reason.
 func (g *gathering) resolve(ctx context.Context, hit search.Hit) (Memory, error) {
-	if hit.Skills == search.Files {
-		return g.memory(ctx, hit.Key)
+	if hit.Corpus == search.Files {
+		return g.read.memory(ctx, hit.Key)
 	}
-	m, made, err := g.event(ctx, hit)
+	m, made, err := g.read.event(ctx, hit)
 	for _, other := range made {
 		if other.Excluded == m.Excluded && (m.Excluded != "" || digest(other.Text.words) == digest(m.Text.words)) {
 			return other, err
@@ -134,19 +126,20 @@ func (g *gathering) resolve(ctx context.Context, hit search.Hit) (Memory, error)
 func (g *gathering) consider(m Memory, strong bool) {
 	evidence := strong && !m.has(OwnWords)
 	switch {
-	case m.ID == EventSource(g.Skip), g.Scope != "" && !slices.Contains([]string{"", Everyone, g.Scope}, m.Scope):
+	case !g.question.admits(m):
 	case m.Excluded != "":
 		if strong {
-			g.excluded[m.ID], g.replaced = m.Excluded, append(g.replaced, m.ReplacedBy...)
+			g.excluded[m.ID] = m.Excluded
+			g.replaced = append(g.replaced, m.ReplacedBy...)
 		}
-	case slices.ContainsFunc(g.results, func(other Memory) bool { return other.ID == m.ID }):
+	case containsID(g.results, m.ID):
 		g.grounded = g.grounded || evidence
 	default:
 		m.flag(!strong, Related)
-		if len(g.results) < g.Limit {
+		if len(g.results) < g.question.Limit {
 			g.results = append(g.results, m)
 		} else if evidence {
-			g.results[g.Limit-1] = m // the results must hold what grounds them
+			g.results[g.question.Limit-1] = m // the results must hold what grounds them
 		}
 		g.grounded = g.grounded || evidence
 	}
@@ -160,7 +153,8 @@ func (g *gathering) answer(ctx context.Context) (Answer, error) {
 				g.excluded[m.ID] = Unsourced // the agent's own words
 			}
 		}
-		answer.Outcome, answer.Results = MissingEvidence, []Memory{}
+		answer.Outcome = MissingEvidence
+		answer.Results = []Memory{}
 		if len(g.excluded) == 0 {
 			answer.Outcome = Abstain
 		}
@@ -173,11 +167,11 @@ func (g *gathering) answer(ctx context.Context) (Answer, error) {
 	}
 	slices.Sort(g.replaced)
 	for _, id := range slices.Compact(g.replaced) {
-		m, err := g.memory(ctx, id)
+		m, err := g.read.memory(ctx, id)
 		if err != nil && !errors.Is(err, ErrUnknown) {
 			return answer, err
 		}
-		if err == nil && len(answer.ReplacedBy) < g.Limit {
+		if err == nil && len(answer.ReplacedBy) < g.question.Limit {
 			answer.ReplacedBy = append(answer.ReplacedBy, m)
 		}
 	}

@@ -2,14 +2,16 @@ package memory
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory/life"
-	"github.com/mull-agent/mull/memory/search"
 )
 
 // RecallName is the name of the thinker that brings up memories, and the origin of its observations.
@@ -23,41 +25,95 @@ func repeats(e event.Event) bool { return e.Origin == RecallName || e.Origin == 
 
 // Tells reports whether an event is one that showed the mind a memory, perhaps cut in mid-word.
 func Tells(e event.Event, id string) bool {
-	return id != "" && repeats(e) && (strings.Contains(e.Text, " "+id+": ") || strings.HasPrefix(e.Text, "Memory "+id+" ("))
+	if id == "" || !repeats(e) {
+		return false
+	}
+	return strings.Contains(e.Text, " "+id+": ") || strings.HasPrefix(e.Text, "Memory "+id+" (")
+}
+
+// Thinkers holds the definitions of the built-in thinkers.
+type Thinkers interface {
+	// Builtin returns a thinker's instructions, the role of its model, and whether it may run.
+	Builtin(name string) (prompt, role string, on bool)
+	// Setting decodes a key of a thinker's front matter, and leaves to alone if the key is absent.
+	Setting(name, key string, to any) error
 }
 
 // Reminder is the recall thinker. It makes no model call, and never waits for the index.
 type Reminder struct {
-	store *Store
-	life  *life.Life
-	// brought holds the memories that are in the prompt because an observation showed them.
-	brought *stream.Fold[[]brought]
-	looked  int64 // the newest message that it has looked at
+	k        *kernel.Kernel
+	store    *Store
+	life     *life.Life
+	thinkers Thinkers
+	// recalled holds the memories that observations have lately shown the mind.
+	recalled *stream.Fold[[]recalled]
+	lastSeen int64 // the newest message that it has looked at
 }
 
-type brought struct {
+// recalled is a memory, and the observation that showed it.
+type recalled struct {
 	ID  string
 	Seq int64
 }
 
-// NewReminder adds the thinker's fold to the store's stream.
-func NewReminder(s *Store, l *life.Life) *Reminder {
+func noteRecalled(all *[]recalled, e event.Event) {
 	const most = 500
-	return &Reminder{store: s, life: l, brought: stream.NewFold(s.Stream, "recalled", func(all *[]brought, e event.Event) {
-		if e.Type == event.Observation && repeats(e) && len(e.Data) > 0 {
-			*all = append((*all)[max(len(*all)-most+1, 0):], brought{event.Unpack[Ref](e.Data).ID, e.Seq})
-		}
-	})}
+	if e.Type != event.Observation || !repeats(e) || len(e.Data) == 0 {
+		return
+	}
+	*all = append(*all, recalled{ID: event.Unpack[Ref](e.Data).ID, Seq: e.Seq})
+	if extra := len(*all) - most; extra > 0 {
+		*all = (*all)[extra:]
+	}
 }
+
+// NewReminder adds the thinker's fold to the stream.
+func NewReminder(k *kernel.Kernel, store *Store, l *life.Life, thinkers Thinkers) *Reminder {
+	return &Reminder{
+		k: k, store: store, life: l, thinkers: thinkers,
+		recalled: stream.NewFold(k.Stream, "recalled", noteRecalled),
+	}
+}
+
+// Part brings up, before each turn, the memories that bear on the open messages.
+func (r *Reminder) Part() kernel.Part {
+	return kernel.Part{Name: RecallName, BeforeTurn: r.beforeTurn}
+}
+
+func (r *Reminder) beforeTurn(ctx context.Context, open []inbox.Open) error {
+	if len(open) == 0 {
+		return nil
+	}
+	if _, _, on := r.thinkers.Builtin(RecallName); !on {
+		return nil
+	}
+	messages := make([]int64, len(open))
+	for i, m := range open {
+		messages[i] = m.Seq
+	}
+	// A setting that cannot be read is reported, and its default is used.
+	limit := defaultReminders
+	limitErr := r.thinkers.Setting(RecallName, "limit", &limit)
+	shared := defaultSharedWords
+	sharedErr := r.thinkers.Setting(RecallName, "shared_words", &shared)
+	err := r.Remind(ctx, messages, max(limit, 0), shared)
+	return errors.Join(limitErr, sharedErr, err)
+}
+
+// The defaults of the thinker's settings.
+const (
+	defaultReminders   = 1
+	defaultSharedWords = 2
+)
 
 // Remind brings up, for each new message among these, at most limit memories
 // that share at least shared terms with it. It is not safe for concurrent use.
 func (r *Reminder) Remind(ctx context.Context, messages []int64, limit, shared int) error {
-	const atOnce = 3 // a turn waits for this
-	messages = slices.DeleteFunc(messages, func(seq int64) bool { return seq <= r.looked })
+	const atOnce = 3 // few, because the turn waits
+	messages = slices.DeleteFunc(messages, func(seq int64) bool { return seq <= r.lastSeen })
 	for _, seq := range messages[:min(len(messages), atOnce)] {
-		r.looked = seq
-		message, err := r.store.Stream.Get(seq)
+		r.lastSeen = seq
+		message, err := r.k.Stream.Get(seq)
 		if err != nil {
 			return err
 		}
@@ -70,7 +126,7 @@ func (r *Reminder) Remind(ctx context.Context, messages []int64, limit, shared i
 			observations = append(observations, m.observation(message))
 		}
 		if len(observations) > 0 {
-			if err := r.store.Stream.Record(observations...); err != nil {
+			if err := r.k.Stream.Record(observations...); err != nil {
 				return err
 			}
 		}
@@ -78,33 +134,45 @@ func (r *Reminder) Remind(ctx context.Context, messages []int64, limit, shared i
 	return nil
 }
 
-// observation is the other way into a prompt, which quotes every observation.
+// observation shows the mind a memory. Its text needs no quoting here, since the prompt quotes every observation.
 func (m Memory) observation(message event.Event) event.Event {
+	const maxTokens = 400
 	return event.Event{
-		Type: event.Observation, Actor: RecallName, Cause: message.Cause, Re: []int64{message.Seq}, Data: event.Pack(Ref{ID: m.ID}),
-		Text: "Memory " + m.Label() + ":\n" + text.Clip(m.Text.words, 400),
+		Type: event.Observation, Actor: RecallName, Cause: message.Cause, Re: []int64{message.Seq},
+		Data: event.Pack(Ref{ID: m.ID}), Text: "Memory " + m.Label() + ":\n" + text.Clip(m.Text.words, maxTokens),
 	}
 }
 
-func (r *Reminder) related(ctx context.Context, message event.Event, shared int) (related []Memory, err error) {
-	left := r.life.Place().Left
-	var inPrompt []string
+// inPrompt lists the memories that the mind can already see. left is the last event that has left the prompt.
+func (r *Reminder) inPrompt(left int64) (ids []string) {
 	if listed := r.store.listed.Load(); listed != nil {
-		inPrompt = slices.Clone(*listed)
+		ids = slices.Clone(*listed)
 	}
-	r.brought.Read(func(all *[]brought) {
-		for _, b := range *all {
-			if b.Seq > left {
-				inPrompt = append(inPrompt, b.ID)
+	r.recalled.Read(func(all *[]recalled) {
+		for _, m := range *all {
+			if m.Seq > left {
+				ids = append(ids, m.ID)
 			}
 		}
 	})
-	const looked = 4
-	err = r.store.Index.Peek(ctx, r.store.with(func(read reader) error {
-		hits, err := search.Find(ctx, read.db, search.Query{Text: text.Head(message.Text, 200), Now: read.now, Limit: 2 * looked, Glance: true})
-		for _, hit := range hits[:min(len(hits), looked)] {
-			// A message says more than a query does, so it is enough that it covers much of the memory.
-			if hit.Shared < shared || (!hit.Strong && hit.Share < 0.4) || slices.Contains(inPrompt, hit.Key) {
+	return ids
+}
+
+// related returns the memories that bear on a message and that the mind cannot see, best first.
+func (r *Reminder) related(ctx context.Context, message event.Event, shared int) (related []Memory, err error) {
+	const maxHits = 4
+	// A message says more than a query does, so it is enough that it covers this much of the memory.
+	const enoughOfMemory = 0.4
+	left := r.life.Place().Left
+	inPrompt := r.inPrompt(left)
+	err = r.k.Index.Peek(ctx, r.store.with(func(read reader) error {
+		hits, err := read.glance(ctx, message.Text, 2*maxHits)
+		if err != nil {
+			return err
+		}
+		for _, hit := range hits[:min(len(hits), maxHits)] {
+			matches := hit.Shared >= shared && (hit.Strong || hit.Share >= enoughOfMemory)
+			if !matches || slices.Contains(inPrompt, hit.Key) {
 				continue
 			}
 			m, err := read.memory(ctx, hit.Key)
@@ -116,7 +184,7 @@ func (r *Reminder) related(ctx context.Context, message event.Event, shared int)
 				related = append(related, m)
 			}
 		}
-		return err
+		return nil
 	}))
 	return related, err
 }

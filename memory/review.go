@@ -56,18 +56,23 @@ func (s *Store) doubts(ctx context.Context, m Memory, world World) []string {
 
 // List returns the newest n memories, of one kind if that is given.
 func (s *Store) List(ctx context.Context, kind string, n int) (found []Memory, err error) {
+	const query = "SELECT id FROM files WHERE ?1 IN ('', kind) ORDER BY time DESC, item DESC LIMIT ?2"
 	err = s.read(ctx, func(r reader) error {
-		found, err = r.memories(ctx, "SELECT id FROM files WHERE ?1 IN ('', kind) ORDER BY time DESC, item DESC LIMIT ?2", kind, n)
+		found, err = r.memories(ctx, query, kind, n)
 		return err
 	})
 	return found, err
 }
 
+// problemsShown is how many broken files are named in status, and after a recall.
+const problemsShown = 3
+
 // Problems names up to n files that are broken or have no source, as of the last sweep.
 func (s *Store) Problems(ctx context.Context, n int) (problems []string, err error) {
-	err = s.Index.Peek(ctx, func(db *sql.DB) (err error) {
-		problems, err = index.Column[string](ctx, db,
-			"SELECT 'mind/"+Dir+"/' || id || '.md is left out of recall: ' || problem FROM files WHERE problem != '' ORDER BY id LIMIT ?", n)
+	const query = "SELECT 'mind/" + Dir + "/' || id || '.md is left out of recall: ' || problem " +
+		"FROM files WHERE problem != '' ORDER BY id LIMIT ?"
+	err = s.k.Index.Peek(ctx, func(db *sql.DB) (err error) {
+		problems, err = index.Column[string](ctx, db, query, n)
 		return err
 	})
 	return problems, err

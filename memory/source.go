@@ -37,7 +37,7 @@ type Proof struct {
 
 // World reads sources outside the stream on behalf of one caller.
 type World interface {
-	// Locate returns the lasting name of a path that the caller wrote, and of the place that it is in.
+	// Locate returns the name under which to store a path that the caller wrote, and the place that it is in.
 	Locate(path string) (name, place string)
 	// File and Commit return ErrElsewhere for a place that this caller cannot reach.
 	File(ctx context.Context, place, name string) ([]byte, error)
@@ -72,7 +72,8 @@ type source struct {
 func parseSource(written string) (source, error) {
 	kind, rest, _ := strings.Cut(written, ":")
 	at := strings.LastIndexByte(rest, ':')
-	path, last := rest[:max(at, 0)], rest[at+1:]
+	path := rest[:max(at, 0)]
+	last := rest[at+1:]
 	switch kind {
 	case "event":
 		if seq := EventOf(written); seq > 0 {
@@ -83,7 +84,8 @@ func parseSource(written string) (source, error) {
 			return source{path: path, line: line}, nil
 		}
 	case "commit":
-		if path != "" && len(last) >= 4 && strings.Trim(last, "0123456789abcdefABCDEF") == "" {
+		const shortestHash = 4
+		if path != "" && len(last) >= shortestHash && strings.Trim(last, "0123456789abcdefABCDEF") == "" {
 			return source{path: path, hash: last}, nil
 		}
 	case "http", "https":
@@ -91,7 +93,8 @@ func parseSource(written string) (source, error) {
 			return source{url: u}, nil
 		}
 	}
-	return source{}, fmt.Errorf("%q is not a source; write event:42, file:PATH:LINE, commit:REPO:HASH or a URL", text.Line(written, 100))
+	return source{}, fmt.Errorf("%q is not a source; write event:42, file:PATH:LINE, commit:REPO:HASH or a URL",
+		text.Line(written, 100))
 }
 
 // prove checks that a draft's source exists, and completes the draft from it.
@@ -119,10 +122,10 @@ func (s *Store) prove(ctx context.Context, d *Draft, world World) (Proof, error)
 }
 
 func (s *Store) proveEvent(d *Draft, seq int64) (Proof, error) {
-	if seq > s.Stream.Last() {
+	if seq > s.k.Stream.Last() {
 		return Proof{}, fmt.Errorf("there is no event %d; `mull log` shows the ids", seq)
 	}
-	e, err := s.Stream.Get(seq)
+	e, err := s.k.Stream.Get(seq)
 	switch {
 	case err != nil:
 		return Proof{}, err
@@ -131,7 +134,8 @@ func (s *Store) proveEvent(d *Draft, seq int64) (Proof, error) {
 	case repeats(e):
 		return Proof{}, errors.New("it only repeats a memory; name that memory's own source")
 	}
-	d.From, d.Time = e.From, e.Time
+	d.From = e.From
+	d.Time = e.Time
 	return Proof{Source: EventSource(seq), Check: Checked, Fingerprint: e.Chain}, nil
 }
 
@@ -151,7 +155,8 @@ func proveLine(ctx context.Context, world World, from source) (Proof, error) {
 		return Proof{}, fmt.Errorf("the file has only %s", text.Count(len(lines), "line"))
 	}
 	line := strings.TrimSpace(lines[from.line-1])
-	return Proof{Source: fmt.Sprintf("file:%s:%d", name, from.line), Check: Checked, Fingerprint: fingerprint(line), Place: place}, nil
+	written := fmt.Sprintf("file:%s:%d", name, from.line)
+	return Proof{Source: written, Check: Checked, Fingerprint: fingerprint(line), Place: place}, nil
 }
 
 func linesOf(ctx context.Context, world World, place, path string) ([]string, error) {

@@ -37,7 +37,7 @@ func (s *Store) Changed() { s.clean.Store(false) }
 func (s *Store) Sweep(ctx context.Context) error {
 	s.sweeping.Lock()
 	defer s.sweeping.Unlock()
-	if err := s.Mind.Do(func(root *os.Root) error { return s.sweep(ctx, root) }); err != nil {
+	if err := s.k.Mind.Do(func(root *os.Root) error { return s.sweep(ctx, root) }); err != nil {
 		s.Changed()
 		return fmt.Errorf("reading the memories: %w", err)
 	}
@@ -50,22 +50,26 @@ func (s *Store) sweep(ctx context.Context, root *os.Root) error {
 		modified = info.ModTime()
 	}
 	var indexed string // which is empty in an index that was rebuilt
-	err := s.Index.Peek(ctx, func(db *sql.DB) error {
+	err := s.k.Index.Peek(ctx, func(db *sql.DB) error {
 		return db.QueryRowContext(ctx, "SELECT digest FROM listing").Scan(&indexed)
 	})
 	if err != nil {
 		return err
 	}
 	wasClean := s.clean.Swap(true)
-	if wasClean && s.Watched() && indexed != "" && modified.Equal(s.swept) {
+	watched := s.watched && s.k.Running() && !s.k.Unwatched
+	if wasClean && watched && indexed != "" && modified.Equal(s.swept) {
 		return nil
 	}
 	s.swept = modified
 	found := listing{stamps: map[string]string{}}
-	if err := found.walk(root, "", 0); err != nil || found.digest() == indexed {
+	if err := found.walk(root, "", 0); err != nil {
 		return err
 	}
-	return s.Index.Write(ctx, func(tx *index.Tx) error { return s.reconcile(tx, root, found) })
+	if found.digest() == indexed {
+		return nil
+	}
+	return s.k.Index.Write(ctx, func(tx *index.Tx) error { return s.reconcile(tx, root, found) })
 }
 
 // listing is the folder's memories, each with a stamp that changes when it does.
@@ -89,7 +93,8 @@ func (l *listing) walk(root *os.Root, within string, depth int) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		l.add(path.Join(within, "*"), "unreadable") // so that it is named like a broken file, and the rest load
 	}
-	if l.entries += len(entries); l.entries > maxEntries {
+	l.entries += len(entries)
+	if l.entries > maxEntries {
 		return fmt.Errorf("mind/%s holds more than %d files; move some out", Dir, maxEntries)
 	}
 	for _, entry := range entries {
@@ -102,7 +107,7 @@ func (l *listing) walk(root *os.Root, within string, depth int) error {
 				return err
 			}
 		case isMemory:
-			if info, gone := entry.Info(); gone == nil {
+			if info, err := entry.Info(); err == nil { // otherwise it has just been removed
 				l.add(id, strconv.FormatInt(info.ModTime().UnixNano(), 36)+" "+strconv.FormatInt(info.Size(), 36))
 			}
 		}
@@ -117,6 +122,7 @@ type file struct {
 	item               int64
 }
 
+// reconcile indexes the files that are new or changed, and drops those that have gone.
 func (s *Store) reconcile(tx *index.Tx, root *os.Root, found listing) error {
 	indexed, err := indexedFiles(tx)
 	if err != nil {
@@ -126,7 +132,10 @@ func (s *Store) reconcile(tx *index.Tx, root *os.Root, found listing) error {
 		if found.stamps[id] == old.stamp {
 			continue
 		}
-		if err := errors.Join(tx.Do("DELETE FROM files WHERE id = ?", id), search.Remove(tx, old.item)); err != nil {
+		if err := tx.Do("DELETE FROM files WHERE id = ?", id); err != nil {
+			return err
+		}
+		if err := search.Remove(tx, old.item); err != nil {
 			return err
 		}
 	}
@@ -134,13 +143,17 @@ func (s *Store) reconcile(tx *index.Tx, root *os.Root, found listing) error {
 	for id, stamp := range found.stamps {
 		if indexed[id].stamp != stamp {
 			f := s.readFile(root, id)
-			f.stamp, f.item = stamp, indexed[id].item
+			f.stamp = stamp
+			f.item = indexed[id].item
 			changed = append(changed, f)
 		}
 	}
 	// Edited files keep their places. New ones follow, with the turns of a thread side by side.
 	slices.SortFunc(changed, func(a, b file) int {
-		return cmp.Or(cmp.Compare(b.item, a.item), cmp.Compare(a.Thread, b.Thread), a.Time.Compare(b.Time), cmp.Compare(a.turn, b.turn), cmp.Compare(a.id, b.id))
+		return cmp.Or(
+			cmp.Compare(b.item, a.item), cmp.Compare(a.Thread, b.Thread), a.Time.Compare(b.Time),
+			cmp.Compare(a.turn, b.turn), cmp.Compare(a.id, b.id),
+		)
 	})
 	for _, f := range changed {
 		if err := putFile(tx, f); err != nil {
@@ -168,10 +181,11 @@ func (s *Store) readFile(root *os.Root, id string) file {
 	f := file{id: id}
 	data, err := files.ReadIn(root, Path(id), maxFile)
 	if err == nil {
-		f.Draft, err = parseFile(Path(id), []byte(s.Scrub(string(data))), s.Zone())
+		f.Draft, err = parseFile(Path(id), []byte(s.k.Scrub(string(data))), s.Zone())
 	}
 	if err != nil {
-		return file{id: id, problem: text.Line(err.Error(), 300)}
+		const width = 300
+		return file{id: id, problem: text.Line(err.Error(), width)}
 	}
 	if f.Source == "" {
 		f.problem = noSource
@@ -183,7 +197,8 @@ func (s *Store) readFile(root *os.Root, id string) file {
 }
 
 func putFile(tx *index.Tx, f file) (err error) {
-	f.item, err = search.Put(tx, search.Files, f.item, search.Item{Key: f.id, Speaker: f.From, Thread: f.Thread, Time: f.Time, Text: f.Text})
+	item := search.Item{Key: f.id, Speaker: f.From, Thread: f.Thread, Time: f.Time, Text: f.Text}
+	f.item, err = search.Put(tx, search.Files, f.item, item)
 	if err != nil {
 		return err
 	}
@@ -192,7 +207,8 @@ func putFile(tx *index.Tx, f file) (err error) {
 		expires = f.Expires.Unix()
 	}
 	return tx.Do("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		f.id, f.stamp, f.item, f.Kind, f.Scope, f.Source, EventOf(f.Source), f.Time.Unix(), expires, digest(f.Text), f.problem)
+		f.id, f.stamp, f.item, f.Kind, f.Scope, f.Source, EventOf(f.Source),
+		f.Time.Unix(), expires, digest(f.Text), f.problem)
 }
 
 // Refresh waits for a change that is under way and then indexes it, for those who only peek at the index.

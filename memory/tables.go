@@ -12,7 +12,7 @@ import (
 	"github.com/mull-agent/mull/memory/search"
 )
 
-// files and listing follow the folder. The rest follow the stream.
+// The tables files and listing are made from the folder, and the rest from the stream.
 const schema = search.Schema + `
 CREATE TABLE files (id TEXT PRIMARY KEY, stamp TEXT, item INTEGER, kind TEXT, scope TEXT, source TEXT, event INTEGER,
 	time INTEGER, expires INTEGER, digest TEXT, problem TEXT);
@@ -30,7 +30,7 @@ CREATE INDEX trail_by_other ON trail (other) WHERE other != '';
 CREATE TABLE erased (seq INTEGER PRIMARY KEY, gone INTEGER);
 CREATE TABLE echoes (seq INTEGER PRIMARY KEY)`
 
-// The words of the trail that are not links.
+// What a step of the trail can be, besides a link.
 const (
 	wasAdded     = "added"
 	hasWorked    = "worked"
@@ -40,9 +40,17 @@ const (
 // Erasure stands where forget took something out of a text.
 const Erasure = "[forgotten]"
 
+// How many tokens of an event can be searched.
+const (
+	talkTokens        = 2000
+	observationTokens = 1000
+	workTokens        = 300
+)
+
 func addEvent(tx *index.Tx, e event.Event) error {
 	if e.Erased || e.Type == stream.Lost {
-		if err := tx.Do("INSERT INTO erased VALUES (?, ?)", e.Seq, e.Type == stream.Lost || e.Text == Erasure); err != nil {
+		gone := e.Type == stream.Lost || e.Text == Erasure
+		if err := tx.Do("INSERT INTO erased VALUES (?, ?)", e.Seq, gone); err != nil {
 			return err
 		}
 	}
@@ -50,25 +58,26 @@ func addEvent(tx *index.Tx, e event.Event) error {
 	case Added, Linked, Worked, Forgotten:
 		return addToTrail(tx, e)
 	case event.Command:
-		// What such a command prints is memory or the stream over again, and no evidence of its own.
+		// Such a command only echoes memory or the stream, so its output is no evidence.
 		if strings.Contains(e.Text, "mull ") || strings.Contains(e.Text, "mind/"+Dir) {
 			return tx.Do("INSERT INTO echoes VALUES (?)", e.Seq)
 		}
 	case event.Output:
-		echo := false
 		if len(e.Re) > 0 {
-			if err := tx.Get(&echo, "SELECT EXISTS (SELECT 1 FROM echoes WHERE seq = ?)", e.Re[0]); err != nil || echo {
+			var echo bool
+			err := tx.Get(&echo, "SELECT EXISTS (SELECT 1 FROM echoes WHERE seq = ?)", e.Re[0])
+			if err != nil || echo {
 				return err
 			}
 		}
-		return shelve(tx, search.Work, e, 300)
+		return addItem(tx, search.Work, e, workTokens)
 	case event.Thought:
-		return shelve(tx, search.Work, e, 300)
+		return addItem(tx, search.Work, e, workTokens)
 	case event.Message, event.Say:
-		return shelve(tx, search.Talk, e, 2000)
+		return addItem(tx, search.Talk, e, talkTokens)
 	case event.Observation:
 		if !repeats(e) {
-			return shelve(tx, search.Talk, e, 1000)
+			return addItem(tx, search.Talk, e, observationTokens)
 		}
 	}
 	return nil
@@ -85,14 +94,17 @@ func addToTrail(tx *index.Tx, e event.Event) error {
 	return tx.Do("INSERT INTO trail VALUES (?, ?, ?, ?, ?, ?)", e.Seq, e.Time.Unix(), e.Actor, ref.ID, what, ref.To)
 }
 
-func shelve(tx *index.Tx, shelf search.Skills, e event.Event, tokens int) error {
+func addItem(tx *index.Tx, corpus search.Corpus, e event.Event, tokens int) error {
 	if strings.TrimSpace(e.Text) == "" || e.Text == Erasure {
 		return nil
 	}
-	item := search.Item{Key: EventSource(e.Seq), Speaker: e.From, Time: cmp.Or(e.Produced, e.Time), Text: text.Clip(e.Text, tokens)}
-	if e.Conversation != "" {
-		item.Thread = fmt.Sprintf("%s %d", e.Conversation, e.Time.Unix()/(24*60*60))
+	item := search.Item{
+		Key: EventSource(e.Seq), Speaker: e.From, Time: cmp.Or(e.Produced, e.Time), Text: text.Clip(e.Text, tokens),
 	}
-	_, err := search.Put(tx, shelf, 0, item)
+	if e.Conversation != "" {
+		const secondsADay = 24 * 60 * 60 // a thread is one day of one conversation
+		item.Thread = fmt.Sprintf("%s %d", e.Conversation, e.Time.Unix()/secondsADay)
+	}
+	_, err := search.Put(tx, corpus, 0, item)
 	return err
 }

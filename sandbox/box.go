@@ -12,25 +12,32 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 )
 
+// The most characters in the reason why one backend failed, and in a warning.
+const (
+	longestFailure = 600
+	longestWarning = 800
+)
+
 // Box is one sandbox. It starts a guest when one is needed, and another when
 // that one dies. It is safe for concurrent use.
 type Box struct {
 	spec     Spec
 	host     Host
 	backends map[string]Backend
-	changing chan struct{} // held by Install and Reset
-	life     context.Context
-	end      context.CancelFunc
+	changing chan struct{}   // held by Install and Reset
+	ctx      context.Context // ends when the Box is closed
+	cancel   context.CancelFunc
 
 	mu      sync.Mutex
 	info    Info
 	current *link
-	users   map[*link]int // commands on each live guest; one that Install retired lives until it has none
-	busy    *step
+	// users counts the commands on each live guest. A guest that Install retired lives until it has none.
+	users      map[*link]int
+	transition *transition // the one under way, or nil
 }
 
-// A step is a start or a reset, which commands wait for.
-type step struct {
+// A transition is a start or a reset. Commands wait for it to finish.
+type transition struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -39,15 +46,16 @@ type step struct {
 // New returns a Box, and starts nothing. backends is keyed by [sandbox] kind.
 func New(spec Spec, host Host, backends map[string]Backend) *Box {
 	b := &Box{spec: spec, host: host, backends: backends, changing: make(chan struct{}, 1), users: map[*link]int{}}
-	b.life, b.end = context.WithCancel(context.Background())
+	b.ctx, b.cancel = context.WithCancel(context.Background())
 	backend := backends[spec.Config.Kind]
 	b.info = Info{Kind: spec.Config.Kind, Isolated: backend == nil || backend.Isolated()}
 	paths := spec.paths(b.info.Isolated)
-	b.info.Mind, b.info.Desk = paths.mind, paths.desk
+	b.info.Mind = paths.mind
+	b.info.Desk = paths.desk
 	return b
 }
 
-// Info never waits for a start.
+// Info returns the state of the sandbox, without waiting for a start that is under way.
 func (b *Box) Info() Info {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -69,18 +77,18 @@ func (b *Box) Ready(ctx context.Context) error {
 // Stop ends the guest and all that runs in it. The next Run starts another.
 func (b *Box) Stop() error {
 	b.mu.Lock()
-	busy := b.busy
+	underWay := b.transition
 	b.mu.Unlock()
-	if busy != nil {
-		busy.cancel()
-		<-busy.done
+	if underWay != nil {
+		underWay.cancel()
+		<-underWay.done
 	}
 	return b.stopGuests()
 }
 
 // Close stops the guest for good.
 func (b *Box) Close() error {
-	b.end()
+	b.cancel()
 	b.changing <- struct{}{}
 	defer func() { <-b.changing }()
 	return b.Stop()
@@ -100,30 +108,32 @@ func (b *Box) stopGuests() error {
 
 // acquire returns a live guest, which the caller must release.
 func (b *Box) acquire(ctx context.Context) (*link, error) {
-	for range 4 {
+	const attempts = 4
+	for range attempts {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		b.mu.Lock()
-		if b.life.Err() != nil {
+		if b.ctx.Err() != nil {
 			b.mu.Unlock()
 			return nil, ErrClosed
 		}
-		if l := b.current; b.busy == nil && l != nil && !l.session.IsClosed() {
+		if l := b.current; b.transition == nil && l != nil && !l.session.IsClosed() {
 			b.users[l]++
 			b.mu.Unlock()
 			return l, nil
 		}
-		if b.busy == nil {
+		if b.transition == nil {
 			b.begin(b.start)
 		}
-		busy := b.busy
+		underWay := b.transition
 		b.mu.Unlock()
-		if err := busy.wait(ctx); err != nil {
+		if err := underWay.wait(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return nil, errors.New("the sandbox keeps ending as soon as it starts; raise memory_mb and processes under [sandbox], or run `mull sandbox reset`")
+	return nil, errors.New("the sandbox keeps ending as soon as it starts; " +
+		"raise memory_mb and processes under [sandbox], or run `mull sandbox reset`")
 }
 
 func (b *Box) release(l *link) {
@@ -135,28 +145,28 @@ func (b *Box) release(l *link) {
 	}
 }
 
-// endIfRetired needs b.mu.
+// endIfRetired ends a guest that is neither current nor in use. The caller holds b.mu.
 func (b *Box) endIfRetired(l *link) {
 	if l != b.current && b.users[l] == 0 {
 		l.cancel()
 	}
 }
 
-// begin runs a step in the background. It needs b.mu, and no other step under way.
+// begin runs a transition in the background. The caller holds b.mu, and has checked that none is under way.
 func (b *Box) begin(do func(context.Context) error) {
-	ctx, cancel := context.WithCancel(b.life)
-	s := &step{cancel: cancel, done: make(chan struct{})}
-	b.busy = s
+	ctx, cancel := context.WithCancel(b.ctx)
+	t := &transition{cancel: cancel, done: make(chan struct{})}
+	b.transition = t
 	go func() {
-		defer close(s.done)
+		defer close(t.done)
 		defer cancel()
-		s.err = do(ctx)
-		if s.err != nil && ctx.Err() != nil {
-			s.err = errors.New("the sandbox was stopped while it was starting")
+		t.err = do(ctx)
+		if t.err != nil && ctx.Err() != nil {
+			t.err = errors.New("the sandbox was stopped while it was starting")
 		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.busy = nil
+		b.transition = nil
 	}()
 }
 
@@ -164,22 +174,23 @@ func (b *Box) begin(do func(context.Context) error) {
 func (b *Box) exclusively(ctx context.Context, do func(context.Context) error) error {
 	for {
 		b.mu.Lock()
-		mine := b.busy == nil
-		if mine {
+		ours := b.transition == nil
+		if ours {
 			b.begin(do)
 		}
-		busy := b.busy
+		underWay := b.transition
 		b.mu.Unlock()
-		if err := busy.wait(ctx); mine || ctx.Err() != nil {
+		err := underWay.wait(ctx)
+		if ours || ctx.Err() != nil {
 			return err
 		}
 	}
 }
 
-func (s *step) wait(ctx context.Context) error {
+func (t *transition) wait(ctx context.Context) error {
 	select {
-	case <-s.done:
-		return s.err
+	case <-t.done:
+		return t.err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -207,7 +218,7 @@ func (b *Box) start(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return err
 		}
-		failures = append(failures, text.Line(err.Error(), 600))
+		failures = append(failures, text.Line(err.Error(), longestFailure))
 	}
 	problem := failures[0]
 	if len(failures) > 1 {
@@ -222,7 +233,8 @@ func (b *Box) start(ctx context.Context) error {
 func (b *Box) startKind(ctx context.Context, kind string) (*link, error) {
 	backend := b.backends[kind]
 	if backend == nil {
-		return nil, fmt.Errorf("there is no sandbox of kind %q; set [sandbox] kind to auto, docker, bubblewrap or local", kind)
+		return nil, fmt.Errorf("there is no sandbox of kind %q; "+
+			"set [sandbox] kind to auto, docker, bubblewrap or local", kind)
 	}
 	launch, err := b.launch(backend.Isolated())
 	if err != nil {
@@ -235,12 +247,15 @@ func (b *Box) startKind(ctx context.Context, kind string) (*link, error) {
 	return connect(ctx, pipe, b.spec.setup(backend.Isolated()), b.host)
 }
 
-// adopt makes l the current guest, and clears up after it when it ends.
+// adopt makes l the current guest, and cleans up after it when it ends.
 func (b *Box) adopt(l *link, kind string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.current, b.users[l] = l, 0
-	b.info.Kind, b.info.Image, b.info.Problem = kind, l.pipe.Image, ""
+	b.current = l
+	b.users[l] = 0
+	b.info.Kind = kind
+	b.info.Image = l.pipe.Image
+	b.info.Problem = ""
 	context.AfterFunc(l.ctx, func() {
 		if err := l.close(); err != nil {
 			b.warn("The sandbox did not stop cleanly: " + err.Error())
@@ -253,6 +268,6 @@ func (b *Box) adopt(l *link, kind string) {
 
 func (b *Box) warn(warning string) {
 	if b.host.Warn != nil {
-		b.host.Warn(text.Line(warning, 800))
+		b.host.Warn(text.Line(warning, longestWarning))
 	}
 }

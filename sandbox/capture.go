@@ -25,10 +25,11 @@ func NewCapture(limitBytes int) *Capture {
 func (c *Capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	room := int(min(max(int64(c.limit/2)-c.total, 0), int64(len(p))))
-	c.head = append(c.head, p[:room]...)
-	c.tail = append(c.tail, last(p[room:], c.limit)...)
-	if len(c.tail) > 2*c.limit {
+	headRoom := max(int64(c.limit/2)-c.total, 0)
+	forHead := int(min(headRoom, int64(len(p))))
+	c.head = append(c.head, p[:forHead]...)
+	c.tail = append(c.tail, last(p[forHead:], c.limit)...)
+	if len(c.tail) > 2*c.limit { // trimmed only now and then, to copy less
 		c.tail = append(c.tail[:0], last(c.tail, c.limit)...)
 	}
 	c.total += int64(len(p))
@@ -47,14 +48,17 @@ func (c *Capture) skip(n uint32) {
 func (c *Capture) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	head, tail := c.head, last(c.tail, c.limit-len(c.head))
+	head := c.head
+	tail := last(c.tail, c.limit-len(head))
 	if int64(len(head)+len(tail)) == c.total {
 		return strings.ToValidUTF8(string(head)+string(tail), "\uFFFD")
 	}
-	// Neither cut may leave a part of a character, which reads as this one.
-	head, tail = bytes.TrimRight(head, "\uFFFD"), bytes.TrimLeft(tail, "\uFFFD")
+	// A cut may have split a character. Trimming takes the stray bytes for U+FFFD, and so removes them.
+	head = bytes.TrimRight(head, "\uFFFD")
+	tail = bytes.TrimLeft(tail, "\uFFFD")
 	omitted := c.total - int64(len(head)+len(tail))
 	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, omitted, tail), "\uFFFD")
 }
 
+// last returns the last n bytes of p, or all of it.
 func last(p []byte, n int) []byte { return p[max(len(p)-n, 0):] }

@@ -63,7 +63,7 @@ func TestContract(t *testing.T) {
 }
 
 func testHost() sandbox.Host {
-	g := gate.New(gate.Options{
+	g := gate.NewProxy(gate.Options{
 		Policy:  func() config.Sandbox { return config.Sandbox{Network: "none"} },
 		Refused: func(*http.Request, string) {},
 		Named: func(name string) http.Handler {

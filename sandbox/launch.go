@@ -68,6 +68,7 @@ func (b *Box) launch(isolated bool) (Launch, error) {
 	return l, nil
 }
 
+// linuxGuest returns the host path of a mull program that can run in a Linux sandbox.
 func linuxGuest() (string, error) {
 	path, err := os.Executable()
 	if err == nil {
@@ -81,7 +82,8 @@ func linuxGuest() (string, error) {
 	}
 	path = filepath.Join(filepath.Dir(path), "mull-guest")
 	if _, err := os.Stat(path); err != nil {
-		return "", fmt.Errorf("the sandbox's guest is missing (%w); run `make build`, and keep mull-guest beside mull", err)
+		return "", fmt.Errorf("the sandbox's guest is missing (%w); run `make build`, and keep mull-guest beside mull",
+			err)
 	}
 	return path, nil
 }

@@ -15,7 +15,11 @@ import (
 	"github.com/mull-agent/mull/sandbox/internal/wire"
 )
 
-const greetingTimeout = 30 * time.Second
+const (
+	greetingTimeout = 30 * time.Second
+	// longestQuote is how many characters of a guest's own words go into an error.
+	longestQuote = 300
+)
 
 // A link is the kernel's end of the pipe to one guest. Nothing read from it is trusted.
 type link struct {
@@ -35,7 +39,7 @@ func connect(ctx context.Context, pipe *Pipe, setup wire.Setup, host Host) (*lin
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	greeting, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
-	stop := context.AfterFunc(greeting, func() { _ = l.close() }) // closed again below, for the error
+	stop := context.AfterFunc(greeting, func() { _ = l.close() }) // it is closed again below, which reports any error
 	err = l.greet(setup)
 	if !stop() {
 		err = errors.New("it did not answer")
@@ -43,9 +47,11 @@ func connect(ctx context.Context, pipe *Pipe, setup wire.Setup, host Host) (*lin
 	if err != nil {
 		err = errors.Join(err, l.close())
 		if said := pipe.Stderr.String(); said != "" {
-			err = errors.New(text.Line(said, 300))
+			err = errors.New(text.Line(said, longestQuote))
 		}
-		return nil, fmt.Errorf("the sandbox's guest will not start (%w); it needs bash in the image and a static build of mull for the same processor, which `make build` writes", err)
+		return nil, fmt.Errorf("the sandbox's guest will not start (%w); "+
+			"it needs bash in the image and a static build of mull for the same processor, "+
+			"which `make build` writes", err)
 	}
 	go l.serve(host)
 	return l, nil
@@ -64,7 +70,7 @@ func (l *link) greet(setup wire.Setup) error {
 	}
 	kind, data, err := conn.Receive()
 	if err == nil && kind != wire.Hello {
-		return errors.New(text.Line(string(data), 300))
+		return errors.New(text.Line(string(data), longestQuote))
 	}
 	return err
 }
@@ -108,7 +114,7 @@ func (l *link) handle(stream *yamux.Stream, host Host) {
 	// The stream holds memory, and so its slot, until the guest closes it too.
 	wire.Drop(stream)
 	if stream.SetReadDeadline(time.Time{}) == nil {
-		_, _ = io.Copy(io.Discard, stream) // an error ends the stream just as well
+		_, _ = io.Copy(io.Discard, stream) // an error also means that the stream has ended
 	}
 }
 

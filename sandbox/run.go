@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	killGrace  = 5 * time.Second // for a guest to kill a command, before it is ended itself
-	exitKilled = 137
+	// killGrace is how long a guest has to kill a command before the guest itself is ended.
+	killGrace  = 5 * time.Second
+	exitKilled = 137 // 128 plus SIGKILL
 )
 
 // errUnsent means that the guest was gone before it had the whole command.
@@ -63,8 +64,8 @@ type exchange struct {
 	conn       *wire.Conn
 	kill       func()
 	taken      chan struct{} // the guest wants more input
-	over       chan struct{}
-	delivering atomic.Bool // waiting for Stdout, not for the guest
+	done       chan struct{}
+	delivering atomic.Bool // set while Stdout, rather than the guest, is being waited for
 	result     Result
 	err        error
 }
@@ -80,12 +81,12 @@ func (l *link) run(ctx context.Context, c Command) (Result, error) {
 	x := &exchange{
 		Command: c, conn: wire.NewConn(stream),
 		kill:  func() { wire.Drop(stream) },
-		taken: make(chan struct{}, 1), over: make(chan struct{}),
+		taken: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	go func() {
 		defer x.kill()
-		defer close(x.over)
-		x.result, x.err = x.converse()
+		defer close(x.done)
+		x.result, x.err = x.sendAndReceive()
 	}()
 
 	var timeout <-chan time.Time
@@ -93,7 +94,7 @@ func (l *link) run(ctx context.Context, c Command) (Result, error) {
 		timeout = time.After(c.Timeout)
 	}
 	select {
-	case <-x.over:
+	case <-x.done:
 		if errors.Is(x.err, ErrLost) || errors.Is(x.err, errUnsent) {
 			return Result{}, errors.Join(x.err, l.close())
 		}
@@ -112,7 +113,7 @@ func (l *link) run(ctx context.Context, c Command) (Result, error) {
 func (l *link) abort(x *exchange) error {
 	go x.kill()
 	select {
-	case <-x.over:
+	case <-x.done:
 	case <-time.After(killGrace):
 		if x.delivering.Load() {
 			return nil
@@ -124,8 +125,8 @@ func (l *link) abort(x *exchange) error {
 	return nil
 }
 
-// converse sends the command and takes its output until it ends.
-func (x *exchange) converse() (Result, error) {
+// sendAndReceive sends the command and takes its output until it ends.
+func (x *exchange) sendAndReceive() (Result, error) {
 	request, err := json.Marshal(wire.Request{
 		Env: x.Env, Input: x.Stdin != nil, Split: x.Stdout != nil,
 		Keep: x.Output.limit, Terminal: x.terminal,
@@ -166,7 +167,7 @@ func (x *exchange) receive() (Result, error) {
 			default:
 			}
 		case kind == wire.Failed:
-			return Result{}, fmt.Errorf("the sandbox could not start bash: %s", text.Line(string(data), 300))
+			return Result{}, fmt.Errorf("the sandbox could not start bash: %s", text.Line(string(data), longestQuote))
 		default:
 			var status wire.Status
 			if kind != wire.Exited || json.Unmarshal(data, &status) != nil {
@@ -205,7 +206,7 @@ func (x *exchange) feed() {
 			}
 			select {
 			case <-x.taken:
-			case <-x.over:
+			case <-x.done:
 				return
 			}
 		}

@@ -17,15 +17,16 @@ import (
 	"net"
 	"time"
 
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/sandbox/internal/wire"
 )
 
 const (
 	// SocketEnv names, in every block, a unix socket whose connections reach Host.Call.
-	SocketEnv = wire.SocketEnv
+	SocketEnv = call.SocketEnv
 	// TokenEnv names a variable whose value in Command.Env is also the user name in the proxy variables.
-	TokenEnv = wire.TokenEnv
+	TokenEnv = call.TokenEnv
 )
 
 // ErrLost means that the guest died during a command, whose outcome is unknown.
@@ -38,7 +39,7 @@ var ErrClosed = errors.New("the sandbox is closed")
 type Spec struct {
 	Home         string // absolute; tells this sandbox's containers and images from all others
 	Mind, Desk   string // host folders
-	State        string // host folder for what lasts: the blocks' HOME and the package list
+	State        string // host folder for what outlives a guest: the blocks' HOME and the package list
 	MindReadOnly bool
 	Mounts       []Mount
 	Timezone     string

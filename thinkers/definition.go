@@ -1,9 +1,9 @@
 package thinkers
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -47,13 +47,12 @@ type Definition struct {
 	matter  matter.Matter
 }
 
-// Setting decodes a front-matter key of a built-in thinker's own into the
-// variable that to points at, which keeps its value if the key is absent.
-func (d Definition) Setting(key string, to any) error { return d.matter.Get(key, to) }
-
 // wakingTypes are the types of event that can wake a thinker.
 func wakingTypes() []string {
-	return []string{event.Message, event.Say, event.Pass, event.Notice, event.Thought, event.Command, event.Output, event.Observation, event.Error}
+	return []string{
+		event.Message, event.Say, event.Pass, event.Notice, event.Thought,
+		event.Command, event.Output, event.Observation, event.Error,
+	}
 }
 
 // News is the origin of what the kernel says about the mind's files.
@@ -61,9 +60,12 @@ const News = "files"
 
 func (d Definition) wakesOn(e event.Event) bool {
 	if e.Type == event.Observation && e.Origin == News {
-		return false // the news of a thinker quotes its own pattern
+		return false // the news of a thinker's file quotes its pattern, and so would always match
 	}
-	return e.Branch == event.Mind && e.Origin != Origin(d.Name) && slices.Contains(d.On, e.Type) && (d.Match == nil || d.Match.MatchString(e.Text))
+	if e.Branch != event.Mind || e.Origin == Origin(d.Name) || !slices.Contains(d.On, e.Type) {
+		return false
+	}
+	return d.Match == nil || d.Match.MatchString(e.Text)
 }
 
 // Trigger says in words what wakes the thinker.
@@ -86,26 +88,35 @@ func (d Definition) Trigger() string {
 	return strings.Join(parts, "; ")
 }
 
+// The limits of a thinker whose file sets none, and the highest per_hour that one may set.
+const (
+	defaultTimeout       = 2 * time.Minute
+	defaultPromptPerHour = 60
+	defaultScriptPerHour = 600
+	maxPerHour           = 3600
+)
+
 // parse reads one file of the mind. Any but a thinker's prompt.md or run is plain instructions.
 func parse(file string, data []byte) (Definition, error) {
-	whole, name := text.Decode(data), path.Base(path.Dir(file))
-	d := Definition{Name: name, Role: name, Timeout: 2 * time.Minute, PerHour: 60, Source: data}
-	d.version = fmt.Sprintf("%x", sha256.Sum256(data))[:12]
-	if strings.ContainsRune(whole, 0) {
+	const versionLength = 12
+	name := path.Base(path.Dir(file))
+	d := Definition{Name: name, Role: name, Timeout: defaultTimeout, PerHour: defaultPromptPerHour, Source: data}
+	d.version = fmt.Sprintf("%x", sha256.Sum256(data))[:versionLength]
+	content := text.Decode(data)
+	if strings.ContainsRune(content, 0) {
 		return d, fmt.Errorf("%s:1: it is not text", file)
 	}
 	var err error
 	switch path.Base(file) {
 	case scriptFile:
-		d.Script, d.PerHour = whole, 600
-		if d.matter, err = matter.Parse(file, uncomment(whole)); err == nil && interpreter(whole) == "" {
-			_, err = syntax.NewParser().Parse(strings.NewReader(whole), file)
-		}
+		err = d.readScript(file, content)
 	case promptFile:
-		d.matter, err = matter.Parse(file, whole)
-		d.Prompt, d.Builtin = strings.TrimSpace(d.matter.Body), isBuiltin(file)
+		d.matter, err = matter.Parse(file, content)
+		d.Prompt = strings.TrimSpace(d.matter.Body)
+		d.Builtin = isBuiltin(file)
 	default:
-		d.Prompt, d.Builtin = strings.TrimSpace(whole), true
+		d.Prompt = strings.TrimSpace(content)
+		d.Builtin = true
 	}
 	switch {
 	case err != nil:
@@ -117,6 +128,19 @@ func parse(file string, data []byte) (Definition, error) {
 		err = d.readMatter()
 	}
 	return d, err
+}
+
+// readScript finds a script's front matter, and checks its syntax if it is bash.
+func (d *Definition) readScript(file, script string) (err error) {
+	d.Script = script
+	d.PerHour = defaultScriptPerHour
+	if d.matter, err = matter.Parse(file, uncomment(script)); err != nil {
+		return err
+	}
+	if interpreter(script) == "" {
+		_, err = syntax.NewParser().Parse(strings.NewReader(script), file)
+	}
+	return err
 }
 
 // runnerKeys say when a thinker runs, and within what limits.
@@ -132,11 +156,22 @@ func (d *Definition) readBuiltin() error {
 			return m.Errorf(key, "%s does not apply to a built-in thinker, which the kernel runs; remove it", key)
 		}
 	}
-	err := cmp.Or(m.Get("description", &d.Description), m.Get("role", &d.Role))
-	if err == nil && d.Name == event.Mind && d.Role != event.Mind {
-		return m.Errorf("role", "the mind always has the role mind, whose models the owner picks in config.toml; remove role")
+	if err := d.readCommonKeys(); err != nil {
+		return err
 	}
-	return err
+	if d.Name == event.Mind && d.Role != event.Mind {
+		return m.Errorf("role",
+			"the mind always has the role mind, whose models the owner picks in config.toml; remove role")
+	}
+	return nil
+}
+
+// readCommonKeys reads the keys that every thinker can have.
+func (d *Definition) readCommonKeys() error {
+	if err := d.matter.Get("description", &d.Description); err != nil {
+		return err
+	}
+	return d.matter.Get("role", &d.Role)
 }
 
 func (d *Definition) readMatter() error {
@@ -147,16 +182,21 @@ func (d *Definition) readMatter() error {
 			return m.Errorf(key, "unknown key %q; use any of %s", key, strings.Join(known[1:], ", "))
 		}
 	}
-	var pattern string
-	err := cmp.Or(
-		m.Get("description", &d.Description), m.Get("role", &d.Role),
-		m.Get("on", &d.On), m.Get("match", &pattern), duration(m, "every", &d.Every), m.Get("wake", &d.Wake),
-		duration(m, "timeout", &d.Timeout), m.Get("per_hour", &d.PerHour), m.Get("daily_usd", &d.DailyUSD),
-	)
-	if err != nil {
+	if err := d.readCommonKeys(); err != nil {
 		return err
 	}
+	var pattern string
+	fields := map[string]any{
+		"on": &d.On, "match": &pattern, "every": &d.Every, "wake": &d.Wake,
+		"timeout": &d.Timeout, "per_hour": &d.PerHour, "daily_usd": &d.DailyUSD,
+	}
+	for _, key := range runnerKeys() {
+		if err := readKey(m, key, fields[key]); err != nil {
+			return err
+		}
+	}
 	if pattern != "" {
+		var err error
 		if d.Match, err = regexp.Compile(pattern); err != nil {
 			return m.Errorf("match", "match: %v", err)
 		}
@@ -167,7 +207,14 @@ func (d *Definition) readMatter() error {
 	return d.check()
 }
 
-func duration(m matter.Matter, key string, to *time.Duration) error {
+func readKey(m matter.Matter, key string, to any) error {
+	if length, ok := to.(*time.Duration); ok {
+		return readDuration(m, key, length)
+	}
+	return m.Get(key, to)
+}
+
+func readDuration(m matter.Matter, key string, to *time.Duration) error {
 	var word string
 	if err := m.Get(key, &word); err != nil || word == "" {
 		return err
@@ -186,21 +233,23 @@ func duration(m matter.Matter, key string, to *time.Duration) error {
 func (d Definition) check() error {
 	for _, kind := range d.On {
 		if !slices.Contains(wakingTypes(), kind) {
-			return d.matter.Errorf("on", "%q is not a type of event; use any of %s", kind, strings.Join(wakingTypes(), ", "))
+			return d.matter.Errorf("on", "%q is not a type of event; use any of %s",
+				kind, strings.Join(wakingTypes(), ", "))
 		}
 	}
 	switch {
 	case len(d.On) == 0 && d.Every == 0:
-		return d.matter.Errorf("on", "nothing wakes it; give it front matter with on, match or every (`mull skill show write-a-thinker`)")
-	case d.PerHour < 1 || d.PerHour > 3600:
-		return d.matter.Errorf("per_hour", "per_hour must be from 1 to 3600")
-	case !(d.DailyUSD >= 0):
+		return d.matter.Errorf("on",
+			"nothing wakes it; give it front matter with on, match or every (`mull skill show write-a-thinker`)")
+	case d.PerHour < 1 || d.PerHour > maxPerHour:
+		return d.matter.Errorf("per_hour", "per_hour must be from 1 to %d", maxPerHour)
+	case d.DailyUSD < 0 || math.IsNaN(d.DailyUSD):
 		return d.matter.Errorf("daily_usd", "daily_usd must not be negative")
 	}
 	return nil
 }
 
-// uncomment returns the front matter in a script's opening comments, each line where it was.
+// uncomment returns the front matter in a script's opening comments, with each line kept at its number.
 func uncomment(script string) string {
 	var lines []string
 	inside := false

@@ -13,7 +13,7 @@ import (
 // Record is the type of the events that keep track of thinkers. The mind is not shown them.
 const Record = "thinker"
 
-// What a record tells of.
+// What happened to a thinker, in a record.
 const (
 	added       = "added"
 	edited      = "edited"
@@ -24,6 +24,7 @@ const (
 	switchedOn  = "on"
 )
 
+// record is the Data of a Record event.
 type record struct {
 	Name string `json:"name"`
 	Was  string `json:"was"`
@@ -36,6 +37,7 @@ func (r record) event(cause event.Cause, text string) event.Event {
 	return event.Event{Type: Record, Branch: Origin(r.Name), Cause: cause, Data: event.Pack(r), Text: text}
 }
 
+// state is what the stream says of one thinker.
 type state struct {
 	Off bool
 	// Version is of the file that was last loaded. It is empty for a built-in or removed thinker.
@@ -45,10 +47,11 @@ type state struct {
 	Since, LastRun time.Time
 	Failures       int
 	LastError      int64
-	Hour           time.Time
-	HourRuns       int
-	Day            string
-	USD            float64
+	// HourRuns counts its runs since Hour, and USD is its spend on Day.
+	Hour     time.Time
+	HourRuns int
+	Day      string
+	USD      float64
 }
 
 type states map[string]state
@@ -68,7 +71,8 @@ func (all *states) apply(e event.Event) {
 		entry := event.Unpack[budget.Entry](e.Data)
 		all.change(entry.Thinker, e, func(s *state) {
 			if s.Day != entry.Day {
-				s.Day, s.USD = entry.Day, 0
+				s.Day = entry.Day
+				s.USD = 0
 			}
 			s.USD += entry.USD
 			if s.Version == "" {
@@ -76,13 +80,15 @@ func (all *states) apply(e event.Event) {
 			}
 		})
 	case event.Error:
-		// The built-in thinkers sign their errors, and a failed turn is the kernel's about the mind.
-		if name := e.Actor; e.Branch == event.Mind && e.Origin == "" && e.To == "" {
-			if name == event.Kernel {
-				name = event.Mind
-			}
-			all.change(name, e, func(s *state) { s.LastError = e.Seq })
+		if e.Branch != event.Mind || e.Origin != "" || e.To != "" {
+			return
 		}
+		// A built-in thinker is the actor of its own errors. Those of the mind's turns have the kernel as theirs.
+		name := e.Actor
+		if name == event.Kernel {
+			name = event.Mind
+		}
+		all.change(name, e, func(s *state) { s.LastError = e.Seq })
 	}
 }
 
@@ -90,7 +96,8 @@ func (all *states) change(name string, e event.Event, change func(*state)) {
 	if *all == nil {
 		*all = states{}
 	}
-	if s, known := (*all)[name]; known || len(*all) < maxStates || e.Type == Record {
+	s, known := (*all)[name]
+	if known || len(*all) < maxStates || e.Type == Record {
 		change(&s)
 		(*all)[name] = s
 	}
@@ -100,20 +107,25 @@ func (s *state) note(r record, e event.Event) {
 	s.Through = max(s.Through, r.Through)
 	switch r.Was {
 	case added:
-		s.Version, s.Through, s.Since, s.Failures = r.Version, e.Seq, e.Time, 0
+		s.Version = r.Version
+		s.startFrom(e)
 	case edited:
-		s.Version, s.Failures = r.Version, 0
+		s.Version = r.Version
+		s.Failures = 0
 	case removed:
 		s.Version = ""
 	case switchedOff:
 		s.Off = true
 	case switchedOn:
-		s.Off, s.Through, s.Since, s.Failures = false, e.Seq, e.Time, 0
+		s.Off = false
+		s.startFrom(e)
 	case ran, failed:
 		if e.Time.Sub(s.Hour).Abs() >= time.Hour {
-			s.Hour, s.HourRuns = e.Time, 0
+			s.Hour = e.Time
+			s.HourRuns = 0
 		}
-		s.Since, s.LastRun = e.Time, e.Time
+		s.Since = e.Time
+		s.LastRun = e.Time
 		s.HourRuns++
 		if r.Was == ran {
 			s.Failures = 0
@@ -124,6 +136,13 @@ func (s *state) note(r record, e event.Event) {
 	}
 }
 
+// startFrom makes the thinker ignore all that came before an event.
+func (s *state) startFrom(e event.Event) {
+	s.Through = e.Seq
+	s.Since = e.Time
+	s.Failures = 0
+}
+
 func (r *Runner) state(name string) state {
 	return stream.View(r.states, func(all *states) state { return (*all)[name] })
 }
@@ -131,16 +150,18 @@ func (r *Runner) state(name string) state {
 // IsOff reports whether the owner has switched a thinker off.
 func (r *Runner) IsOff(name string) bool { return r.state(name).Off }
 
-// Switch is the owner's switch. It is an event, so no edit to the mind undoes it.
+// Switch turns a thinker on or off for the owner. That is stored as an event, so no edit to the mind undoes it.
 func (r *Runner) Switch(name string, on bool) error {
 	if name == event.Mind && !on {
 		return errors.New("the mind cannot be switched off; `mull pause` stops it for a while")
 	}
-	if d, err := r.Library.Get(name); d.Name == "" && !r.IsOff(name) && !r.Library.mind.Has("thinkers/"+name+"/.") {
-		return fmt.Errorf("%w; `mull thinker list` shows the thinkers", err)
+	d, problem := r.Library.Get(name)
+	exists := d.Name != "" || r.IsOff(name) || r.Library.k.Mind.Has("thinkers/"+name+"/.")
+	if !exists {
+		return fmt.Errorf("%w; `mull thinker list` shows the thinkers", problem)
 	}
 	if r.IsOff(name) != on {
-		return nil
+		return nil // it is that way already
 	}
 	was := switchedOff
 	if on {
@@ -148,8 +169,9 @@ func (r *Runner) Switch(name string, on bool) error {
 	}
 	e := record{Name: name, Was: was}.event(event.Upkeep, "")
 	e.Actor = event.Owner
-	err := r.Stream.Record(e, event.Event{Type: event.Observation, Origin: "thinkers", Text: fmt.Sprintf("The owner switched the thinker %s %s.", name, was)})
-	r.Stream.Nudge() // for the built-in ones, which wait for other events
+	news := fmt.Sprintf("The owner switched the thinker %s %s.", name, was)
+	err := r.k.Stream.Record(e, event.Event{Type: event.Observation, Origin: runnerOrigin, Text: news})
+	r.k.Stream.Nudge() // for the built-in ones, which wait for other events
 	return err
 }
 
@@ -175,35 +197,23 @@ func (r *Runner) List() (list []Status, err error) {
 	for _, name := range names {
 		d, problem := r.Library.Get(name)
 		s := r.state(name)
-		status := Status{Name: name, Description: d.Description, Wakes: d.Trigger(), On: d.Name != "" && !s.Off, LastRun: s.LastRun, SpentTodayUSD: r.spentToday(s)}
+		status := Status{
+			Name: name, Description: d.Description, Wakes: d.Trigger(), On: d.Name != "" && !s.Off,
+			LastRun: s.LastRun, SpentTodayUSD: r.spentToday(s),
+		}
 		if problem != nil {
 			status.Problem = problem.Error()
 		}
 		if status.On && !d.Builtin {
-			_, status.Waiting = r.held(d, s)
+			status.Waiting, _ = r.whyWaiting(d, s)
 		}
 		if s.LastError != 0 {
-			e, unread := r.Stream.Get(s.LastError)
-			status.LastError, status.LastErrorTime, err = e.Text, e.Time, errors.Join(err, unread)
+			e, readErr := r.k.Stream.Get(s.LastError)
+			status.LastError = e.Text
+			status.LastErrorTime = e.Time
+			err = errors.Join(err, readErr)
 		}
 		list = append(list, status)
 	}
 	return list, err
-}
-
-func (r *Runner) now() time.Time { return r.Stream.Clock().Now().In(r.Zone()) }
-
-func (r *Runner) spentToday(s state) float64 {
-	if s.Day != r.now().Format(time.DateOnly) {
-		return 0
-	}
-	return s.USD
-}
-
-// MaySpend refuses a model call by a script that has reached its thinker's daily_usd.
-func (r *Runner) MaySpend(name string) error {
-	if d, _ := r.Library.Get(name); d.DailyUSD > 0 && r.spentToday(r.state(name)) >= d.DailyUSD {
-		return fmt.Errorf("the thinker %s has spent its daily_usd of $%.2f", name, d.DailyUSD)
-	}
-	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/sandbox"
 )
 
 //go:embed builtin
@@ -34,58 +36,74 @@ const (
 	scriptFile  = "run"
 	maxFile     = 64 << 10
 	maxThinkers = 64
+	maxName     = 64
 )
 
-// Origin is a thinker's name in the origin of what it adds, and its branch as a caller.
+// Origin is the origin of the events that a thinker adds. It is also the branch that its script calls from.
 func Origin(name string) string { return "thinker:" + name }
 
-// isBuiltin reports whether mull ships a file, which no edit can change.
+// isBuiltin reports whether mull ships a file of this name. No edit to the mind changes that.
 func isBuiltin(file string) bool {
 	_, err := fs.Stat(builtin, "builtin/"+file)
 	return err == nil
 }
 
-// Vars fill the {{name}}, {{mind}} and {{desk}} in a prompt.
-type Vars struct{ Name, Mind, Desk string }
-
 // Library reads the thinkers of one mind. It is safe for concurrent use.
 type Library struct {
-	mind  files.Folder
-	vars  func() Vars
-	files *files.Loader[Definition]
+	k      *kernel.Kernel
+	box    sandbox.Sandbox
+	loader *files.Loader[Definition]
 }
 
 // NewLibrary returns a library that falls back on a file's earlier versions, and last on the one that mull ships.
-func NewLibrary(mind files.Folder, vars func() Vars, earlier files.Earlier) *Library {
-	orShipped := func(file string, accept func([]byte) bool) bool {
+func NewLibrary(k *kernel.Kernel, box sandbox.Sandbox, earlier files.Earlier) *Library {
+	earlierOrShipped := func(file string, accept func([]byte) bool) bool {
 		if earlier(file, accept) {
 			return true
 		}
 		shipped, err := builtin.ReadFile("builtin/" + file)
 		return err == nil && accept(shipped)
 	}
-	return &Library{mind, vars, &files.Loader[Definition]{Folder: mind, Limit: maxFile, Parse: parse, Earlier: orShipped}}
+	loader := &files.Loader[Definition]{Folder: k.Mind, Limit: maxFile, Parse: parse, Earlier: earlierOrShipped}
+	return &Library{k: k, box: box, loader: loader}
+}
+
+// Instructions are the persona and the mind's rules, as they stand.
+func (l *Library) Instructions() string { return l.prompt(Persona) + "\n\n" + l.prompt(MindPrompt) }
+
+// JobInstructions are the rules for a job that works in dir.
+func (l *Library) JobInstructions(dir string) string {
+	return strings.ReplaceAll(l.prompt(JobPrompt), "{{workdir}}", dir)
+}
+
+// prompt is the last good text of a file. Whatever reloads the mind reports what is wrong with a newer one.
+func (l *Library) prompt(file string) string {
+	d, _ := l.File(file)
+	return d.Prompt
 }
 
 // File returns the last good version of a file, and what is wrong with the present one.
 func (l *Library) File(file string) (Definition, error) {
-	d, problem := l.files.Load(file)
-	v := l.vars()
-	d.Prompt = strings.NewReplacer("{{name}}", v.Name, "{{mind}}", v.Mind, "{{desk}}", v.Desk).Replace(d.Prompt)
+	d, problem := l.loader.Load(file)
+	box := l.box.Info()
+	variables := strings.NewReplacer("{{name}}", l.k.Config().Name, "{{mind}}", box.Mind, "{{desk}}", box.Desk)
+	d.Prompt = variables.Replace(d.Prompt)
 	return d, problem
 }
 
 // Get returns a thinker's last good definition, whose Name is empty if it has
 // none, and what is wrong with its file now.
 func (l *Library) Get(name string) (Definition, error) {
-	if name == "" || len(name) > 64 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
-		return Definition{}, fmt.Errorf("thinkers/%s: a thinker's name is up to 64 lowercase letters, digits, - and _", name)
+	if name == "" || len(name) > maxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+		return Definition{}, fmt.Errorf(
+			"thinkers/%s: a thinker's name is up to %d lowercase letters, digits, - and _", name, maxName)
 	}
-	prompt, script := path.Join("thinkers", name, promptFile), path.Join("thinkers", name, scriptFile)
+	prompt := path.Join("thinkers", name, promptFile)
+	script := path.Join("thinkers", name, scriptFile)
 	switch {
-	case l.mind.Has(script) && !isBuiltin(prompt):
+	case l.k.Mind.Has(script) && !isBuiltin(prompt):
 		return l.File(script)
-	case l.mind.Has(prompt) || isBuiltin(prompt):
+	case l.k.Mind.Has(prompt) || isBuiltin(prompt):
 		return l.File(prompt)
 	}
 	return Definition{}, fmt.Errorf("there is no %s or %s", prompt, script)
@@ -93,7 +111,7 @@ func (l *Library) Get(name string) (Definition, error) {
 
 // Names lists the folders under thinkers/, as many as are loaded.
 func (l *Library) Names() (names []string, err error) {
-	entries, err := l.mind.Entries("thinkers")
+	entries, err := l.k.Mind.Entries("thinkers")
 	for _, entry := range entries {
 		if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
 			names = append(names, entry.Name())
@@ -103,7 +121,8 @@ func (l *Library) Names() (names []string, err error) {
 		return nil, nil
 	}
 	if len(names) > maxThinkers {
-		return names[:maxThinkers], fmt.Errorf("thinkers/: only the first %d of %d thinkers are loaded; remove some", maxThinkers, len(names))
+		err = fmt.Errorf("thinkers/: only the first %d of %d thinkers are loaded; remove some", maxThinkers, len(names))
+		names = names[:maxThinkers]
 	}
 	return names, err
 }

@@ -36,33 +36,25 @@ type Trial struct {
 // Test runs a thinker's file as it stands on the latest few events that would wake
 // it, or on a made-up one with the sample as its text.
 func (r *Runner) Test(ctx context.Context, name, sample string, cause event.Cause) (Trial, error) {
-	const few = 5
 	d, err := r.Library.Get(name)
 	if err != nil {
 		return Trial{}, err
 	}
 	if d.Builtin {
-		return Trial{}, fmt.Errorf("%s loads, but the kernel gives it its input, so it cannot be fed events; `mull prompt` shows what the mind is sent", name)
+		return Trial{}, fmt.Errorf("%s loads, but the kernel gives it its input, so it cannot be fed events; "+
+			"`mull prompt` shows what the mind is sent", name)
 	}
-	b, trial := batch{cause: cause}, Trial{Name: name, Wakes: d.Trigger(), Events: []int64{}}
-	if len(d.On) > 0 && sample != "" {
-		e := event.Event{Seq: r.Stream.Last() + 1, Time: r.now().UTC(), Type: d.On[0], Actor: event.Owner, Branch: event.Mind, Cause: cause, Text: sample}
-		if e.Type == event.Message {
-			e.From = event.Owner
-		}
-		b.events = []event.Event{e}
-	} else if len(d.On) > 0 {
-		if b.events, err = r.Index.Find(ctx, index.Query{Types: d.On, Branch: event.Mind}); err != nil {
-			return trial, err
-		}
+	trial := Trial{Name: name, Wakes: d.Trigger(), Events: []int64{}}
+	events, err := r.trialEvents(ctx, d, sample, cause)
+	if err != nil {
+		return trial, err
 	}
-	b.events = slices.DeleteFunc(b.events, func(e event.Event) bool { return !d.wakesOn(e) })
-	b.events = b.events[max(len(b.events)-few, 0):]
-	for _, e := range b.events {
+	for _, e := range events {
 		trial.Events = append(trial.Events, e.Seq)
 	}
-	if trial.Fires = len(b.events) > 0 || d.Every > 0; trial.Fires {
-		trial.Output, err = r.think(ctx, d, testPrefix+Origin(name), b)
+	trial.Fires = len(events) > 0 || d.Every > 0
+	if trial.Fires {
+		trial.Output, err = r.think(ctx, d, testPrefix+Origin(name), batch{events: events, cause: cause})
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -71,9 +63,36 @@ func (r *Runner) Test(ctx context.Context, name, sample string, cause event.Caus
 	return trial, err
 }
 
+// trialEvents returns the events that a thinker is tested on.
+func (r *Runner) trialEvents(
+	ctx context.Context, d Definition, sample string, cause event.Cause,
+) (events []event.Event, err error) {
+	const most = 5
+	switch {
+	case len(d.On) == 0:
+		return nil, nil
+	case sample != "":
+		madeUp := event.Event{
+			Seq: r.k.Stream.Last() + 1, Time: r.now().UTC(), Type: d.On[0],
+			Actor: event.Owner, Branch: event.Mind, Cause: cause, Text: sample,
+		}
+		if madeUp.Type == event.Message {
+			madeUp.From = event.Owner
+		}
+		events = []event.Event{madeUp}
+	default:
+		events, err = r.k.Index.Find(ctx, index.Query{Types: d.On, Branch: event.Mind})
+		if err != nil {
+			return nil, err
+		}
+	}
+	events = slices.DeleteFunc(events, func(e event.Event) bool { return !d.wakesOn(e) })
+	return events[max(len(events)-most, 0):], nil
+}
+
 // Withhold notes, for its Trial, something that a script under test would have added by command.
 func (r *Runner) Withhold(name, what string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.withheld[name] = text.Head(r.withheld[name]+what+"\n", maxOutput/4)
+	r.withheld[name] = text.Head(r.withheld[name]+what+"\n", maxOutputTokens)
 }

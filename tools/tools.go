@@ -5,6 +5,8 @@
 package tools
 
 import (
+	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -15,6 +17,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/text"
@@ -26,8 +31,21 @@ var builtin embed.FS
 // Shipped holds, under builtin/, the starter tools and skills.
 func Shipped() fs.FS { return builtin }
 
-// maxTools bounds what is listed. Any beyond it are still on the PATH.
-const maxTools = 5000
+const (
+	// maxTools bounds what is listed. Any beyond it are still on the PATH.
+	maxTools = 5000
+	// headBytes is how much of a tool is searched for its description.
+	headBytes = 1024
+)
+
+// Widths, in characters.
+const (
+	nameWidth    = 64
+	shortWidth   = 160 // of a tool's description, or of any description when room is short
+	longWidth    = 1024
+	newsWidth    = 240
+	problemWidth = 400
+)
 
 // Entry is a tool, a skill or a thinker, as the mind is told of it.
 type Entry struct {
@@ -43,10 +61,12 @@ func List(mind files.Folder) (tools []Entry, err error) {
 	err = mind.Do(func(root *os.Root) error {
 		entries, err := files.EntriesIn(root, "tools")
 		for _, entry := range entries[:min(len(entries), maxTools)] {
-			if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
-				if tool, ok := read(root, name); ok {
-					tools = append(tools, tool)
-				}
+			name := entry.Name()
+			if strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") {
+				continue
+			}
+			if tool, ok := read(root, name); ok {
+				tools = append(tools, tool)
 			}
 		}
 		return err
@@ -65,14 +85,16 @@ func read(root *os.Root, name string) (tool Entry, ok bool) {
 	tool = Entry{Name: name, Modified: info.ModTime()}
 	head, err := readHead(root, "tools/"+name)
 	first, _, _ := strings.Cut(string(head), "\n")
-	script, executable := strings.HasPrefix(first, "#!"), info.Mode()&0o111 != 0
+	script := strings.HasPrefix(first, "#!")
+	executable := info.Mode()&0o111 != 0
 	switch {
 	case err != nil:
 		tool.Problem = fmt.Sprintf("tools/%s cannot be read: %v", name, err)
 	case script && !executable:
 		tool.Problem = fmt.Sprintf("tools/%s is not executable; `chmod +x` it", name)
 	case script && strings.HasSuffix(first, "\r"):
-		tool.Problem = fmt.Sprintf("tools/%s:1: it has CRLF line endings, with which it cannot start; save it with LF", name)
+		tool.Problem = fmt.Sprintf("tools/%s:1: it has CRLF line endings, with which it cannot start; save it with LF",
+			name)
 	case executable:
 		tool.Description = firstComment(text.Decode(head))
 	default:
@@ -86,7 +108,7 @@ func readHead(root *os.Root, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	head, err := io.ReadAll(io.LimitReader(file, 1024))
+	head, err := io.ReadAll(io.LimitReader(file, headBytes))
 	return head, errors.Join(err, file.Close())
 }
 
@@ -94,45 +116,63 @@ func firstComment(head string) string {
 	for line := range strings.Lines(head) {
 		line = strings.TrimSpace(line)
 		comment := strings.Trim(line, `#/-" `)
-		isComment := slices.ContainsFunc([]string{"#", "//", "--", `"""`}, func(mark string) bool { return strings.HasPrefix(line, mark) })
-		directive := strings.HasPrefix(line, "#!") || strings.HasPrefix(comment, "shellcheck ") || strings.Contains(comment, "coding:")
+		startsLine := func(mark string) bool { return strings.HasPrefix(line, mark) }
+		isComment := slices.ContainsFunc([]string{"#", "//", "--", `"""`}, startsLine)
+		directive := startsLine("#!") || strings.HasPrefix(comment, "shellcheck ") ||
+			strings.Contains(comment, "coding:")
 		if isComment && !directive && comment != "" && !strings.ContainsRune(head, 0) {
-			return text.Line(comment, 160)
+			return text.Line(comment, shortWidth)
 		}
 	}
 	return "(no description)"
 }
 
-// Index writes a part of the prompt within tokens. If the entries do not all
-// fit, the newest are described, others only named, and the rest counted.
+// Index writes a section of the prompt within tokens. lister is the command that lists all the entries.
 func Index(title, lister string, entries []Entry, tokens int) string {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Description == "" })
 	if len(entries) == 0 {
 		return ""
 	}
-	describe := func(e Entry) string {
-		return "- " + quote.Line(e.Name, 64) + ": " + quote.Line(e.Description, 1024) + "\n"
-	}
+	const mostBytesAToken = 4
 	whole := title + "\n"
-	for i := 0; i < len(entries) && len(whole) <= 4*tokens; i++ {
-		whole += describe(entries[i])
+	for _, e := range entries {
+		if len(whole) > mostBytesAToken*tokens {
+			break // it cannot fit
+		}
+		whole += describe(e)
 	}
 	if text.Tokens(whole) <= tokens {
 		return whole
 	}
+	return shortIndex(title, lister, entries, tokens)
+}
 
+func describe(e Entry) string {
+	return "- " + quote.Line(e.Name, nameWidth) + ": " + quote.Line(e.Description, longWidth) + "\n"
+}
+
+// shortIndex describes the newest entries in two thirds of the room, names others in what is left, and counts all.
+func shortIndex(title, lister string, entries []Entry, tokens int) string {
 	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Modified.Compare(a.Modified) })
-	index, ending := title+"\n", fmt.Sprintf("(%d in all; `%s` lists them.)", len(entries), lister)
-	room := tokens - text.Tokens(ending) - 2
+	const margin = 2
+	ending := fmt.Sprintf("(%d in all; `%s` lists them.)", len(entries), lister)
+	room := tokens - text.Tokens(ending) - margin
+
+	index := title + "\n"
 	for len(entries) > 0 {
-		short := Entry{Name: entries[0].Name, Description: text.Line(entries[0].Description, 160)}
-		if text.Tokens(index+describe(short)) > room*2/3 {
+		line := describe(Entry{Name: entries[0].Name, Description: text.Line(entries[0].Description, shortWidth)})
+		if text.Tokens(index+line) > room*2/3 {
 			break
 		}
-		index, entries = index+describe(short), entries[1:]
+		index += line
+		entries = entries[1:]
 	}
-	for ; len(entries) > 0 && text.Tokens(index+quote.Line(entries[0].Name, 64)) < room; entries = entries[1:] {
-		index += quote.Line(entries[0].Name, 64) + " "
+	for _, e := range entries {
+		name := quote.Line(e.Name, nameWidth)
+		if text.Tokens(index+name) >= room {
+			break
+		}
+		index += name + " "
 	}
 	return strings.TrimSpace(index) + "\n" + ending
 }
@@ -147,21 +187,49 @@ func News(kind string, before, after []Entry) (news, problems []string) {
 	for _, e := range after {
 		was := old[e.Name]
 		if e.Problem != "" && e.Problem != was.Problem {
-			problems = append(problems, text.Line(e.Problem, 400))
+			problems = append(problems, text.Line(e.Problem, problemWidth))
 		}
 		if e.Description != "" && e.Description != was.Description {
 			verb := "Changed"
 			if was.Description == "" {
 				verb = "New"
 			}
-			news = append(news, text.Line(fmt.Sprintf("%s %s %s: %s", verb, kind, e.Name, e.Description), 240))
+			line := fmt.Sprintf("%s %s %s: %s", verb, kind, e.Name, e.Description)
+			news = append(news, text.Line(line, newsWidth))
 		}
 		delete(old, e.Name)
 	}
 	for _, e := range before {
 		if old[e.Name].Description != "" {
-			news = append(news, text.Line(fmt.Sprintf("Removed %s %s.", kind, e.Name), 240))
+			news = append(news, text.Line(fmt.Sprintf("Removed %s %s.", kind, e.Name), newsWidth))
 		}
 	}
 	return news, problems
+}
+
+// Command returns `mull tools`, which lists the tools of a mind.
+func Command(c *cli.Call, mind files.Folder) *cobra.Command {
+	const short = "List the tools, or those that mention a word"
+	cmd := c.Command("tools [WORD]", short, cobra.MaximumNArgs(1), func(_ context.Context, args []string) error {
+		entries, listErr := List(mind) // whatever could be listed is still printed
+		word := strings.ToLower(strings.Join(args, ""))
+		entries = slices.DeleteFunc(entries, func(e Entry) bool {
+			return !strings.Contains(strings.ToLower(e.Name+" "+e.Description), word)
+		})
+		return errors.Join(listErr, Print(c, entries, "No tools match."))
+	})
+	return c.WithJSON(cli.ForAgent(cmd))
+}
+
+// Print lists entries for a command, and then their problems. With no entries it says none.
+func Print(c *cli.Call, entries []Entry, none string) error {
+	err := cli.List(c, entries, none, "NAME\tDESCRIPTION", func(e Entry) []string {
+		return []string{e.Name, cmp.Or(e.Description, "(not usable)")}
+	})
+	for _, e := range entries {
+		if e.Problem != "" && !c.JSON {
+			c.Note("%s", e.Problem)
+		}
+	}
+	return err
 }

@@ -162,12 +162,13 @@ func (s *Service) Drop() {
 
 // Serve returns a client whose every request reaches handler.
 func (s *Service) Serve(handler http.Handler) *http.Client {
-	return &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+	dial := func(context.Context, string, string) (net.Conn, error) {
 		near, far := s.Pipe()
 		// Serve returns once it has the one connection, which it goes on serving.
 		go func() { _ = http.Serve(&listener{far}, handler) }()
 		return near, nil
-	}}}
+	}
+	return &http.Client{Transport: &http.Transport{DialContext: dial}}
 }
 
 type listener struct{ conn net.Conn }

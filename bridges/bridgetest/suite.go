@@ -40,7 +40,8 @@ func With(t *testing.T, test func(*testing.T, *Rig), fakes ...Fake) {
 		for _, link := range links {
 			for user := 2; user <= 5; user++ {
 				w.Send(fmt.Sprint("user", user), "hello")
-				w.Must(w.People.Link(fmt.Sprint("user", user), fmt.Sprintf("%s:%s%d", link.Name, link.Owner[:len(link.Owner)-1], user)))
+				w.Must(w.App.People.Link(fmt.Sprint("user", user),
+					fmt.Sprintf("%s:%s%d", link.Name, link.Owner[:len(link.Owner)-1], user)))
 			}
 		}
 		w.Pass(time.Second)
@@ -102,7 +103,8 @@ func (c *trial) expect(user int, text string, least, most int) {
 	c.t.Helper()
 	c.Pass(time.Minute)
 	if n := c.Count(user, text); n < least || n > most {
-		c.t.Fatalf("user %d got %q %d times, want %d to %d; got %v, logged %q", user, text, n, least, most, c.Delivered(user), c.Logged())
+		c.t.Fatalf("user %d got %q %d times, want %d to %d; got %v, logged %q",
+			user, text, n, least, most, c.Delivered(user), c.Logged())
 	}
 }
 
@@ -124,7 +126,8 @@ func (c *trial) faults() {
 	}
 	c.expect(3, "echo", 1, 1)
 	c.expect(2, "echo", 0, 0)
-	if !slices.ContainsFunc(c.Events(event.Observation), func(e event.Event) bool { return e.Wake && strings.Contains(e.Text, "not delivered") }) {
+	tells := func(e event.Event) bool { return e.Wake && strings.Contains(e.Text, "not delivered") }
+	if !slices.ContainsFunc(c.Events(event.Observation), tells) {
 		c.t.Error("the mind was not told of a refused say")
 	}
 	c.Fail(nil)
@@ -166,7 +169,8 @@ func (c *trial) longText() {
 	c.Write(2, "show me", "")
 	c.expect(2, "line ", c.parts, 20)
 	for _, p := range c.Delivered(2) {
-		got = append(got, slices.DeleteFunc(strings.Split(p.Text, "\n"), func(l string) bool { return strings.HasPrefix(l, "```") })...)
+		isFence := func(line string) bool { return strings.HasPrefix(line, "```") }
+		got = append(got, slices.DeleteFunc(strings.Split(p.Text, "\n"), isFence)...)
 	}
 	if !slices.Equal(got, lines) {
 		c.t.Errorf("got %d lines, starting %q", len(got), got[:2])
@@ -178,13 +182,13 @@ func (c *trial) files() {
 	c.expect(2, "echo keep this", 1, 1)
 	messages := c.Events(event.Message)
 	m := messages[len(messages)-1]
-	if len(m.Files) != 1 || c.ReadFile("desk"+strings.TrimPrefix(m.Files[0].Path, c.Box.Info().Desk)) != "its bytes" {
+	if len(m.Files) != 1 || c.ReadFile("desk"+strings.TrimPrefix(m.Files[0].Path, c.App.Box.Info().Desk)) != "its bytes" {
 		c.t.Fatalf("the message is %q with %v", m.Text, m.Files)
 	}
 	c.Must(c.Stream.Record(event.Event{Type: event.Say, Conversation: m.Conversation, Files: m.Files}))
 	c.Pass(time.Minute)
 	if !slices.ContainsFunc(c.Delivered(2), func(p Post) bool { return p.File == "its bytes" }) {
-		c.t.Errorf("the file was not sent: %v, %v", c.Delivered(2), c.Outbox.Backlogs())
+		c.t.Errorf("the file was not sent: %v, %v", c.Delivered(2), c.App.Outbox.Backlogs())
 	}
 }
 

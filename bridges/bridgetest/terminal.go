@@ -10,10 +10,12 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 )
 
-// RunTerminal puts `mull send` and `mull log` through the cases that apply: a terminal has no strangers and no rate limits.
+// RunTerminal puts `mull send` and `mull log` through the cases that apply: a terminal has no strangers
+// and no rate limits.
 func RunTerminal(t *testing.T) {
 	for name, test := range map[string]func(*trial){
-		"duplicates": (*trial).duplicates, "kills": (*trial).kills, "long text": (*trial).longText, "files": (*trial).files,
+		"duplicates": (*trial).duplicates, "kills": (*trial).kills, "long text": (*trial).longText,
+		"files": (*trial).files,
 	} {
 		t.Run(name, func(t *testing.T) {
 			With(t, func(t *testing.T, r *Rig) {
@@ -46,12 +48,13 @@ func (c *trial) send() {
 
 // show delivers user 2's answers after seen, and returns the last that was shown.
 func (c *trial) show(seen int64) int64 {
-	log := c.Owner("log", "--json", "--conversation", "terminal:user2", "--type", "say", "--range", fmt.Sprintf("%d-", seen+1))
+	log := c.Owner("log", "--json", "--conversation", "terminal:user2", "--type", "say", "--range",
+		fmt.Sprintf("%d-", seen+1))
 	for line := range strings.Lines(log.Stdout) {
 		e := event.Unpack[event.Event]([]byte(line))
 		p := Post{User: 2, Text: e.Text}
 		for _, f := range e.Files {
-			p.File = c.ReadFile("desk" + strings.TrimPrefix(f.Path, c.Box.Info().Desk))
+			p.File = c.ReadFile("desk" + strings.TrimPrefix(f.Path, c.App.Box.Info().Desk))
 		}
 		if c.Deliver(p) != None {
 			break

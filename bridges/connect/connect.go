@@ -14,28 +14,53 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/clock"
-	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/retry"
 )
 
 const (
-	tokenTries = 5
-	codeLasts  = 10 * time.Minute
+	tokenTries       = 5
+	codeLength       = 8
+	listenAgainAfter = 3 * time.Second
+	codeLasts        = 10 * time.Minute
 )
 
-// Guide is the surroundings of one walk-through.
+// Commands returns the subcommands slack and telegram of `mull connect`.
+func Commands(c *cli.Call) []*cobra.Command {
+	return []*cobra.Command{
+		command(c, "slack", "Connect a Slack workspace", Guide.Slack),
+		command(c, "telegram", "Connect a Telegram bot", Guide.Telegram),
+	}
+}
+
+func command(c *cli.Call, use, short string, walk func(Guide, context.Context) error) *cobra.Command {
+	var apiURL string
+	cmd := wizard.Command(c, use, short, cobra.NoArgs, func(ctx context.Context, w wizard.Wizard, _ []string) error {
+		return walk(Guide{Wizard: w, HTTP: &http.Client{}, APIURL: apiURL}, ctx)
+	})
+	cmd.Flags().StringVar(&apiURL, "api-url", "", "use another server")
+	return cmd
+}
+
+// Guide is one walk-through.
 type Guide struct {
-	setup.Prompt
-	Home   string
-	Config *config.Config
-	Getenv func(string) string
+	Wizard wizard.Wizard
 	HTTP   *http.Client
 	// APIURL, if set, points at another server.
 	APIURL string
-	// Running is set while the daemon runs.
-	Running bool
+}
+
+// problemIn leaves out of an error its advice to run `mull connect`, which is running already.
+func problemIn(err error) error {
+	if bad, ok := errors.AsType[bridges.BadTokenError](err); ok {
+		return bad.Problem
+	}
+	return err
 }
 
 // secret is a token, and the variable that will hold it.
@@ -43,16 +68,15 @@ type secret struct{ variable, value string }
 
 // token asks until check accepts a token. An empty answer keeps the one that is already set.
 func (g Guide) token(ctx context.Context, question, variable string, check func(string) error) (secret, error) {
-	secrets, err := config.LoadSecrets(g.Home, g.Getenv)
+	current, err := g.Wizard.Saved(variable)
 	if err != nil {
 		return secret{}, err
 	}
-	current := secrets.Get(variable)
 	if current != "" {
 		question += " (Enter keeps the one in " + variable + ")"
 	}
 	for range tokenTries {
-		token, err := g.Secret(ctx, question)
+		token, err := g.Wizard.Secret(ctx, question)
 		if err != nil {
 			return secret{}, err
 		}
@@ -65,8 +89,7 @@ func (g Guide) token(ctx context.Context, question, variable string, check func(
 		if err == nil {
 			return secret{variable, token}, nil
 		}
-		problem, _, _ := strings.Cut(err.Error(), ", and run `mull connect")
-		g.Say("That did not work: %s.", problem)
+		g.Wizard.Say("That did not work: %v.", problemIn(err))
 	}
 	return secret{}, fmt.Errorf("no token worked in %d tries; nothing was saved", tokenTries)
 }
@@ -74,18 +97,20 @@ func (g Guide) token(ctx context.Context, question, variable string, check func(
 // owner keeps the owner that the config has, or finds out who they are.
 func (g Guide) owner(ctx context.Context, bridge bridges.Bridge, current, where string) (string, error) {
 	if current != "" {
-		keep, err := g.Confirm(ctx, fmt.Sprintf("Is the owner still %s?", current), true)
+		keep, err := g.Wizard.Confirm(ctx, fmt.Sprintf("Is the owner still %s?", current), true)
 		if keep || err != nil {
 			return current, err
 		}
-		if g.Running {
-			return "", errors.New("the running daemon would take the code for a stranger's message; stop it, and run this again")
+		if g.Wizard.Running {
+			return "", errors.New("the running daemon would take the code for a stranger's message; " +
+				"stop it, and run this again")
 		}
 	}
-	ctx, end := context.WithTimeoutCause(ctx, codeLasts, errors.New("the code did not arrive within ten minutes; nothing was saved"))
+	tooLate := errors.New("the code did not arrive within ten minutes; nothing was saved")
+	ctx, end := context.WithTimeoutCause(ctx, codeLasts, tooLate)
 	defer end()
-	l := &listener{guide: g, code: rand.Text()[:8], found: make(chan string, 1)}
-	g.Say("\nTo show that you are the owner, send this code %s: %s", where, l.code)
+	l := &listener{guide: g, code: rand.Text()[:codeLength], found: make(chan string, 1)}
+	g.Wizard.Say("\nTo show that you are the owner, send this code %s: %s", where, l.code)
 	ended := make(chan error, 1)
 	go func() { ended <- l.listen(ctx, bridge) }()
 	select {
@@ -93,7 +118,7 @@ func (g Guide) owner(ctx context.Context, bridge bridges.Bridge, current, where 
 		// The bridge needs a moment to acknowledge the code, or the agent would get it as a message.
 		clock.Wait(ctx, clock.System{}, time.Second, nil)
 		end()
-		if err := <-ended; bridges.IsFinal(err) { // any other error is only the end that was asked for
+		if err := <-ended; retry.IsFinal(err) { // any other error is only the end that was asked for
 			return "", err
 		}
 		return id, nil
@@ -107,24 +132,20 @@ func (g Guide) finish(ctx context.Context, link bridges.Link, table any, secrets
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	greeting := fmt.Sprintf("Hello, I am %s, and you are my owner. Write to me here; `!help` lists the commands. "+
-		"What anyone tells me is shared with the team.", g.Config.Name)
+		"What anyone tells me is shared with the team.", g.Wizard.Config.Name)
 	if err := link.Bridge.Send(ctx, bridges.Outgoing{ID: "greeting", Chat: link.Owner, Text: greeting}); err != nil {
 		return fmt.Errorf("the greeting could not be sent, so nothing was saved: %w", err)
 	}
+	values := map[string]string{}
 	for _, s := range secrets {
-		if err := config.SetSecret(g.Home, s.variable, s.value); err != nil {
-			return err
-		}
-		if other := g.Getenv(s.variable); other != "" && other != s.value {
-			g.Say("Your environment holds another %s, which wins over secrets.env; unset it.", s.variable)
-		}
+		values[s.variable] = s.value
 	}
-	if err := config.SetValue(g.Home, "["+link.Name+"]", table); err != nil {
+	if err := g.Wizard.Save(values, "["+link.Name+"]", table); err != nil {
 		return err
 	}
-	g.Say("\nConnected: %s has sent you a greeting.", g.Config.Name)
-	if !g.Running {
-		g.Say("It answers once you start it with `mull run`.")
+	g.Wizard.Say("\nConnected: %s has sent you a greeting.", g.Wizard.Config.Name)
+	if !g.Wizard.Running {
+		g.Wizard.Say("It answers once you start it with `mull run`.")
 	}
 	return nil
 }
@@ -139,13 +160,13 @@ type listener struct {
 func (l *listener) listen(ctx context.Context, bridge bridges.Bridge) error {
 	for {
 		err := bridge.Run(ctx, l)
-		if bridges.IsFinal(err) {
+		if retry.IsFinal(err) {
 			return err
 		}
 		if ctx.Err() == nil {
-			l.guide.Say("Trying again: %v.", err)
+			l.guide.Wizard.Say("Trying again: %v.", err)
 		}
-		if !clock.Wait(ctx, clock.System{}, 3*time.Second, nil) {
+		if !clock.Wait(ctx, clock.System{}, listenAgainAfter, nil) {
 			return context.Cause(ctx)
 		}
 	}
@@ -168,11 +189,11 @@ func (l *listener) Progress() (bridges.Progress, error) {
 
 func (l *listener) Report(err error) {
 	if err != nil {
-		l.guide.Say("Note: %v.", err)
+		l.guide.Wizard.Say("Note: %v.", err)
 	}
 }
 
-func (l *listener) Log(line string)              { l.guide.Say("%s", line) }
+func (l *listener) Log(line string)              { l.guide.Wizard.Say("%s", line) }
 func (l *listener) Urgent(bridges.Post) bool     { return false }
 func (l *listener) Connected()                   {}
 func (l *listener) Joined(bridges.Channel) error { return nil }

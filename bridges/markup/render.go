@@ -35,9 +35,11 @@ func Escape(s string) string {
 // Render translates Markdown. HTML in it is shown as it was written.
 func (d Dialect) Render(markdown string) string {
 	r := renderer{Dialect: d, source: []byte(markdown)}
+	const strikethroughPriority = 500 // as in goldmark's own extension
+	strikethrough := util.Prioritized(extension.NewStrikethroughParser(), strikethroughPriority)
 	document := parser.NewParser(
 		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
-		parser.WithInlineParsers(append(parser.DefaultInlineParsers(), util.Prioritized(extension.NewStrikethroughParser(), 500))...),
+		parser.WithInlineParsers(append(parser.DefaultInlineParsers(), strikethrough)...),
 		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 	).Parse(text.NewReader(r.source))
 	return cmp.Or(strings.TrimSpace(r.children(document, "\n\n")), r.Escape(markdown))
@@ -92,7 +94,8 @@ func (r renderer) block(node ast.Node) string {
 		return r.list(n)
 	case *ast.Paragraph:
 		raw := r.raw(n.Lines())
-		switch isTable := strings.HasPrefix(raw, "|") && strings.Contains(raw, "\n|"); {
+		isTable := strings.HasPrefix(raw, "|") && strings.Contains(raw, "\n|")
+		switch {
 		case isTable && r.Table != nil:
 			return r.Table(raw)
 		case isTable:
@@ -157,7 +160,7 @@ func (r renderer) inline(node ast.Node) string {
 	return r.children(node, "")
 }
 
-// link lets only web and mail addresses be links, since Slack writes a ping as one.
+// link lets only web and mail addresses be links, since in Slack a ping has the same syntax as a link.
 func (r renderer) link(n ast.Node, address string) string {
 	inner := r
 	inner.Link = func(_, label string) string { return label }

@@ -43,7 +43,8 @@ type block struct {
 func blocks(markdown string) []block {
 	all := []block{{}}
 	for line := range strings.Lines(markdown) {
-		last, bare := &all[len(all)-1], strings.TrimSpace(line)
+		last := &all[len(all)-1]
+		bare := strings.TrimSpace(line)
 		switch mark := fenceOf(bare); {
 		case last.fence != "":
 			last.lines = append(last.lines, line)
@@ -133,7 +134,8 @@ func (s *splitter) head(line string) string {
 
 // code cuts a long code block into several, each with its own fences.
 func (s *splitter) code(b block) {
-	opening, body, closing := b.lines[0], b.lines[1:], "\n"+b.fence+"\n"
+	opening, body := b.lines[0], b.lines[1:]
+	closing := "\n" + b.fence + "\n"
 	if b.closed {
 		body = body[:len(body)-1]
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// lastWords is how long a program has to end once it is asked to.
-	lastWords    = 2 * time.Second
+	// exitGrace is how long a program has to end once it is asked to.
+	exitGrace    = 2 * time.Second
 	linesAMinute = 60
 )
 
@@ -32,7 +32,9 @@ func OnHost(c config.Bridge, key string) Launch {
 		}
 		ctx, stop := context.WithCancel(ctx)
 		cmd := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...)
-		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childOut, &logger{log: log, lines: rate.NewLimiter(linesAMinute/60, linesAMinute)}, lastWords
+		cmd.Stdout = childOut
+		cmd.Stderr = &logger{log: log, lines: rate.NewLimiter(linesAMinute/60, linesAMinute)}
+		cmd.WaitDelay = exitGrace
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 		if c.KeyEnv != "" {
@@ -46,10 +48,10 @@ func OnHost(c config.Bridge, key string) Launch {
 			stop()
 			return nil, errors.Join(err, stdout.Close())
 		}
-		p := &process{stdout, stdin, stop, make(chan error, 1)}
+		p := &process{ReadCloser: stdout, Writer: stdin, stop: stop, exit: make(chan error, 1)}
 		go func() {
 			err := cmd.Wait()
-			// Its children would keep the pipe open and take messages. Mostly there are none, which is the error.
+			// Its children would keep the pipe open and take messages. Kill fails if there are none, as is usual.
 			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 			p.exit <- err
 		}()

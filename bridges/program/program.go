@@ -23,15 +23,17 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/markup"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/text"
 )
 
 const (
-	// maxLine has room for a file of bridges.MaxFile bytes in base64.
+	// maxLine has room for a file of inbox.MaxFile bytes in base64.
 	maxLine = 32 << 20
 	maxID   = 200
-	// waiting is how many messages are read ahead, so that storing one holds up no receipt or command.
-	waiting      = 32
+	// readAhead is how many messages are read ahead, so that storing one holds up no receipt or command.
+	readAhead    = 32
 	writeTimeout = time.Minute
 )
 
@@ -53,7 +55,13 @@ func New(c config.Bridge, key string, launch Launch) *Bridge {
 
 // Link describes the bridge to the hub.
 func (b *Bridge) Link() bridges.Link {
-	return bridges.Link{Name: b.config.Name, Owner: b.config.Owner, Mute: b.config.Mute, Settings: fmt.Sprint(b.config, b.key), Bridge: b}
+	return bridges.Link{
+		Name:     b.config.Name,
+		Owner:    b.config.Owner,
+		Mute:     b.config.Mute,
+		Settings: fmt.Sprint(b.config, b.key),
+		Bridge:   b,
+	}
 }
 
 // line is any line, in either direction.
@@ -92,14 +100,15 @@ func (l line) failure() error {
 	err := errors.New(text.Line(cmp.Or(l.Error, "the program gave no reason"), 300))
 	switch {
 	case l.Final:
-		return bridges.Final(err)
+		return retry.Final(err)
 	case l.RetryAfter > 0:
-		return bridges.Limited(err, time.Duration(min(l.RetryAfter, 3600)*float64(time.Second)))
+		seconds := min(l.RetryAfter, time.Hour.Seconds()) // more could overflow a Duration
+		return retry.Limited(err, time.Duration(seconds*float64(time.Second)))
 	}
 	return err
 }
 
-// session is one life of the program.
+// session is one run of the program.
 type session struct {
 	host     bridges.Host
 	end      context.CancelCauseFunc
@@ -115,13 +124,13 @@ var errEnded = errors.New("the program ended")
 func (b *Bridge) Run(ctx context.Context, host bridges.Host) error {
 	pipe, err := b.launch(ctx, host.Log)
 	if err != nil {
-		return bridges.Final(fmt.Errorf("%w; check command in config.toml", err))
+		return retry.Final(fmt.Errorf("%w; check command in config.toml", err))
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	s := &session{host: host, end: end, ended: ctx.Done(), out: make(chan line)}
 	defer b.session.Store(nil)
-	s.queue = bridges.NewQueue(ctx, end, host, waiting)
+	s.queue = bridges.NewQueue(ctx, end, host, readAhead)
 	ready := func() {
 		b.session.Store(s)
 		host.Connected()
@@ -150,7 +159,9 @@ func (s *session) write(to io.Writer) error {
 	for {
 		select {
 		case l := <-s.out:
-			stuck := time.AfterFunc(writeTimeout, func() { s.end(errors.New("the program has stopped reading its stdin")) })
+			stuck := time.AfterFunc(writeTimeout, func() {
+				s.end(errors.New("the program has stopped reading its stdin"))
+			})
 			err := encoder.Encode(l)
 			stuck.Stop()
 			if err != nil {
@@ -172,10 +183,12 @@ func (s *session) read(ctx context.Context, from io.Reader, ready func()) error 
 		var l line
 		switch {
 		case long:
-			s.host.Report(fmt.Errorf("a line of over %d MiB was ignored; give a large file's size without its data", maxLine>>20))
+			s.host.Report(fmt.Errorf("a line of over %d MiB was ignored; give a large file's size without its data",
+				maxLine>>20))
 		case len(bytes.TrimSpace(raw)) == 0:
 		case json.Unmarshal(raw, &l) != nil:
-			s.host.Report(errors.New("a line was ignored: it must be one JSON object, with ids as strings; print anything else to stderr"))
+			s.host.Report(errors.New("a line was ignored: it must be one JSON object, with ids as strings; " +
+				"print anything else to stderr"))
 		case l.Type == "ready":
 			ready()
 		case l.Type == "message":
@@ -213,15 +226,19 @@ func (s *session) receipt(id string, outcome error) {
 
 func (s *session) hear(ctx context.Context, l line) {
 	if !isID(l.ID) || !isID(l.Chat) || !isID(l.From) || len(l.Edit) > maxID {
-		s.host.Report(fmt.Errorf(`a message was ignored: "id", "chat" and "from" must each be 1 to %d bytes with no spaces`, maxID))
+		const problem = `a message was ignored: "id", "chat" and "from" must each be 1 to %d bytes with no spaces`
+		s.host.Report(fmt.Errorf(problem, maxID))
 		return
 	}
 	p := bridges.Post{
 		ID: l.Chat + "/" + l.ID, Chat: l.Chat, Channel: bridges.Channel{ID: l.Chat, Name: l.Channel}, Time: time.Now(),
-		Sender: bridges.Sender{ID: l.From, Name: l.Name, Bot: l.Bot}, Direct: l.Direct, Mention: l.Mention, Edit: l.Edit, Text: l.Text,
+		Sender: bridges.Sender{ID: l.From, Name: l.Name, Bot: l.Bot}, Direct: l.Direct, Mention: l.Mention,
+		Edit: l.Edit, Text: l.Text,
 	}
 	for _, f := range l.Files {
-		p.Files = append(p.Files, bridges.Attachment{Name: f.Name, Size: f.Size, Voice: f.Voice, Fetch: bridges.Held(f.Data)})
+		p.Files = append(p.Files, inbox.Attachment{
+			Name: f.Name, Size: f.Size, Voice: f.Voice, Fetch: inbox.Held(f.Data),
+		})
 	}
 	s.queue.Add(l.Chat, p, func() error {
 		if _, err := s.host.Hear(ctx, p); err != nil {
@@ -248,7 +265,8 @@ func (b *Bridge) Split(markdown string) []string {
 func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
 	s := b.session.Load()
 	if s == nil {
-		return bridges.Limited(errors.New(`the program has not said "ready"`), 0) // nothing was sent, so nothing is in doubt
+		// Limited tells the outbox that nothing was sent, so the next attempt is not in doubt.
+		return retry.Limited(errors.New(`the program has not said "ready"`), 0)
 	}
 	l := line{
 		Type: "send", ID: out.ID, Chat: out.Chat, Text: out.Text, Buttons: out.Buttons, Unsure: out.Unsure,

@@ -17,13 +17,15 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/retry"
 )
 
 const (
 	// overlap is read again at each connection, for events that were under way or that Slack was retrying.
-	overlap            = 10 * time.Minute
-	pageSize, maxPages = 200, 25
-	maxPage            = 32 << 20
+	overlap      = 10 * time.Minute
+	pageSize     = 200
+	maxPages     = 25
+	maxPageBytes = 32 << 20
 )
 
 // catchUp hears what was written since the bridge last read. Repeats do no harm.
@@ -32,12 +34,13 @@ func (s *session) catchUp(ctx context.Context) error {
 	var channels []slack.Channel
 	err := pages(ctx, func(ctx context.Context, cursor string) (string, error) {
 		page, next, err := s.api.GetConversationsForUserContext(ctx, &slack.GetConversationsForUserParameters{
-			Cursor: cursor, Limit: pageSize, ExcludeArchived: true, Types: []string{"public_channel", "private_channel", "mpim", "im"},
+			Cursor: cursor, Limit: pageSize, ExcludeArchived: true,
+			Types: []string{"public_channel", "private_channel", "mpim", "im"},
 		})
 		channels = append(channels, page...)
 		return next, err
 	})
-	if err = s.tolerate("the list of channels", mayBeDirect(err)); err != nil {
+	if err = s.reportIfFutile("the list of channels", requireHistoryScope(err)); err != nil {
 		return err
 	}
 	var newest time.Time
@@ -73,7 +76,8 @@ type backlog struct {
 	newest time.Time
 }
 
-// backlog reads a channel back for the first to ask, which is the catch-up or a live event. The other waits.
+// backlog queues what a channel missed. Both the catch-up and a live event ask for it:
+// the first caller reads it, and any other waits for that.
 func (s *session) backlog(ctx context.Context, channel string) (backlog, error) {
 	read, _ := s.backlogs.LoadOrStore(channel, sync.OnceValues(func() (b backlog, _ error) {
 		from := s.progress.Through.Add(-overlap)
@@ -90,18 +94,21 @@ func (s *session) backlog(ctx context.Context, channel string) (backlog, error) 
 	return read.(func() (backlog, error))()
 }
 
-// mayBeDirect makes a missing scope end the session where direct messages would go
-// unread. One of them may be a !private, and what follows it would then be shared.
-func mayBeDirect(err error) error {
+// requireHistoryScope makes a missing scope a final failure. mull needs the history scopes to read
+// the direct messages that were sent while it was offline. Without them it refuses to connect,
+// because it might miss a !private and treat the next message as shared.
+func requireHistoryScope(err error) error {
 	if code(err) == "missing_scope" {
-		return bridges.Final(errors.New("the app lacks a scope that it needs to read the direct messages that it missed; `mull connect slack` names it"))
+		return retry.Final(errors.New("the app lacks a scope that it needs to read the direct messages that it " +
+			"missed; `mull connect slack` names it"))
 	}
 	return err
 }
 
-// tolerate reports a failure that would only come again, so that the rest can still be read.
-func (s *session) tolerate(what string, err error) error {
-	if !futile(err) {
+// reportIfFutile reports a failure that would only come again and returns nil,
+// so that the rest can still be read. It returns any other error.
+func (s *session) reportIfFutile(what string, err error) error {
+	if !isFutile(err) {
 		return err
 	}
 	if code(err) != "thread_not_found" {
@@ -123,19 +130,21 @@ func (s *session) missed(ctx context.Context, channel string, from time.Time, ch
 		return next, err
 	})
 	if isDirect(channel) {
-		err = mayBeDirect(err)
+		err = requireHistoryScope(err)
 	}
-	if err = s.tolerate(channel, err); err != nil {
+	if err = s.reportIfFutile(channel, err); err != nil {
 		return nil, err
 	}
 	for _, root := range threads(all, channel, from, chats) {
 		replies, err := s.replies(ctx, channel, root, from)
-		if err = s.tolerate(channel, err); err != nil {
+		if err = s.reportIfFutile(channel, err); err != nil {
 			return nil, err
 		}
 		all = append(all, replies...)
 	}
-	all = slices.DeleteFunc(all, func(m message) bool { return !timeOf(m.TS).After(from) && !timeOf(m.Edited.TS).After(from) })
+	all = slices.DeleteFunc(all, func(m message) bool {
+		return !timeOf(m.TS).After(from) && !timeOf(m.Edited.TS).After(from)
+	})
 	slices.SortStableFunc(all, byTime)
 	return slices.CompactFunc(all, func(a, b message) bool { return a.TS == b.TS }), nil
 }
@@ -150,7 +159,8 @@ func threads(latest []message, channel string, from time.Time, chats []string) (
 	}
 	for _, chat := range chats {
 		root, ok := strings.CutPrefix(chat, channel+"/")
-		if ok && !slices.ContainsFunc(latest, func(m message) bool { return m.TS == root && m.LatestReply != "" }) {
+		isRoot := func(m message) bool { return m.TS == root && m.LatestReply != "" }
+		if ok && !slices.ContainsFunc(latest, isRoot) {
 			roots = append(roots, root)
 		}
 	}
@@ -163,7 +173,7 @@ func byTime(a, b message) int { return timeOf(a.TS).Compare(timeOf(b.TS)) }
 func (b *Bridge) replies(ctx context.Context, channel, root string, from time.Time) (all []message, err error) {
 	query := url.Values{"channel": {channel}, "ts": {root}}
 	if !from.IsZero() {
-		query.Set("oldest", stamp(from))
+		query.Set("oldest", formatTS(from))
 	}
 	err = pages(ctx, func(ctx context.Context, cursor string) (string, error) {
 		query.Set("cursor", cursor)
@@ -177,14 +187,14 @@ func (b *Bridge) replies(ctx context.Context, channel, root string, from time.Ti
 
 var errTooLong = fmt.Errorf("there are over %d messages, and the rest were not read", pageSize*maxPages)
 
-// futile reports whether reading again would fail in the same way.
-func futile(err error) bool { return lasting(err) || errors.Is(err, errTooLong) }
+// isFutile reports whether reading again would fail in the same way.
+func isFutile(err error) bool { return isPermanent(err) || errors.Is(err, errTooLong) }
 
 // pages follows cursors to the end, even through empty pages.
 func pages(ctx context.Context, read func(ctx context.Context, cursor string) (next string, err error)) error {
 	cursor := ""
 	for range maxPages {
-		err := patiently(ctx, func(ctx context.Context) error {
+		err := withRetries(ctx, func(ctx context.Context) error {
 			next, err := read(ctx, cursor)
 			if err == nil {
 				cursor = next
@@ -200,7 +210,7 @@ func pages(ctx context.Context, read func(ctx context.Context, cursor string) (n
 
 // page reads messages into the same type as live events, so that both take one
 // path, and so that a block the library does not know cannot fail a whole page.
-func (b *Bridge) page(ctx context.Context, method string, query url.Values) (messages []message, next string, err error) {
+func (b *Bridge) page(ctx context.Context, method string, query url.Values) (_ []message, next string, err error) {
 	query.Set("limit", strconv.Itoa(pageSize))
 	query.Set("include_all_metadata", "true")
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, b.config.APIURL+method+"?"+query.Encode(), nil)
@@ -221,7 +231,8 @@ func (b *Bridge) page(ctx context.Context, method string, query url.Values) (mes
 		slack.SlackResponse
 		Messages []message
 	}
-	if json.NewDecoder(io.LimitReader(resp.Body, maxPage)).Decode(&answer) != nil || (!answer.Ok && answer.Error == "") {
+	err = json.NewDecoder(io.LimitReader(resp.Body, maxPageBytes)).Decode(&answer)
+	if err != nil || (!answer.Ok && answer.Error == "") {
 		return nil, "", fmt.Errorf("the answer to %s could not be read (%s)", method, resp.Status)
 	}
 	for i := range answer.Messages {

@@ -7,11 +7,13 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slack-go/slack"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
 // message is what the bridge reads of a Slack message, live or from history.
@@ -57,14 +59,15 @@ func (s *session) sender(ctx context.Context, m message) (bridges.Sender, error)
 	}
 	return s.users.get(ctx, m.User, func(ctx context.Context) (bridges.Sender, error) {
 		u, err := s.api.GetUserInfoContext(ctx, m.User)
-		if lasting(err) && code(err) != "missing_scope" { // someone whom the workspace cannot see is not of it
+		if isPermanent(err) && code(err) != "missing_scope" { // a user whom the workspace cannot see is no member
 			return bridges.Sender{ID: m.User}, nil
 		} else if err != nil {
 			return bridges.Sender{}, err
 		}
 		ours := u.TeamID == s.me.TeamID || slices.Contains(u.Enterprise.Teams, s.me.TeamID)
 		full := !u.IsRestricted && !u.IsUltraRestricted && !u.IsStranger && !u.Deleted
-		return bridges.Sender{ID: m.User, Name: cmp.Or(u.Profile.DisplayName, u.RealName, u.Name), Member: ours && full, Bot: u.IsBot}, nil
+		name := cmp.Or(u.Profile.DisplayName, u.RealName, u.Name)
+		return bridges.Sender{ID: m.User, Name: name, Member: ours && full, Bot: u.IsBot}, nil
 	})
 }
 
@@ -80,7 +83,7 @@ func placeOf(c slack.Channel) place {
 func (s *session) place(ctx context.Context, channel string) (place, error) {
 	return s.channels.get(ctx, channel, func(ctx context.Context) (place, error) {
 		c, err := s.api.GetConversationInfoContext(ctx, &slack.GetConversationInfoInput{ChannelID: channel})
-		if lasting(err) {
+		if isPermanent(err) {
 			return place{direct: isDirect(channel)}, nil
 		} else if err != nil {
 			return place{}, err
@@ -91,7 +94,8 @@ func (s *session) place(ctx context.Context, channel string) (place, error) {
 
 // hear hands a message to the host, and reports whether it has earned a reaction.
 func (s *session) hear(ctx context.Context, m message) (react bool, err error) {
-	channel, deleted := m.Channel, m.Subtype == "message_deleted"
+	channel := m.Channel
+	deleted := m.Subtype == "message_deleted"
 	switch {
 	case deleted && m.Previous != nil:
 		m = *m.Previous
@@ -110,11 +114,11 @@ func (s *session) hear(ctx context.Context, m message) (react bool, err error) {
 	}
 	p.Deleted = deleted
 	fresh, err := s.host.Hear(ctx, p)
-	return fresh && m.press == "" && (p.Direct || s.named(m)), err
+	return fresh && m.press == "" && (p.Direct || s.mentionsUs(m)), err
 }
 
-// named reports whether a message mentions the agent.
-func (s *session) named(m message) bool {
+// mentionsUs reports whether a message mentions the agent.
+func (s *session) mentionsUs(m message) bool {
 	return strings.Contains(m.Text, "<@"+s.me.UserID+">") || strings.Contains(m.Text, "<@"+s.me.UserID+"|")
 }
 
@@ -133,7 +137,7 @@ func (s *session) post(ctx context.Context, m message) (p bridges.Post, err erro
 		Text:    s.words(m),
 		Direct:  where.direct,
 		Thread:  m.ThreadTS != "" && m.ThreadTS != m.TS,
-		Mention: m.press != "" || m.ParentUser == s.me.UserID || s.named(m),
+		Mention: m.press != "" || m.ParentUser == s.me.UserID || s.mentionsUs(m),
 	}
 	if p.Thread {
 		p.Chat += "/" + m.ThreadTS
@@ -142,7 +146,7 @@ func (s *session) post(ctx context.Context, m message) (p bridges.Post, err erro
 		p.Chat += "/" + m.TS
 	}
 	for _, f := range m.Files {
-		p.Files = append(p.Files, bridges.Attachment{
+		p.Files = append(p.Files, inbox.Attachment{
 			Name: f.Name, Size: f.Size, Voice: f.Subtype == "slack_audio", Seconds: f.DurationMS / 1000,
 			Fetch: func(ctx context.Context, to io.Writer) error { return s.download(ctx, f, to) },
 		})
@@ -223,7 +227,42 @@ func (s *session) react(ctx context.Context, m message) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := s.api.AddReactionContext(ctx, "eyes", slack.NewRefToMessage(m.Channel, m.TS)); lasting(err) && code(err) != "already_reacted" {
+	err := s.api.AddReactionContext(ctx, "eyes", slack.NewRefToMessage(m.Channel, m.TS))
+	if isPermanent(err) && code(err) != "already_reacted" {
 		s.host.Report(fmt.Errorf("a reaction was refused: %w", err))
 	}
+}
+
+// cache remembers answers to spare the rate limit. It forgets them soon, since members can become guests or leave.
+type cache[V any] struct {
+	mu     sync.Mutex
+	since  time.Time
+	values map[string]V
+}
+
+func (c *cache[V]) get(ctx context.Context, key string, fetch func(context.Context) (V, error)) (V, error) {
+	const (
+		keepFor    = 10 * time.Minute
+		keepAtMost = 5000
+	)
+	c.mu.Lock()
+	if time.Since(c.since) > keepFor || len(c.values) >= keepAtMost {
+		c.since = time.Now()
+		c.values = map[string]V{}
+	}
+	value, ok := c.values[key]
+	c.mu.Unlock()
+	if ok {
+		return value, nil
+	}
+	err := withRetries(ctx, func(ctx context.Context) (err error) {
+		value, err = fetch(ctx)
+		return err
+	})
+	if err == nil {
+		c.mu.Lock()
+		c.values[key] = value
+		c.mu.Unlock()
+	}
+	return value, err
 }

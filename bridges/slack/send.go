@@ -13,6 +13,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/markup"
+	"github.com/mull-agent/mull/internal/retry"
 )
 
 const (
@@ -48,10 +49,10 @@ func (b *Bridge) Split(markdown string) []string {
 func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
 	err := b.send(ctx, out)
 	if limit, ok := errors.AsType[*slack.RateLimitedError](err); ok {
-		return bridges.Limited(err, limit.RetryAfter)
+		return retry.Limited(err, limit.RetryAfter)
 	}
-	if lasting(err) {
-		return bridges.Final(err)
+	if isPermanent(err) {
+		return retry.Final(err)
 	}
 	return err
 }
@@ -59,7 +60,8 @@ func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
 func (b *Bridge) send(ctx context.Context, out bridges.Outgoing) error {
 	channel, thread, _ := strings.Cut(out.Chat, "/")
 	if strings.HasPrefix(channel, "U") || strings.HasPrefix(channel, "W") { // a user, rather than a conversation
-		direct, _, _, err := b.api.OpenConversationContext(ctx, &slack.OpenConversationParameters{Users: []string{channel}})
+		direct, _, _, err := b.api.OpenConversationContext(ctx,
+			&slack.OpenConversationParameters{Users: []string{channel}})
 		if err != nil {
 			return err
 		}
@@ -70,7 +72,8 @@ func (b *Bridge) send(ctx context.Context, out bridges.Outgoing) error {
 	}
 	if out.Unsure {
 		// Where looking is not allowed, a repeat is better than a loss.
-		if found, err := b.posted(ctx, channel, thread, out); found || (err != nil && !futile(err)) {
+		found, err := b.posted(ctx, channel, thread, out)
+		if found || (err != nil && !isFutile(err)) {
 			return err
 		}
 	}
@@ -93,10 +96,11 @@ func (b *Bridge) send(ctx context.Context, out bridges.Outgoing) error {
 
 func (b *Bridge) upload(ctx context.Context, channel, thread string, f *bridges.Upload) error {
 	if f.Size == 0 {
-		return bridges.Final(errors.New("an empty file cannot be sent to Slack"))
+		return retry.Final(errors.New("an empty file cannot be sent to Slack"))
 	}
 	_, err := b.api.UploadFileContext(ctx, slack.UploadFileParameters{
-		Reader: f.Content, FileSize: int(f.Size), Filename: f.Name, Title: f.Name, Channel: channel, ThreadTimestamp: thread,
+		Reader: f.Content, FileSize: int(f.Size), Filename: f.Name, Title: f.Name, Channel: channel,
+		ThreadTimestamp: thread,
 	})
 	return err
 }
@@ -108,13 +112,15 @@ func withButtons(words string, buttons []bridges.Button) []slack.Block {
 		elements = append(elements, slack.NewButtonBlockElement("choice-"+strconv.Itoa(i), button.Command, label))
 	}
 	// Unless it is verbatim, Slack turns a bare @channel in a section into a ping.
-	section := slack.NewSectionBlock(&slack.TextBlockObject{Type: slack.MarkdownType, Text: words, Verbatim: true}, nil, nil)
+	verbatim := &slack.TextBlockObject{Type: slack.MarkdownType, Text: words, Verbatim: true}
+	section := slack.NewSectionBlock(verbatim, nil, nil)
 	return []slack.Block{section, slack.NewActionBlock("", elements...)}
 }
 
 // posted looks for an earlier attempt at out.
 func (b *Bridge) posted(ctx context.Context, channel, thread string, out bridges.Outgoing) (found bool, err error) {
-	method, query := "conversations.history", url.Values{"channel": {channel}, "oldest": {stamp(out.Written.Add(-skew))}}
+	method := "conversations.history"
+	query := url.Values{"channel": {channel}, "oldest": {formatTS(out.Written.Add(-skew))}}
 	if thread != "" {
 		method = "conversations.replies"
 		query.Set("ts", thread)

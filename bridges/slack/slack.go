@@ -22,6 +22,7 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/retry"
 )
 
 const callTimeout = 20 * time.Second
@@ -37,25 +38,35 @@ type Bridge struct {
 
 // New returns the bridge for a [slack] table. It does not touch the network.
 func New(c config.Slack, botToken, appToken string, client *http.Client) *Bridge {
-	dialer := &websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: callTimeout, NetDialContext: new(net.Dialer).DialContext}
+	dialer := &websocket.Dialer{
+		Proxy: http.ProxyFromEnvironment, HandshakeTimeout: callTimeout, NetDialContext: new(net.Dialer).DialContext,
+	}
 	if transport, ok := client.Transport.(*http.Transport); ok {
 		dialer.Proxy, dialer.NetDialContext = transport.Proxy, transport.DialContext
 	}
 	c.APIURL = strings.TrimRight(c.APIURL, "/") + "/"
-	api := slack.New(botToken, slack.OptionAppLevelToken(appToken), slack.OptionHTTPClient(client), slack.OptionAPIURL(c.APIURL))
-	return &Bridge{c, botToken, appToken, api, client, dialer}
+	api := slack.New(botToken, slack.OptionAppLevelToken(appToken), slack.OptionHTTPClient(client),
+		slack.OptionAPIURL(c.APIURL))
+	return &Bridge{config: c, botToken: botToken, appToken: appToken, api: api, http: client, dialer: dialer}
 }
 
 // Link describes the bridge to the hub.
 func (b *Bridge) Link() bridges.Link {
-	return bridges.Link{Name: "slack", Owner: b.config.Owner, Mute: b.config.Mute, Settings: fmt.Sprint(b.config, b.botToken, b.appToken), Bridge: b}
+	return bridges.Link{
+		Name:     "slack",
+		Owner:    b.config.Owner,
+		Mute:     b.config.Mute,
+		Settings: fmt.Sprint(b.config, b.botToken, b.appToken),
+		Bridge:   b,
+	}
 }
 
 // Scopes lists what the bot token needs.
 func Scopes() []string {
 	return []string{
-		"app_mentions:read", "channels:history", "channels:read", "chat:write", "files:read", "files:write", "groups:history", "groups:read",
-		"im:history", "im:read", "im:write", "mpim:history", "mpim:read", "reactions:write", "users:read",
+		"app_mentions:read", "channels:history", "channels:read", "chat:write", "files:read", "files:write",
+		"groups:history", "groups:read", "im:history", "im:read", "im:write",
+		"mpim:history", "mpim:read", "reactions:write", "users:read",
 	}
 }
 
@@ -75,7 +86,7 @@ func (b *Bridge) Me(ctx context.Context) (Identity, error) {
 	defer cancel()
 	auth, err := b.api.AuthTestContext(ctx)
 	if err != nil {
-		return Identity{}, refused("the bot token", err)
+		return Identity{}, explain("the bot token", err)
 	}
 	me := Identity{Team: auth.Team, TeamID: auth.TeamID, User: auth.User, UserID: auth.UserID}
 	if header := auth.Header.Get("X-OAuth-Scopes"); header != "" {
@@ -93,7 +104,7 @@ func (b *Bridge) CheckAppToken(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, _, err := b.api.StartSocketModeContext(ctx)
-	return refused("the app-level token", err)
+	return explain("the app-level token", err)
 }
 
 // Check implements bridges.Checker. It asks for a socket's address but opens none, which would take events.
@@ -102,7 +113,7 @@ func (b *Bridge) Check(ctx context.Context) error {
 	if err == nil {
 		err = b.CheckAppToken(ctx)
 	}
-	if err != nil && !bridges.IsFinal(err) {
+	if err != nil && !retry.IsFinal(err) {
 		err = fmt.Errorf("%w; check the network and api_url, and try again", err)
 	}
 	return errors.Join(me.Lacks(), err)
@@ -113,11 +124,12 @@ func (me Identity) Lacks() error {
 	if len(me.missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the app lacks the scopes %s; add them under OAuth & Permissions, and reinstall it", strings.Join(me.missing, ", "))
+	return fmt.Errorf("the app lacks the scopes %s; add them under OAuth & Permissions, and reinstall it",
+		strings.Join(me.missing, ", "))
 }
 
 func unset(variable string) error {
-	return bridges.Final(fmt.Errorf("%s is not set; add it to secrets.env, or run `mull connect slack`", variable))
+	return retry.Final(fmt.Errorf("%s is not set; add it to secrets.env, or run `mull connect slack`", variable))
 }
 
 // code is the name that Slack gave an error, or "" if it gave none.
@@ -127,38 +139,53 @@ func code(err error) string {
 }
 
 func badToken(err error) bool {
-	return slices.Contains([]string{"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}, code(err))
+	codes := []string{"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+	return slices.Contains(codes, code(err))
 }
 
-// refused explains the failure of a call that a run depends on.
-func refused(token string, err error) error {
+// explain adds the remedy to the failure of a call that a run depends on, and marks whether to retry.
+func explain(token string, err error) error {
 	switch {
-	case badToken(err), code(err) == "not_allowed_token_type": // from a call that only reads history, that one is lasting instead
-		return bridges.Final(fmt.Errorf("%s is wrong or was revoked (%w); get a new one, and run `mull connect slack`", token, err))
+	case badToken(err), code(err) == "not_allowed_token_type": // a history read treats the latter as permanent
+		return retry.Final(bridges.BadTokenError{
+			Service: "slack",
+			Problem: fmt.Errorf("%s is wrong or was revoked (%w); get a new one", token, err),
+		})
 	case code(err) == "missing_scope":
-		return bridges.Final(fmt.Errorf("%s lacks a scope; `mull connect slack` names what each token needs", token))
+		return retry.Final(fmt.Errorf("%s lacks a scope; `mull connect slack` names what each token needs", token))
 	}
 	if limit, ok := errors.AsType[*slack.RateLimitedError](err); ok {
-		return bridges.Limited(err, limit.RetryAfter)
+		return retry.Limited(err, limit.RetryAfter)
 	}
 	return err
 }
 
-// lasting reports whether Slack refused a call for a reason that neither time nor a new token mends.
-func lasting(err error) bool {
-	passing := []string{"", "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
-	return !badToken(err) && !slices.Contains(passing, code(err))
+// isPermanent reports whether Slack refused a call for a reason that neither time nor a new token mends.
+func isPermanent(err error) bool {
+	temporary := []string{
+		"", "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable",
+		"request_timeout", "team_added_to_org",
+	}
+	return !badToken(err) && !slices.Contains(temporary, code(err))
 }
 
-// patiently makes a call that only reads, and waits out a few rate limits.
-func patiently(ctx context.Context, call func(context.Context) error) error {
-	const tries = 5
+// withRetries makes a call that only reads, and waits out a few rate limits.
+func withRetries(ctx context.Context, call func(context.Context) error) error {
+	const (
+		tries        = 5
+		shortestWait = time.Second
+		longestWait  = 2 * time.Minute
+	)
 	for n := 1; ; n++ {
 		attempt, cancel := context.WithTimeout(ctx, callTimeout)
 		err := call(attempt)
 		cancel()
 		limit, limited := errors.AsType[*slack.RateLimitedError](err)
-		if !limited || n == tries || !clock.Wait(ctx, clock.System{}, min(max(limit.RetryAfter, time.Second), 2*time.Minute), nil) {
+		if !limited || n == tries {
+			return err
+		}
+		asked := max(limit.RetryAfter, shortestWait)
+		if !clock.Wait(ctx, clock.System{}, min(asked, longestWait), nil) {
 			return err
 		}
 	}
@@ -174,4 +201,4 @@ func timeOf(ts string) time.Time {
 	return time.UnixMicro(micros)
 }
 
-func stamp(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) }
+func formatTS(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) }

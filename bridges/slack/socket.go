@@ -25,12 +25,13 @@ const (
 // session is one connection. The hub makes the next, so each begins by catching up.
 type session struct {
 	*Bridge
-	host             bridges.Host
-	me               Identity
-	socket           *socketmode.Client
-	end              context.CancelCauseFunc
-	group, reactions sync.WaitGroup
-	// An event waits in arrivals until what its channel missed is ahead of it in posts.
+	host      bridges.Host
+	me        Identity
+	socket    *socketmode.Client
+	end       context.CancelCauseFunc
+	group     sync.WaitGroup
+	reactions sync.WaitGroup
+	// An event waits in arrivals until whatever its channel missed has been queued in posts. It then joins posts.
 	arrivals, posts *bridges.Queue
 	progress        bridges.Progress
 	// backlogs maps a channel to a func() (backlog, error) that reads it once.
@@ -56,7 +57,8 @@ func (b *Bridge) Run(ctx context.Context, host bridges.Host) error {
 	for {
 		began := time.Now()
 		// Slack ends a sound connection every few hours, which is no cause for a wait or a report.
-		if err := b.connect(ctx, host, me); !errors.Is(err, errRefresh) || time.Since(began) < time.Minute {
+		err := b.connect(ctx, host, me)
+		if !errors.Is(err, errRefresh) || time.Since(began) < time.Minute {
 			return err
 		}
 	}
@@ -67,12 +69,19 @@ func (b *Bridge) connect(ctx context.Context, host bridges.Host, me Identity) er
 	if err != nil {
 		return err
 	}
-	s := &session{Bridge: b, host: host, me: me, progress: progress, socket: socketmode.New(b.api, socketmode.OptionDialer(b.dialer))}
+	s := &session{
+		Bridge:   b,
+		host:     host,
+		me:       me,
+		progress: progress,
+		socket:   socketmode.New(b.api, socketmode.OptionDialer(b.dialer)),
+	}
 	ctx, s.end = context.WithCancelCause(ctx)
-	fail := func(err error) { s.end(refused("the bot token", err)) }
-	s.arrivals, s.posts = bridges.NewQueue(ctx, fail, host, queueRoom), bridges.NewQueue(ctx, fail, host, queueRoom)
+	fail := func(err error) { s.end(explain("the bot token", err)) }
+	s.arrivals = bridges.NewQueue(ctx, fail, host, queueRoom)
+	s.posts = bridges.NewQueue(ctx, fail, host, queueRoom)
 	defer s.close()
-	s.spawn(func() error { return refused("the app-level token", s.socket.RunContext(ctx)) })
+	s.spawn(func() error { return explain("the app-level token", s.socket.RunContext(ctx)) })
 	opening := time.AfterFunc(2*callTimeout, func() { s.end(errors.New("the connection took too long to open")) })
 	defer opening.Stop()
 	for connected := false; ; {
@@ -90,7 +99,7 @@ func (b *Bridge) connect(ctx context.Context, host bridges.Host, me Identity) er
 		case socketmode.EventTypeConnected:
 			connected = opening.Stop()
 			host.Connected()
-			s.spawn(func() error { return refused("the bot token", s.catchUp(ctx)) })
+			s.spawn(func() error { return explain("the bot token", s.catchUp(ctx)) })
 		default:
 			if err := s.event(ctx, e); err != nil {
 				return err
@@ -108,7 +117,7 @@ func (s *session) spawn(run func() error) {
 	})
 }
 
-// close waits for each part after those that feed it.
+// close ends the session. It waits for each group of goroutines only after those that add to it.
 func (s *session) close() {
 	s.end(nil)
 	s.group.Wait()
@@ -120,7 +129,7 @@ func (s *session) close() {
 func (s *session) event(ctx context.Context, e socketmode.Event) error {
 	request := e.Request
 	if failure, ok := e.Data.(error); ok && e.Type == socketmode.EventTypeConnectionError {
-		return refused("the app-level token", failure)
+		return explain("the app-level token", failure)
 	}
 	// The library refuses an event with any part that it does not know, which we may not even need.
 	if bad, ok := e.Data.(*socketmode.ErrorBadMessage); ok && json.Unmarshal(bad.Message, &request) != nil {
@@ -130,7 +139,8 @@ func (s *session) event(ctx context.Context, e socketmode.Event) error {
 	switch {
 	case request == nil:
 	case request.NumConnections > 1:
-		s.host.Report(errors.New("this app has another connection; if that is another program, it takes some of the messages, so give each its own app"))
+		s.host.Report(errors.New("this app has another connection; " +
+			"if that is another program, it takes some of the messages, so give each its own app"))
 	case request.EnvelopeID != "":
 		s.arrive(ctx, request)
 	}
@@ -214,5 +224,6 @@ func decode(payload []byte) (message, error) {
 			return m, nil
 		}
 	}
-	return message{}, fmt.Errorf("an event of the unknown type %q was ignored", text.Line(strings.TrimSpace(e.Type+" "+m.Type), 60))
+	return message{}, fmt.Errorf("an event of the unknown type %q was ignored",
+		text.Line(strings.TrimSpace(e.Type+" "+m.Type), 60))
 }

@@ -52,7 +52,7 @@ func open(t *testing.T, keys string) *apptest.World {
 
 func pull(t *testing.T, w *apptest.World) sources.Outcome {
 	t.Helper()
-	outcome, err := w.PullSource(t.Context(), "it")
+	outcome, err := w.App.Directory.Pull(t.Context(), "it")
 	must(t, err)
 	return outcome
 }
@@ -71,7 +71,7 @@ func deliver(w *apptest.World, body string, header ...string) int {
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])
 	}
-	w.Webhooks().ServeHTTP(answer, r)
+	w.App.Directory.Webhooks().ServeHTTP(answer, r)
 	return answer.Code
 }
 

@@ -268,11 +268,11 @@ func TestAPrivateSourceStaysInItsPersonsStream(t *testing.T) {
 		o.put("it", sources.Item{ID: "a", Title: "Town news"})
 		o.put("diary", sources.Item{ID: "a", Title: "See the doctor", ToMe: true})
 		w.Pass(9 * time.Hour)
-		theirs := w.PrivateOf(event.Owner)
-		if theirs == nil {
+		theirs, open := w.App.Private.Of(event.Owner)
+		if !open {
 			t.Fatal("there is no private stream")
 		}
-		sent := briefs((&apptest.World{Kernel: theirs, T: t}).Events(event.Notice))
+		sent := briefs((&apptest.World{Kernel: theirs.Kernel, T: t}).Events(event.Notice))
 		if len(sent) != 1 || len(briefs(w.Events(event.Notice))) > 0 {
 			t.Fatalf("%q", sent)
 		}

@@ -17,8 +17,11 @@ import (
 // HealthChanged is the type of the event that records a change in a source's health.
 const HealthChanged = "source-health"
 
-// health is the Data of such an event. Between them, the times of pulls go only
-// to the index; if that is lost, a source looks stale until its next pull.
+// problemWidth bounds the description of a failed pull.
+const problemWidth = 400
+
+// health is the Data of a HealthChanged event. Between such events, the times of pulls go only
+// to the index. If that is lost, a source looks stale until its next pull.
 type health struct {
 	Source string `json:"source"`
 	// Place is a digest of what the source reads, so that one that is pointed elsewhere starts afresh.
@@ -50,7 +53,7 @@ type Health struct {
 	Good    time.Time `json:"good,omitzero"`
 }
 
-// Well reports whether the source's silence can be believed.
+// Well reports whether the source works, so that no news from it means that there is none.
 func (h Health) Well() bool { return h.Pull == Complete && h.Fresh }
 
 // Summary is the source's state in a few words, none of them from outside.
@@ -77,12 +80,13 @@ func (h health) fresh(c config.Source, now time.Time) bool {
 }
 
 func placeOf(c config.Source) string {
-	return Digest(append([]string{c.Folder, c.Feed, c.FeedEnv, c.Calendar, c.CalendarEnv, c.Mail, c.User}, c.Command...)...)
+	place := []string{c.Folder, c.Feed, c.FeedEnv, c.Calendar, c.CalendarEnv, c.Mail, c.User}
+	return Digest(append(place, c.Command...)...)
 }
 
-// Load reads how the sources last stood.
-func (s *Sources) Load(ctx context.Context) error {
-	return s.Index.Read(ctx, func(db *sql.DB) error {
+// loadHealth reads how the sources last stood.
+func (s *Sources) loadHealth(ctx context.Context) error {
+	return s.k.Index.Read(ctx, func(db *sql.DB) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return index.Rows(ctx, db, func(rows *sql.Rows) error {
@@ -106,17 +110,20 @@ func (s *Sources) setHealth(ctx context.Context, h health) error {
 	s.health[h.Source] = h
 	s.mu.Unlock()
 	if !was.Added.Equal(h.Added) {
-		s.Stream.Nudge() // whoever woke at the event may have looked too soon
+		s.k.Stream.Nudge() // a worker that the event woke may have read the health before it was set
 	}
-	return s.Index.Write(context.WithoutCancel(ctx), h.save)
+	return s.k.Index.Write(context.WithoutCancel(ctx), h.save)
 }
 
 func (s *Sources) healthOf(c config.Source) health {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h, place := s.health[c.Name], placeOf(c)
+	h := s.health[c.Name]
+	place := placeOf(c)
 	if h.Place != place {
-		return health{Source: c.Name, Place: place, Pull: Unavailable, Told: h.Told, problem: "it has not been pulled yet"}
+		return health{
+			Source: c.Name, Place: place, Pull: Unavailable, Told: h.Told, problem: "it has not been pulled yet",
+		}
 	}
 	return h
 }
@@ -138,32 +145,55 @@ func (s *Sources) Health() (all []Health) {
 	return all
 }
 
-// judge returns a source's health after a pull, and the events that record a change in it.
-func (s *Sources) judge(c config.Source, r Result) (health, []event.Event) {
-	was, now := s.healthOf(c), s.now()
+// healthAfter returns a source's health after a pull, and the events that record a change in it.
+func (s *Sources) healthAfter(c config.Source, r Result) (health, []event.Event) {
+	was := s.healthOf(c)
+	now := s.now()
 	h := was
-	h.Pull, h.problem = r.State, text.Line(s.Scrub(r.Problem), 400)
-	h.Tried, h.Added = now, cmp.Or(h.Added, now)
+	h.Pull = r.State
+	h.problem = text.Line(s.k.Scrub(r.Problem), problemWidth)
+	h.Tried = now
+	h.Added = cmp.Or(h.Added, now)
 	h.Primed = h.Primed || r.State == Complete || len(r.Items) > 0 || r.Marks != nil
 	h.Failures++
 	if r.State == Complete {
-		h.Good, h.Failures = now, 0
+		h.Good = now
+		h.Failures = 0
 	}
 	var words string
-	switch broken := h.Failures > 1 || r.State == Unauthorized || !h.fresh(c, now); {
+	broken := h.Failures > 1 || r.State == Unauthorized || !h.fresh(c, now)
+	switch {
 	case r.State == Complete && h.Told:
 		h.Told = false
 		words = fmt.Sprintf("The source %s works again.", c.Name)
 	case r.State != Complete && broken && !h.Told:
 		h.Told = true
-		words = fmt.Sprintf("The source %s is %s, so its silence means nothing: %s", c.Name, h.Pull, Literal(h.problem, 400))
+		words = fmt.Sprintf("The source %s is %s, so its silence means nothing: %s",
+			c.Name, h.Pull, Literal(h.problem, problemWidth))
 	}
 	var events []event.Event
 	if h.Pull != was.Pull || h.Told != was.Told || h.Primed != was.Primed || was.Tried.IsZero() {
-		events = append(events, event.Event{Type: HealthChanged, Branch: Background, Cause: cause(c), Data: event.Pack(h), Text: h.problem})
+		events = append(events, event.Event{
+			Type: HealthChanged, Branch: Background, Cause: cause(c), Data: event.Pack(h), Text: h.problem,
+		})
 	}
 	if words != "" {
-		events = append(events, s.Notice(cmp.Or(s.Audience, event.Owner), words))
+		events = append(events, s.k.Inbox.Notice(cmp.Or(s.opts.Audience, event.Owner), words))
 	}
 	return h, events
 }
+
+func (s *Sources) warnings() (warnings []string) {
+	for _, h := range s.Health() {
+		warning := WarningPrefix + h.Summary(s.k.Zone())
+		if h.Problem != "" {
+			warnings = append(warnings, warning+": "+h.Problem)
+		} else if !h.Well() {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+// WarningPrefix starts each warning about a source, so that a page can link it to the list of sources.
+const WarningPrefix = "the source "

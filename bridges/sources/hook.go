@@ -14,13 +14,14 @@ const (
 	deliveriesAMinute = 600
 	// readFor bounds a caller who sends its body slowly.
 	readFor = 30 * time.Second
-	// Anyone can send a wrong secret, and between good deliveries each would be two notices to the owner.
+	// wrongSecretEvery limits how often a wrong secret is recorded. Anyone can send one, and each
+	// would cause two notices to the owner: that the source is broken, and that it works again.
 	wrongSecretEvery = 6 * time.Hour
 )
 
-// Deliver serves one request to a webhook. It answers 202 only once the item is durable.
-func (s *Sources) Deliver(w http.ResponseWriter, r *http.Request, c config.Source) {
-	receiver, ok := s.Make(c, s.Env).(Receiver)
+// deliver serves one request to a webhook. It answers 202 only once the item is durable.
+func (s *Sources) deliver(w http.ResponseWriter, r *http.Request, c config.Source) {
+	receiver, ok := s.newSource(c).(Receiver)
 	if !ok {
 		http.NotFound(w, r)
 		return
@@ -38,22 +39,22 @@ func (s *Sources) Deliver(w http.ResponseWriter, r *http.Request, c config.Sourc
 	result, offered := receiver.Receive(r, body)
 	switch {
 	case !offered:
-		// Whoever offers no secret at all is a passer-by, and says nothing of the source's health.
+		// A request with no secret at all is not from the sender, so it does not affect the source's health.
 		http.Error(w, "send the secret as a bearer token, or sign the body", http.StatusUnauthorized)
 		return
-	case result.State != Unauthorized && !s.liveOf(c.Name).deliveries.AllowN(s.now(), 1):
+	case result.State != Unauthorized && !s.stateOf(c.Name).deliveries.AllowN(s.now(), 1):
 		w.Header().Set("Retry-After", "60")
 		http.Error(w, "too many deliveries; send this one again in a minute", http.StatusTooManyRequests)
 		return
 	}
-	err = s.hold(r.Context(), c, func(l *live) error {
+	err = s.withLock(r.Context(), c, func(l *sourceState) error {
 		if result.State == Unauthorized && (s.healthOf(c).Pull == Unauthorized || !l.wrongSecrets.AllowN(s.now(), 1)) {
 			return nil
 		}
 		_, err := s.record(r.Context(), c, result, nil)
 		return err
 	})
-	s.Stream.Report(err)
+	s.k.Report(err)
 	switch {
 	case result.State == Unauthorized:
 		http.Error(w, "wrong secret or signature", http.StatusUnauthorized)

@@ -36,7 +36,7 @@ type Entry struct {
 	Expires  time.Time `json:"expires,omitzero"`
 }
 
-// Backlog reports whether the item was there before its source was.
+// Backlog reports whether the item was there already when its source was added.
 func (e Entry) Backlog() bool { return e.Reason == byBacklog }
 
 // Handled reports whether it needs nothing more.
@@ -50,8 +50,9 @@ func isItem(e event.Event) bool {
 }
 
 func entryOf(e event.Event) (entry Entry, version string) {
-	f, l := event.Unpack[facts](e.Data), event.Unpack[label](e.Detail)
-	title := cmp.Or(l.Title, text.Line(text.Head(e.Text, 50), 200), "(forgotten)")
+	f := event.Unpack[itemData](e.Data)
+	l := event.Unpack[label](e.Detail)
+	title := cmp.Or(l.Title, text.Line(text.Head(e.Text, 50), fieldWidth), "(forgotten)")
 	return Entry{
 		Seq: e.Seq, Ref: Ref{f.Source, f.Item}, Title: title, From: l.From, URL: l.URL, Sorting: f.Sorting,
 		Updates: f.Updates, Produced: e.Produced, Observed: e.Observed, Expires: f.Expires,
@@ -72,7 +73,8 @@ func add(tx *index.Tx, e event.Event) error {
 	case isItem(e):
 		entry, version := entryOf(e)
 		return tx.Do("REPLACE INTO source_items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			e.Seq, entry.Source, entry.Item, version, e.Time.Unix(), entry.Pressing(), entry.Backlog(), string(event.Pack(entry)))
+			e.Seq, entry.Source, entry.Item, version, e.Time.Unix(),
+			entry.Pressing(), entry.Backlog(), string(event.Pack(entry)))
 	case e.Type == HealthChanged:
 		h := event.Unpack[health](e.Data)
 		h.problem = e.Text
@@ -88,12 +90,13 @@ func add(tx *index.Tx, e event.Event) error {
 
 // Entry returns the item that an observation holds.
 func (s *Sources) Entry(seq int64) (Entry, error) {
-	e, err := s.Stream.Get(seq)
+	e, err := s.k.Stream.Get(seq)
 	if err != nil {
 		return Entry{}, err
 	}
 	if !isItem(e) {
-		return Entry{}, fmt.Errorf("event %d (%s) is not an item from a source; `mull source items` lists those", seq, e.Type)
+		return Entry{}, fmt.Errorf("event %d (%s) is not an item from a source; `mull source items` lists those",
+			seq, e.Type)
 	}
 	entry, _ := entryOf(e)
 	return entry, nil
@@ -111,23 +114,26 @@ type Query struct {
 }
 
 func (q Query) sql() (string, []any) {
-	where, args := "seq > ?", []any{q.After}
+	where := "seq > ?"
+	args := []any{q.After}
 	and := func(used bool, condition string, value any) {
 		if used {
-			where, args = where+" AND "+condition, append(args, value)
+			where = where + " AND " + condition
+			args = append(args, value)
 		}
 	}
 	and(q.Through > 0, "seq <= ?", q.Through)
 	and(q.Source != "", "+source = ?", q.Source)
 	and(q.Search != "", "seq IN (SELECT rowid FROM words WHERE words MATCH ?)", cmp.Or(index.Match(q.Search), `""`))
-	and(!q.PressingSince.IsZero(), "seq IN (SELECT seq FROM source_items WHERE pressing = 1 AND backlog = 0 AND seen >= ?)", q.PressingSince.Unix())
+	const pressing = "seq IN (SELECT seq FROM source_items WHERE pressing = 1 AND backlog = 0 AND seen >= ?)"
+	and(!q.PressingSince.IsZero(), pressing, q.PressingSince.Unix())
 	return " FROM source_items WHERE " + where, args
 }
 
 // Items returns the items that match, newest first.
 func (s *Sources) Items(ctx context.Context, q Query) (entries []Entry, err error) {
 	from, args := q.sql()
-	err = s.Index.Read(ctx, func(db *sql.DB) error {
+	err = s.k.Index.Read(ctx, func(db *sql.DB) error {
 		entries, err = readEntries(ctx, db, "SELECT entry"+from+" ORDER BY seq DESC LIMIT ?", append(args, q.Limit)...)
 		return err
 	})
@@ -137,7 +143,9 @@ func (s *Sources) Items(ctx context.Context, q Query) (entries []Entry, err erro
 // Count is the number of items that match, whatever the limit.
 func (s *Sources) Count(ctx context.Context, q Query) (n int, err error) {
 	from, args := q.sql()
-	err = s.Index.Read(ctx, func(db *sql.DB) error { return db.QueryRowContext(ctx, "SELECT count(*)"+from, args...).Scan(&n) })
+	err = s.k.Index.Read(ctx, func(db *sql.DB) error {
+		return db.QueryRowContext(ctx, "SELECT count(*)"+from, args...).Scan(&n)
+	})
 	return n, err
 }
 
@@ -153,12 +161,14 @@ func readEntries(ctx context.Context, db *sql.DB, query string, args ...any) (en
 
 // Dismiss records that a person is done with an item, which may be another stream's.
 func (s *Sources) Dismiss(person string, ref Ref) error {
-	return s.Stream.Record(event.Event{Type: dismissed, Actor: person, From: person, Branch: Background, Data: event.Pack(ref)})
+	return s.k.Stream.Record(event.Event{
+		Type: dismissed, Actor: person, From: person, Branch: Background, Data: event.Pack(ref),
+	})
 }
 
 // Dismissals adds to done the items that a person is done with.
 func (s *Sources) Dismissals(ctx context.Context, person string, done map[Ref]bool) error {
-	return s.Index.Read(ctx, func(db *sql.DB) error {
+	return s.k.Index.Read(ctx, func(db *sql.DB) error {
 		return index.Rows(ctx, db, func(rows *sql.Rows) error {
 			var ref Ref
 			err := rows.Scan(&ref.Source, &ref.Item)

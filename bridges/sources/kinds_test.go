@@ -20,7 +20,6 @@ import (
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
 )
@@ -131,7 +130,8 @@ func TestAWebhookTakesWhatACommandPrintsOrAnyText(t *testing.T) {
 func TestAPrivateWebhookFeedsOnlyItsPersonsStream(t *testing.T) {
 	w := open(t, "webhook = true\nsecret_env = \"KEY\"\nprivate = \"owner\"")
 	codes := fmt.Sprint(deliver(w, "See the doctor", "Authorization", "Bearer "+secret), deliver(w, "x", "Authorization", "Bearer another"))
-	theirs := &apptest.World{Kernel: w.PrivateOf(event.Owner), T: t}
+	private, _ := w.App.Private.Of(event.Owner)
+	theirs := &apptest.World{Kernel: private.Kernel, T: t}
 	if codes != "202 401" || len(holding(theirs, "doctor")) != 1 || len(theirs.Events(event.Notice)) != 1 {
 		t.Errorf("%s: %+v", codes, theirs.Events(event.Observation, event.Notice))
 	}
@@ -161,11 +161,11 @@ folder = %[1]q
 kind = %[2]q
 image = "host"
 network = "none"`, dir, kind))
-			w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
+			w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) sandbox.Sandbox {
 				return sandbox.New(spec, host, sandboxtest.Backends())
 			}
 			var said strings.Builder
-			_, err := w.Open().Box.Run(t.Context(), sandbox.Command{Script: "exec 2>&1; ls /sources; cd /sources/it; echo x >note; cat note", Stdout: &said})
+			_, err := w.Open().App.Box.Run(t.Context(), sandbox.Command{Script: "exec 2>&1; ls /sources; cd /sources/it; echo x >note; cat note", Stdout: &said})
 			must(t, err)
 			has(t, said.String(), "Read-only file system", "as it was", "NOT private", "NOT unmounted")
 		})

@@ -87,7 +87,8 @@ func (s Sorting) Because() string {
 	case byBacklog:
 		return "it was in the backlog of the first pull, which made one summary"
 	case byFlood:
-		return fmt.Sprintf("its pull had more than %d items for the action lane, so the rest made one summary", wakesAPull)
+		return fmt.Sprintf("its pull had more than %d items for the action lane, so the rest made one summary",
+			maxWakesPerPull)
 	case bySummary:
 		return "it sums up more items than are passed on one by one"
 	}

@@ -3,10 +3,13 @@ package sources
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/text"
 )
 
 // Outcome is what a pull added to the stream.
@@ -26,7 +29,7 @@ func (s *Sources) Refresh(ctx context.Context) {
 		if h := s.healthOf(c); !h.fresh(c, s.now()) && h.Failures == 0 {
 			group.Go(func() {
 				_, err := s.Pull(ctx, c)
-				s.Stream.Report(err)
+				s.k.Report(err)
 			})
 		}
 	}
@@ -35,7 +38,7 @@ func (s *Sources) Refresh(ctx context.Context) {
 
 // Pull pulls a source now. A failed pull is an Outcome: the error is for what could not be stored.
 func (s *Sources) Pull(ctx context.Context, c config.Source) (outcome Outcome, err error) {
-	err = s.hold(ctx, c, func(l *live) error {
+	err = s.withLock(ctx, c, func(l *sourceState) error {
 		was := s.healthOf(c)
 		marks, err := s.marks(ctx, c.Name)
 		if err != nil {
@@ -45,15 +48,17 @@ func (s *Sources) Pull(ctx context.Context, c config.Source) (outcome Outcome, e
 		if was.Primed {
 			request.Marks = marks
 		}
-		result := try(ctx, c, l.source, request)
+		result := pullOnce(ctx, c, l.source, request)
 		if ctx.Err() != nil {
 			return ctx.Err() // stopping is no fault of the source
 		}
-		// That a webhook could take a delivery does not outweigh how the last one went, or that one is overdue.
+		// A webhook's pull shows only that it could take a delivery. That must not hide
+		// a last delivery that failed, or one that is overdue.
 		if c.Webhook && result.State == Complete {
 			overdue := !was.Good.IsZero() && !was.fresh(c, s.now())
 			if overdue && (was.Pull == Complete || was.Pull == Unavailable) {
-				result = Failed(Unavailable, "nothing was delivered for over %s; check its sender, or raise fresh", c.Fresh)
+				result = Failed(Unavailable, "nothing was delivered for over %s; check its sender, or raise fresh",
+					c.Fresh)
 			} else if was.Pull != Unavailable {
 				outcome.Health = s.Describe(c)
 				return nil
@@ -68,8 +73,8 @@ func (s *Sources) Pull(ctx context.Context, c config.Source) (outcome Outcome, e
 	return outcome, err
 }
 
-// try makes one pull within the source's bounds, and stores nothing.
-func try(ctx context.Context, c config.Source, source Source, r Request) (result Result) {
+// pullOnce makes one pull within the source's bounds, and stores nothing.
+func pullOnce(ctx context.Context, c config.Source, source Source, r Request) (result Result) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout.Duration)
 	defer cancel()
 	defer func() {
@@ -87,8 +92,59 @@ func try(ctx context.Context, c config.Source, source Source, r Request) (result
 		}
 	}
 	if len(result.Items) > MaxItems {
-		result.Items, result.State = result.Items[:MaxItems], Partial
-		result.Problem = fmt.Sprintf("it gave more than %d items, and the rest were not read; have it give only recent ones", MaxItems)
+		result.Items = result.Items[:MaxItems]
+		result.State = Partial
+		result.Problem = fmt.Sprintf("it gave more than %d items, and the rest were not read; "+
+			"have it give only recent ones", MaxItems)
 	}
 	return result
+}
+
+const shownInTrial = 10
+
+// Trial is what a first pull would find.
+type Trial struct {
+	Name    string `json:"name"`
+	Pull    State  `json:"pull"`
+	Problem string `json:"problem,omitempty"`
+	Found   int    `json:"found"`
+	// Newest are a few of the items, newest first.
+	Newest []Sample `json:"newest"`
+}
+
+// Sample is an item of a Trial, and the lane that it would take.
+type Sample struct {
+	Title string `json:"title"`
+	Lane  string `json:"lane"`
+	Why   string `json:"why"`
+}
+
+// Test pulls a source as if for the first time, and stores nothing.
+func Test(ctx context.Context, c config.Source, source Source, now time.Time, scrub func(string) string) Trial {
+	r := pullOnce(ctx, c, source, Request{Now: now, First: true})
+	trial := Trial{
+		Name:    c.Name,
+		Pull:    r.State,
+		Problem: text.Line(scrub(r.Problem), problemWidth),
+		Found:   len(r.Items),
+		Newest:  []Sample{},
+	}
+	newest := r.Items[max(len(r.Items)-shownInTrial, 0):]
+	for _, item := range slices.Backward(newest) {
+		sorting := sortItem(c, item)
+		sample := Sample{Title: titleOf(item.scrubbed(scrub)), Lane: sorting.Lane, Why: sorting.Because()}
+		trial.Newest = append(trial.Newest, sample)
+	}
+	return trial
+}
+
+func (t Trial) String() string {
+	lines := []string{fmt.Sprintf("%s: %s, %s", t.Name, t.Pull, text.Count(t.Found, "item"))}
+	for _, s := range t.Newest {
+		lines = append(lines, fmt.Sprintf("  %-10s  %s", s.Lane, text.Line(s.Title, 90)))
+	}
+	if more := t.Found - len(t.Newest); more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", more))
+	}
+	return strings.Join(lines, "\n")
 }

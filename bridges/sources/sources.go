@@ -22,6 +22,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/text"
 )
 
 // The bounds of one pull.
@@ -163,4 +164,16 @@ func IsMe(me []string, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		return name != "" && slices.ContainsFunc(me, func(mine string) bool { return strings.EqualFold(mine, name) })
 	})
+}
+
+// Literal is outside text as one line of Markdown that shows just that text.
+func Literal(s string, width int) string {
+	var out strings.Builder
+	for _, r := range text.Line(s, width) {
+		if strings.ContainsRune("\\`*_[]<>~|&", r) {
+			out.WriteByte('\\')
+		}
+		out.WriteRune(r)
+	}
+	return out.String()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
 // reader turns updates into posts.
@@ -32,12 +33,14 @@ type reader struct {
 func (r reader) update(ctx context.Context, raw json.RawMessage) (heard <-chan struct{}) {
 	var u models.Update
 	var p bridges.Post
-	switch readable := json.Unmarshal(raw, &u) == nil; {
+	readable := json.Unmarshal(raw, &u) == nil
+	switch {
 	case readable && (u.Message != nil || u.EditedMessage != nil):
 		m := cmp.Or(u.Message, u.EditedMessage)
 		p = r.post(m)
 		if m.MigrateToChatID != 0 && slices.Contains(r.config.Mute, p.Channel.ID) {
-			r.host.Report(fmt.Errorf("the muted group %d now has the id %d; add that to mute in config.toml", m.Chat.ID, m.MigrateToChatID))
+			r.host.Report(fmt.Errorf("the muted group %d now has the id %d; add that to mute in config.toml",
+				m.Chat.ID, m.MigrateToChatID))
 		}
 	case readable && u.CallbackQuery != nil:
 		p = r.press(u.CallbackQuery)
@@ -45,7 +48,7 @@ func (r reader) update(ctx context.Context, raw json.RawMessage) (heard <-chan s
 	default:
 		r.host.Report(errors.New("an update of an unknown type was ignored"))
 	}
-	chat, _, _ := strings.Cut(p.Chat, "/") // /private in one topic holds for the next
+	chat, _, _ := strings.Cut(p.Chat, "/") // a chat's topics share a queue, since /private in one applies to all
 	return r.queue.Add(chat, p, func() (err error) {
 		if p.Text != "" || len(p.Files) > 0 {
 			_, err = r.host.Hear(ctx, p)
@@ -59,14 +62,17 @@ func (r reader) press(q *models.CallbackQuery) bridges.Post {
 	if q.Message.Message != nil {
 		p = r.place(q.Message.Message)
 	}
-	p.ID, p.Sender, p.Text, p.Mention = "press-"+q.ID, r.sender(&q.From), q.Data, true
+	p.ID = "press-" + q.ID
+	p.Sender = r.sender(&q.From)
+	p.Text = q.Data
+	p.Mention = true
 	return p
 }
 
 func (r reader) stopSpinner(ctx context.Context, q *models.CallbackQuery) error {
 	ctx, cancel := context.WithTimeout(ctx, leeway)
 	defer cancel()
-	// This is refused for an old press, and confirms nothing. The reply is a notice.
+	// Telegram refuses this for an old press. That does no harm, since the real reply is a notice.
 	_, _ = r.api.AnswerCallbackQuery(ctx, &bot.AnswerCallbackQueryParams{CallbackQueryID: q.ID})
 	return nil
 }
@@ -75,12 +81,18 @@ func (r reader) sender(u *models.User) bridges.Sender {
 	if u == nil {
 		return bridges.Sender{}
 	}
-	return bridges.Sender{ID: strconv.FormatInt(u.ID, 10), Name: cmp.Or(u.FirstName, u.Username), Bot: u.IsBot, Self: u.ID == r.me.ID}
+	return bridges.Sender{
+		ID: strconv.FormatInt(u.ID, 10), Name: cmp.Or(u.FirstName, u.Username), Bot: u.IsBot, Self: u.ID == r.me.ID,
+	}
 }
 
 // place is a post with only where and when m was written. A chat is "ID" or "ID/TOPIC".
 func (r reader) place(m *models.Message) bridges.Post {
-	p := bridges.Post{Chat: strconv.FormatInt(m.Chat.ID, 10), Direct: m.Chat.Type == models.ChatTypePrivate, Time: time.Unix(int64(m.Date), 0)}
+	p := bridges.Post{
+		Chat:   strconv.FormatInt(m.Chat.ID, 10),
+		Direct: m.Chat.Type == models.ChatTypePrivate,
+		Time:   time.Unix(int64(m.Date), 0),
+	}
 	if !p.Direct {
 		p.Channel = bridges.Channel{ID: p.Chat, Name: m.Chat.Title}
 	}
@@ -94,7 +106,8 @@ func (r reader) post(m *models.Message) bridges.Post {
 	p := r.place(m)
 	// Each bot numbers its private chats' messages from 1.
 	p.ID = fmt.Sprintf("%d/%d/%d", r.me.ID, m.Chat.ID, m.ID)
-	p.Sender, p.Files = r.sender(m.From), r.attachments(m)
+	p.Sender = r.sender(m.From)
+	p.Files = r.attachments(m)
 	p.Text, p.Mention = r.words(m)
 	if m.EditDate != 0 {
 		if m.Text+m.Caption == "" {
@@ -169,26 +182,34 @@ func describe(m *models.Message) string {
 	return ""
 }
 
-func (r reader) attachments(m *models.Message) []bridges.Attachment {
+func (r reader) attachments(m *models.Message) []inbox.Attachment {
 	var id string
-	var a bridges.Attachment
+	var a inbox.Attachment
 	switch {
 	case len(m.Photo) > 0:
 		largest := m.Photo[len(m.Photo)-1]
-		id, a = largest.FileID, bridges.Attachment{Name: "photo.jpg", Size: int64(largest.FileSize)}
+		id = largest.FileID
+		a = inbox.Attachment{Name: "photo.jpg", Size: int64(largest.FileSize)}
 	case m.Document != nil:
-		id, a = m.Document.FileID, bridges.Attachment{Name: m.Document.FileName, Size: m.Document.FileSize}
+		id = m.Document.FileID
+		a = inbox.Attachment{Name: m.Document.FileName, Size: m.Document.FileSize}
 	case m.Voice != nil:
-		id, a = m.Voice.FileID, bridges.Attachment{Name: "voice.ogg", Size: m.Voice.FileSize, Voice: true, Seconds: m.Voice.Duration}
+		id = m.Voice.FileID
+		a = inbox.Attachment{Name: "voice.ogg", Size: m.Voice.FileSize, Voice: true, Seconds: m.Voice.Duration}
 	case m.VideoNote != nil:
-		id, a = m.VideoNote.FileID, bridges.Attachment{Name: "note.mp4", Size: int64(m.VideoNote.FileSize), Voice: true, Seconds: m.VideoNote.Duration}
+		id = m.VideoNote.FileID
+		a = inbox.Attachment{
+			Name: "note.mp4", Size: int64(m.VideoNote.FileSize), Voice: true, Seconds: m.VideoNote.Duration,
+		}
 	case m.Audio != nil:
-		id, a = m.Audio.FileID, bridges.Attachment{Name: cmp.Or(m.Audio.FileName, "audio.mp3"), Size: m.Audio.FileSize}
+		id = m.Audio.FileID
+		a = inbox.Attachment{Name: cmp.Or(m.Audio.FileName, "audio.mp3"), Size: m.Audio.FileSize}
 	case m.Video != nil:
-		id, a = m.Video.FileID, bridges.Attachment{Name: cmp.Or(m.Video.FileName, "video.mp4"), Size: m.Video.FileSize}
+		id = m.Video.FileID
+		a = inbox.Attachment{Name: cmp.Or(m.Video.FileName, "video.mp4"), Size: m.Video.FileSize}
 	default:
 		return nil
 	}
 	a.Fetch = func(ctx context.Context, to io.Writer) error { return r.explain(r.download(ctx, id, to)) }
-	return []bridges.Attachment{a}
+	return []inbox.Attachment{a}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/markup"
+	"github.com/mull-agent/mull/internal/retry"
 )
 
 // maxText leaves room under Telegram's 4,096 for what rendering adds.
@@ -53,7 +54,7 @@ func targetOf(chat string) (t target, err error) {
 		t.topic, err = strconv.Atoi(topic)
 	}
 	if err != nil {
-		return t, bridges.Final(fmt.Errorf("%q is not a Telegram chat", chat))
+		return t, retry.Final(fmt.Errorf("%q is not a Telegram chat", chat))
 	}
 	return t, nil
 }
@@ -67,7 +68,8 @@ func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
 	if err != nil {
 		return err
 	}
-	if id, err := strconv.Atoi(out.ReplyTo[strings.LastIndexByte(out.ReplyTo, '/')+1:]); err == nil {
+	replyTo := out.ReplyTo[strings.LastIndexByte(out.ReplyTo, '/')+1:]
+	if id, err := strconv.Atoi(replyTo); err == nil {
 		to.reply = &models.ReplyParameters{MessageID: id, AllowSendingWithoutReply: true}
 	}
 	send := func() error { return sendText(ctx, b.api, to, out) }
@@ -89,19 +91,21 @@ func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
 
 func sendText(ctx context.Context, api *bot.Bot, to target, out bridges.Outgoing) error {
 	params := &bot.SendMessageParams{
-		ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Text: html().Render(out.Text), ParseMode: models.ParseModeHTML,
+		ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Text: html().Render(out.Text),
+		ParseMode: models.ParseModeHTML,
 		// A preview would have Telegram fetch an address that the agent chose, around the gate.
 		LinkPreviewOptions: &models.LinkPreviewOptions{IsDisabled: new(true)},
 	}
 	if len(out.Buttons) > 0 {
 		var keyboard models.InlineKeyboardMarkup
 		for _, button := range out.Buttons {
-			keyboard.InlineKeyboard = append(keyboard.InlineKeyboard, []models.InlineKeyboardButton{{Text: button.Label, CallbackData: button.Command}})
+			row := []models.InlineKeyboardButton{{Text: button.Label, CallbackData: button.Command}}
+			keyboard.InlineKeyboard = append(keyboard.InlineKeyboard, row)
 		}
 		params.ReplyMarkup = keyboard
 	}
 	_, err := api.SendMessage(ctx, params)
-	if errors.Is(err, bot.ErrorBadRequest) { // the wording for bad HTML is not promised
+	if errors.Is(err, bot.ErrorBadRequest) { // it may be the HTML, so try plain text
 		params.Text, params.ParseMode = out.Text, ""
 		_, err = api.SendMessage(ctx, params)
 	}
@@ -111,12 +115,16 @@ func sendText(ctx context.Context, api *bot.Bot, to target, out bridges.Outgoing
 func sendFile(ctx context.Context, api *bot.Bot, to target, name string, data []byte) error {
 	upload := func() models.InputFile { return &models.InputFileUpload{Filename: name, Data: bytes.NewReader(data)} }
 	if slices.Contains([]string{"image/png", "image/jpeg"}, http.DetectContentType(data)) {
-		_, err := api.SendPhoto(ctx, &bot.SendPhotoParams{ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Photo: upload()})
-		if !errors.Is(err, bot.ErrorBadRequest) { // one too large or too narrow for a photo can still be a document
+		_, err := api.SendPhoto(ctx, &bot.SendPhotoParams{
+			ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Photo: upload(),
+		})
+		if !errors.Is(err, bot.ErrorBadRequest) { // what is refused as a photo may pass as a document
 			return err
 		}
 	}
-	_, err := api.SendDocument(ctx, &bot.SendDocumentParams{ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Document: upload()})
+	_, err := api.SendDocument(ctx, &bot.SendDocumentParams{
+		ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Document: upload(),
+	})
 	return err
 }
 
@@ -127,7 +135,9 @@ func (b *Bridge) Typing(ctx context.Context, chat string) error {
 	}
 	to, err := targetOf(chat)
 	if err == nil {
-		_, err = b.api.SendChatAction(ctx, &bot.SendChatActionParams{ChatID: to.chat, MessageThreadID: to.topic, Action: models.ChatActionTyping})
+		_, err = b.api.SendChatAction(ctx, &bot.SendChatActionParams{
+			ChatID: to.chat, MessageThreadID: to.topic, Action: models.ChatActionTyping,
+		})
 	}
 	return b.explain(err)
 }

@@ -5,7 +5,6 @@
 package telegram
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,15 +22,19 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/text"
 )
 
 const (
 	// Telegram holds a poll for pollWait. One that takes leeway longer is taken for dead.
-	pollWait, leeway = 50 * time.Second, 15 * time.Second
-	maxResponse      = 16 << 20
+	pollWait = 50 * time.Second
+	leeway   = 15 * time.Second
+
+	maxResponse = 16 << 20
 	// A poll brings at most maxUpdates, and is repeated after lookAgain while one of them is still being heard.
-	maxUpdates, lookAgain = 100, time.Second
+	maxUpdates = 100
+	lookAgain  = time.Second
 )
 
 // Bridge is one bot.
@@ -39,7 +42,7 @@ type Bridge struct {
 	config config.Telegram
 	token  string
 	http   *http.Client
-	// api is nil without a token, and unusable then says so. Nothing that follows Me need check.
+	// api is nil without a token, and unusable then says why. Once Me has succeeded, api is set.
 	api      *bot.Bot
 	unusable error
 }
@@ -47,11 +50,12 @@ type Bridge struct {
 // New returns the bridge for a [telegram] table. It does not touch the network.
 func New(c config.Telegram, token string, client *http.Client) *Bridge {
 	c.APIURL = strings.TrimRight(c.APIURL, "/")
-	api, err := bot.New(token, bot.WithSkipGetMe(), bot.WithServerURL(c.APIURL), bot.WithHTTPClient(pollWait, client), bot.WithUpdatesChannelCap(0))
+	api, err := bot.New(token, bot.WithSkipGetMe(), bot.WithServerURL(c.APIURL), bot.WithHTTPClient(pollWait, client),
+		bot.WithUpdatesChannelCap(0))
 	if token == "" {
 		err = fmt.Errorf("%s is not set; add it to secrets.env, or run `mull connect telegram`", c.TokenEnv)
 	}
-	return &Bridge{c, token, client, api, err}
+	return &Bridge{config: c, token: token, http: client, api: api, unusable: err}
 }
 
 // Link describes the bridge to the hub.
@@ -62,7 +66,7 @@ func (b *Bridge) Link() bridges.Link {
 	}
 }
 
-// explain removes the token from an error, which every address holds, and keeps its meaning.
+// explain removes the token from an error, since every address of the API holds it, and marks whether to retry.
 func (b *Bridge) explain(err error) error {
 	if err == nil {
 		return nil
@@ -76,23 +80,28 @@ func (b *Bridge) explain(err error) error {
 	}
 	safe := errors.New(text.Line(words, 300))
 	if limit, ok := errors.AsType[*bot.TooManyRequestsError](err); ok {
-		return bridges.Limited(safe, time.Duration(limit.RetryAfter)*time.Second)
+		return retry.Limited(safe, time.Duration(limit.RetryAfter)*time.Second)
 	}
 	if errors.Is(err, bot.ErrorBadRequest) || errors.Is(err, bot.ErrorForbidden) {
-		return bridges.Final(safe)
+		return retry.Final(safe)
 	}
 	return safe
 }
 
-// refused is explain for the calls that a run depends on.
-func (b *Bridge) refused(err error) error {
+// explainRun is explain for the calls that a run depends on.
+func (b *Bridge) explainRun(err error) error {
 	switch {
 	case errors.Is(err, bot.ErrorUnauthorized), errors.Is(err, bot.ErrorNotFound):
-		return bridges.Final(errors.New("the token is wrong or was revoked; get a new one from @BotFather, and run `mull connect telegram`"))
+		return retry.Final(bridges.BadTokenError{
+			Service: "telegram",
+			Problem: errors.New("the token is wrong or was revoked; get a new one from @BotFather"),
+		})
 	case errors.Is(err, bot.ErrorConflict) && strings.Contains(err.Error(), "webhook"):
-		return bridges.Final(errors.New("this bot has a webhook, so it cannot be polled; remove that with deleteWebhook, or give mull a bot of its own"))
+		return retry.Final(errors.New("this bot has a webhook, so it cannot be polled; " +
+			"remove that with deleteWebhook, or give mull a bot of its own"))
 	case errors.Is(err, bot.ErrorConflict):
-		return bridges.Final(errors.New("another program is polling this bot and taking its messages; stop that one, or give each its own bot"))
+		return retry.Final(errors.New("another program is polling this bot and taking its messages; " +
+			"stop that one, or give each its own bot"))
 	}
 	return b.explain(err)
 }
@@ -100,18 +109,18 @@ func (b *Bridge) refused(err error) error {
 // Me checks the token, and returns the bot's account.
 func (b *Bridge) Me(ctx context.Context) (*models.User, error) {
 	if b.unusable != nil {
-		return nil, bridges.Final(b.unusable)
+		return nil, retry.Final(b.unusable)
 	}
 	ctx, cancel := context.WithTimeout(ctx, leeway)
 	defer cancel()
 	me, err := b.api.GetMe(ctx)
-	return me, b.refused(err)
+	return me, b.explainRun(err)
 }
 
 // Check implements bridges.Checker.
 func (b *Bridge) Check(ctx context.Context) error {
 	_, err := b.Me(ctx)
-	if err != nil && !bridges.IsFinal(err) {
+	if err != nil && !retry.IsFinal(err) {
 		return fmt.Errorf("%w; check the network and api_url, and try again", err)
 	}
 	return err
@@ -127,8 +136,11 @@ func (b *Bridge) Run(ctx context.Context, host bridges.Host) error {
 	defer end(nil)
 	r := reader{Bridge: b, host: host, me: me, queue: bridges.NewQueue(ctx, end, host, 2*maxUpdates)}
 	err = r.read(ctx)
-	r.queue.Wait() // or failing polls could keep a long download from ever ending
-	return cmp.Or(context.Cause(ctx), err)
+	r.queue.Wait() // otherwise, while polls keep failing, a long download would be cancelled each time
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
 }
 
 // held is an update that is not yet confirmed, and so comes again with every poll.
@@ -139,11 +151,12 @@ type held struct {
 
 func (r reader) read(ctx context.Context) error {
 	var window []held
+	var offset int64
 	// The first poll returns at once, to show that polling works.
-	for offset, wait := int64(0), time.Duration(0); ; wait = pollWait {
+	for wait := time.Duration(0); ; wait = pollWait {
 		updates, err := r.poll(ctx, offset, wait)
 		if err != nil {
-			return r.refused(err)
+			return r.explainRun(err)
 		}
 		r.host.Connected()
 		for _, raw := range updates {
@@ -161,7 +174,8 @@ func (r reader) read(ctx context.Context) error {
 		offset = 0
 		moment, cancel := context.WithTimeout(ctx, lookAgain)
 		for len(window) > 0 && bridges.Heard(moment, window[0].heard) {
-			offset, window = window[0].id+1, window[1:]
+			offset = window[0].id + 1
+			window = window[1:]
 		}
 		cancel()
 	}
@@ -197,8 +211,11 @@ func (b *Bridge) poll(ctx context.Context, offset int64, wait time.Duration) ([]
 	case http.StatusTooManyRequests:
 		return nil, &bot.TooManyRequestsError{Message: answer.Description, RetryAfter: answer.Parameters.RetryAfter}
 	}
-	if err != nil || !answer.OK {
-		return nil, fmt.Errorf("a poll failed (%s): %w", resp.Status, cmp.Or(err, errors.New(answer.Description)))
+	if err == nil && !answer.OK {
+		err = errors.New(answer.Description)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a poll failed (%s): %w", resp.Status, err)
 	}
 	return answer.Result, nil
 }

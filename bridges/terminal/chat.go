@@ -14,8 +14,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"golang.org/x/term"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -37,7 +37,7 @@ type ChatOptions struct {
 
 const (
 	quitCommand = "/quit"
-	// maxLine is the longest piped line. Send has the say on how long a message may be.
+	// maxLine is the longest piped line. Send decides how long a message may be.
 	maxLine = 4 << 20
 	// answerWait is how long piped input waits for its answers.
 	answerWait = time.Minute
@@ -58,7 +58,8 @@ func Chat(ctx context.Context, opts ChatOptions) error {
 	if err := greet(opts); err != nil {
 		return err
 	}
-	program := tea.NewProgram(newEditor(ctx, opts), tea.WithInput(opts.In), tea.WithOutput(out), tea.WithoutSignalHandler())
+	program := tea.NewProgram(newEditor(ctx, opts), tea.WithInput(opts.In), tea.WithOutput(out),
+		tea.WithoutSignalHandler())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -110,7 +111,8 @@ func chatByLine(ctx context.Context, opts ChatOptions) error {
 		}
 	}
 	// Sending has its own goroutine, since Send may wait for Events to be read.
-	sending, ended := make(chan struct{}), make(chan error, 1)
+	sending := make(chan struct{})
+	ended := make(chan error, 1)
 	go func() { ended <- sendLines(ctx, opts, sending) }()
 	var deadline <-chan time.Time
 	// unseen counts the lines that have not come back as events, and open are those that have and are not yet answered.
@@ -144,7 +146,7 @@ func chatByLine(ctx context.Context, opts ChatOptions) error {
 				return err
 			}
 			switch e.Type {
-			case event.Message, bridges.ChatCommand:
+			case event.Message, inbox.ChatCommand:
 				if unseen > 0 {
 					unseen--
 					open = append(open, e.Seq)
@@ -183,7 +185,8 @@ func sendLines(ctx context.Context, opts ChatOptions, sending chan<- struct{}) e
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is too long for a message, so it was not sent, nor any after it; put it in a file", n)
+		return fmt.Errorf("line %d is too long for a message, so it was not sent, nor any after it; "+
+			"put it in a file", n)
 	}
 	return lines.Err()
 }

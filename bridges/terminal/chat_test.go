@@ -15,8 +15,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/creack/pty"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/need"
 )
 
@@ -185,7 +185,7 @@ func TestChatByLine(t *testing.T) {
 				}
 				shown := event.Event{Type: event.Message, Seq: seq, Text: strings.Replace(text, "/private", "🔒", 1)}
 				if text == "/status" {
-					shown.Type = bridges.ChatCommand
+					shown.Type = inbox.ChatCommand
 				}
 				events <- shown
 				if answer := (event.Event{Type: event.Say, Re: []int64{seq}, Text: text + "!"}); text != "ignored" {

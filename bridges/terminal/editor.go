@@ -14,7 +14,13 @@ import (
 )
 
 // Longer pastes show as a token, as do those that the text area would alter.
-const maxInputRows, maxPasteBytes = 8, 2000
+const (
+	maxInputRows  = 8
+	maxPasteBytes = 2000
+)
+
+// maxContentRows bounds the whole input, of which maxInputRows are in view.
+const maxContentRows = 10000
 
 // What the editor is told, besides keys.
 type (
@@ -42,14 +48,15 @@ type editor struct {
 	queue []string
 
 	updates int
-	// leaving waits for the queue to empty, and a failed send calls it off
-	// unless the chat is closed.
-	leaving, closed, gone bool
+	// leaving is set while a quit waits for the queue to empty. A failed send calls that off, unless closed is set.
+	leaving bool
+	// closed is set once the events have ended, and gone once the editor has quit.
+	closed, gone bool
 }
 
 func newEditor(ctx context.Context, opts ChatOptions) *editor {
 	e := &editor{style: opts.Style.fit(opts.Out), input: textarea.New(), history: opts.History}
-	e.style.Width = cmp.Or(e.style.Width, 80)
+	e.style.Width = cmp.Or(e.style.Width, defaultWidth)
 	e.send = func(message string) tea.Cmd {
 		return func() tea.Msg { return sent{opts.Send(ctx, message)} }
 	}
@@ -68,8 +75,11 @@ func newEditor(ctx context.Context, opts ChatOptions) *editor {
 		return "  "
 	})
 	e.input.Placeholder = "Enter sends, Alt-Enter adds a line, Ctrl-D leaves"
-	e.input.ShowLineNumbers, e.input.DynamicHeight = false, true
-	e.input.MaxHeight, e.input.MaxContentHeight, e.input.MaxWidth = maxInputRows, 10000, 0
+	e.input.ShowLineNumbers = false
+	e.input.DynamicHeight = true
+	e.input.MaxHeight = maxInputRows
+	e.input.MaxContentHeight = maxContentRows
+	e.input.MaxWidth = 0
 	e.input.KeyMap.InsertNewline.SetKeys("alt+enter", "shift+enter", "ctrl+j")
 	// These would run the machine's clipboard programs; the terminal's own paste works.
 	e.input.KeyMap.Paste.SetEnabled(false)
@@ -217,7 +227,8 @@ func (e *editor) finish(err error) tea.Cmd {
 	}
 	if err != nil {
 		unsent := strings.TrimSuffix(strings.Join(append(e.queue, e.value()), "\n"), "\n")
-		e.queue, e.leaving = nil, false
+		e.queue = nil
+		e.leaving = false
 		return tea.Batch(e.set(unsent), e.warn("Not sent", err))
 	}
 	e.queue = e.queue[1:]

@@ -15,8 +15,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -38,9 +38,18 @@ type Style struct {
 }
 
 const (
-	labelWidth = 8
+	defaultWidth = 80
+	// In a terminal narrower than gutterNeeds, the time and the label go above the text.
+	gutterNeeds = 50
+	// leastRoom is the fewest columns that text is squeezed into.
+	leastRoom = 8
+	// A label is padded to labelWidth, and cut at longestLabel.
+	labelWidth   = 8
+	longestLabel = 40
 	// Folded text keeps this many lines at each end, and this much of each line.
-	foldHead, foldTail, foldColumns = 6, 3, 400
+	foldHead    = 6
+	foldTail    = 3
+	foldColumns = 400
 )
 
 // A look is how one event is shown.
@@ -97,21 +106,35 @@ func (s Style) lookOf(e event.Event) look {
 		l.notes = append(l.notes, "re "+ids(e.Re))
 	}
 	switch e.Type {
-	case event.Message, bridges.ChatCommand:
-		l.label, l.who, l.accent, l.spoken = e.From, e.From, cyan, true
+	case event.Message, inbox.ChatCommand:
+		l.label = e.From
+		l.who = e.From
+		l.accent = cyan
+		l.spoken = true
 	case event.Say:
 		name := cmp.Or(s.Name, "mull")
-		l.label, l.who, l.accent, l.kind, l.spoken = name, name, magenta, markdown, true
+		l.label = name
+		l.who = name
+		l.accent = magenta
+		l.kind = markdown
+		l.spoken = true
 	case event.Pass:
-		l.body, l.ink = cmp.Or(e.Text, "no answer"), dim
+		l.body = cmp.Or(e.Text, "no answer")
+		l.ink = dim
 	case event.Notice:
-		l.accent, l.ink, l.spoken = yellow, yellow, true
+		l.accent = yellow
+		l.ink = yellow
+		l.spoken = true
 	case event.Thought:
 		l.ink = dim + italic
 	case event.Command:
-		l.label, l.accent, l.ink, l.kind = "$", green, green, code
+		l.label = "$"
+		l.accent = green
+		l.ink = green
+		l.kind = code
 	case event.Output:
-		l.ink, l.kind = dim, folded
+		l.ink = dim
+		l.kind = folded
 		if e.Exit != nil && *e.Exit != 0 {
 			l.accent = red
 		}
@@ -119,14 +142,20 @@ func (s Style) lookOf(e event.Event) look {
 			l.label = fmt.Sprintf("exit %d", *e.Exit)
 		}
 	case event.Observation:
-		l.label, l.who, l.accent, l.kind = "observed", e.Origin, blue, folded
+		l.label = "observed"
+		l.who = e.Origin
+		l.accent = blue
+		l.kind = folded
 		if e.Origin != "" && s.Color {
 			l.notes = append(l.notes, "from "+e.Origin)
 		}
 	case event.Error:
-		l.accent, l.ink = red, red
+		l.accent = red
+		l.ink = red
 	default:
-		l.body, l.ink, l.kind = strings.Join(strings.Fields(e.Text+" "+string(e.Data)), " "), dim, oneLine
+		l.body = strings.Join(strings.Fields(e.Text+" "+string(e.Data)), " ")
+		l.ink = dim
+		l.kind = oneLine
 		if !s.Full {
 			l.body = text.Line(l.body, foldColumns)
 		}
@@ -171,19 +200,24 @@ func (s Style) plain(e event.Event, l look) string {
 // painted puts the time and the label in a gutter, or above the text if they
 // need the room.
 func (s Style) painted(e event.Event, l look) string {
-	width, label := cmp.Or(s.Width, 80), text.Line(l.label, 40)
-	bar, labelPaint := l.accent.on("│")+" ", l.accent
+	width := cmp.Or(s.Width, defaultWidth)
+	label := text.Line(l.label, longestLabel)
+	bar := l.accent.on("│") + " "
+	labelPaint := l.accent
 	if l.spoken {
-		bar, labelPaint = l.accent.on("┃")+" ", l.accent+bold
+		bar = l.accent.on("┃") + " "
+		labelPaint = l.accent + bold
 	}
-	stamp, pad := s.stamp(e), labelWidth-ansi.StringWidth(label)
-	above := s.Seq || width < 50
+	stamp := s.stamp(e)
+	pad := labelWidth - ansi.StringWidth(label)
+	above := s.Seq || width < gutterNeeds
 	margin := strings.Repeat(" ", len(stamp)+labelWidth+2)
 	if above {
-		margin, pad = "", 0
+		margin = ""
+		pad = 0
 	}
 	head := dim.on(stamp) + " " + strings.Repeat(" ", max(pad, 0)) + labelPaint.on(label) + " "
-	room := max(width-len(margin)-2, 8)
+	room := max(width-len(margin)-2, leastRoom)
 
 	var b strings.Builder
 	if l.spoken {
@@ -196,12 +230,13 @@ func (s Style) painted(e event.Event, l look) string {
 			head += bar
 		}
 		if !s.Full {
-			line = ansi.Truncate(line, max(width-ansi.StringWidth(head), 8), "…")
+			line = ansi.Truncate(line, max(width-ansi.StringWidth(head), leastRoom), "…")
 		}
 		return head + dim.on(strings.Join(append([]string{line}, attachments(e)...), " ")) + "\n"
 	case above || pad < 0:
 		b.WriteString(head + dim.on(l.note()) + "\n")
-		head, l.notes = margin, nil
+		head = margin
+		l.notes = nil
 	}
 	lines := append(wrap(dim.on(l.note()), room), s.bodyLines(l, room)...)
 	for _, file := range attachments(e) {
@@ -221,7 +256,7 @@ func (s Style) bodyLines(l look, width int) []string {
 	body := expandTabs(l.body)
 	switch {
 	case l.kind == markdown && len(body) <= maxMarkdown:
-		return wrap(inPaint().Render(body), width)
+		return wrap(paintedMarkdown().Render(body), width)
 	case l.kind == code, l.kind == folded:
 		return breakLines(l.ink.on(body), width)
 	}

@@ -14,7 +14,9 @@ import (
 // Watch prints events as they come, until the channel closes or ctx ends; only
 // a failed write is an error. On a terminal the latest footer stays at the
 // bottom. Elsewhere it is a line like any other, printed when it changes.
-func Watch(ctx context.Context, out io.Writer, tty bool, s Style, events <-chan event.Event, footer <-chan string) error {
+func Watch(
+	ctx context.Context, out io.Writer, tty bool, s Style, events <-chan event.Event, footer <-chan string,
+) error {
 	current := ""
 	show := func(lines string) error {
 		if tty {
@@ -64,5 +66,6 @@ func (s Style) footer(status string) string {
 	if status == "" {
 		return ""
 	}
-	return s.paint(dim, ansi.Truncate("  "+text.Line(status, foldColumns), cmp.Or(s.Width, 80)-1, "…"))
+	room := cmp.Or(s.Width, defaultWidth) - 1
+	return s.paint(dim, ansi.Truncate("  "+text.Line(status, foldColumns), room, "…"))
 }

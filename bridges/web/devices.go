@@ -14,6 +14,8 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -30,7 +32,11 @@ const (
 	Token   = "token"
 )
 
-const maxDevices = 500
+const (
+	maxDevices = 500
+	// nameWidth bounds the name of a device, and the title of a notification.
+	nameWidth = 60
+)
 
 // Device is a browser or a script that speaks as a person.
 type Device struct {
@@ -53,7 +59,7 @@ type credential struct {
 
 // Devices knows who may use the web app.
 type Devices struct {
-	stream *stream.Stream
+	k      *kernel.Kernel
 	people *bridges.People
 	state  *stream.Fold[[]credential]
 
@@ -62,13 +68,12 @@ type Devices struct {
 	failures []time.Time
 }
 
-// NewDevices adds the fold of devices to s.
-func NewDevices(s *stream.Stream, people *bridges.People) *Devices {
-	return &Devices{stream: s, people: people, state: stream.NewFold(s, "devices", apply)}
+func newDevices(k *kernel.Kernel, people *bridges.People) *Devices {
+	return &Devices{k: k, people: people, state: stream.NewFold(k.Stream, "devices", apply)}
 }
 
 // Endings lists the types of event after which a device may no longer be what it was.
-func Endings() []string { return []string{Revoked, bridges.Account, bridges.Settled} }
+func Endings() []string { return []string{Revoked, inbox.Account, bridges.Settled} }
 
 func apply(all *[]credential, e event.Event) {
 	switch e.Type {
@@ -78,7 +83,7 @@ func apply(all *[]credential, e event.Event) {
 		*all = append(*all, c)
 	case Revoked:
 		*all = slices.DeleteFunc(*all, func(c credential) bool { return slices.Contains(e.Re, c.ID) })
-	case bridges.Account:
+	case inbox.Account:
 		// Admitting someone again does not bring back the phone that they had.
 		if a := event.Unpack[bridges.AccountData](e.Data); a.Role == bridges.Removed {
 			*all = slices.DeleteFunc(*all, func(c credential) bool { return Conversation(c.Account) == a.ID })
@@ -149,15 +154,17 @@ func (d *Devices) NewToken(handle, name string) (_ Device, secret string, err er
 func (d *Devices) add(kind, account, name string) (_ Device, secret string, err error) {
 	secret = "mull_" + rand.Text()
 	var person string
-	stored, err := d.stream.Update(func(int64) ([]event.Event, error) {
+	stored, err := d.k.Stream.Update(func(int64) ([]event.Event, error) {
 		person = personOf(d.people.List(), account)
 		if person == "" {
 			return nil, ErrWrongCode
-		} else if len(d.credentials()) >= maxDevices {
-			return nil, fmt.Errorf("there are %d devices and tokens, which is the most; end some with `mull devices revoke`", maxDevices)
+		}
+		if len(d.credentials()) >= maxDevices {
+			return nil, fmt.Errorf("there are %d devices and tokens, which is the most; "+
+				"end some with `mull devices revoke`", maxDevices)
 		}
 		data := event.Pack(credential{Kind: kind, Account: account, Hash: hash(secret)})
-		return []event.Event{{Type: Paired, Branch: bridges.Branch, Text: text.Line(name, 60), Data: data}}, nil
+		return []event.Event{{Type: Paired, Branch: inbox.Branch, Text: text.Line(name, nameWidth), Data: data}}, nil
 	})
 	if err != nil {
 		return Device{}, "", err
@@ -197,18 +204,25 @@ func (d *Devices) Has(id int64) bool {
 func (d *Devices) List() (devices []Device, err error) {
 	people := d.people.List()
 	for _, c := range d.credentials() {
-		e, err := d.stream.Get(c.ID)
+		e, err := d.k.Stream.Get(c.ID)
 		if err != nil {
 			return nil, err
 		}
-		devices = append(devices, Device{ID: c.ID, Kind: c.Kind, Person: personOf(people, c.Account), Name: e.Text, Paired: e.Time, Account: c.Account})
+		devices = append(devices, Device{
+			ID:      c.ID,
+			Kind:    c.Kind,
+			Person:  personOf(people, c.Account),
+			Name:    e.Text,
+			Paired:  e.Time,
+			Account: c.Account,
+		})
 	}
 	return devices, nil
 }
 
 // Revoke ends devices: all of these, or with an error none.
 func (d *Devices) Revoke(ids ...int64) error {
-	_, err := d.stream.Update(func(int64) ([]event.Event, error) {
+	_, err := d.k.Stream.Update(func(int64) ([]event.Event, error) {
 		if len(ids) == 0 {
 			return nil, errors.New("there is no device to revoke")
 		}
@@ -217,7 +231,7 @@ func (d *Devices) Revoke(ids ...int64) error {
 				return nil, fmt.Errorf("no device has the id %d; `mull devices` lists them", id)
 			}
 		}
-		return []event.Event{{Type: Revoked, Branch: bridges.Branch, Re: ids}}, nil
+		return []event.Event{{Type: Revoked, Branch: inbox.Branch, Re: ids}}, nil
 	})
 	return err
 }

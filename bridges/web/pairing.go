@@ -27,9 +27,11 @@ type offer struct {
 	expires       time.Time
 }
 
-// plain is a code however it was typed. Its alphabet has no 0, 1 or 8.
-func plain(code string) string {
-	return strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B").Replace(strings.ToUpper(strings.TrimSpace(code)))
+// normalize returns a code in one form, however it was typed. Codes have no 0, 1 or 8,
+// so those stand for the letters that they look like.
+func normalize(code string) string {
+	replacer := strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B")
+	return replacer.Replace(strings.ToUpper(strings.TrimSpace(code)))
 }
 
 // Offer returns a code with which one browser can pair as a person, until CodeLife has passed or mull stops.
@@ -42,7 +44,7 @@ func (d *Devices) Offer(handle string) (code string, err error) {
 	code = letters[:4] + "-" + letters[4:8] + "-" + letters[8:12]
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.offers = append(d.offers, offer{hash(plain(code)), account, d.stream.Clock().Now().Add(CodeLife)})
+	d.offers = append(d.offers, offer{hash(normalize(code)), account, d.k.Clock.Now().Add(CodeLife)})
 	d.offers = d.offers[max(len(d.offers)-maxOffers, 0):]
 	return code, nil
 }
@@ -52,21 +54,24 @@ func (d *Devices) Offer(handle string) (code string, err error) {
 func (d *Devices) Pair(code, name, held string) (secret string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := d.stream.Clock().Now()
+	now := d.k.Clock.Now()
 	d.failures = slices.DeleteFunc(d.failures, func(t time.Time) bool { return now.Sub(t).Abs() >= time.Minute })
 	if len(d.failures) >= failuresAMinute {
 		return "", ErrTooOften
 	}
-	want := hash(plain(code))
+	want := hash(normalize(code))
 	i := slices.IndexFunc(d.offers, func(o offer) bool { return o.hash == want && now.Before(o.expires) })
 	if i < 0 {
 		d.failures = append(d.failures, now)
 		return "", ErrWrongCode
 	}
-	if known, ok := d.Identify(Browser, held); ok && known.Account == d.offers[i].account {
-		secret = held
-	} else if _, secret, err = d.add(Browser, d.offers[i].account, name); err != nil {
-		return "", err
+	account := d.offers[i].account
+	secret = held
+	if known, ok := d.Identify(Browser, held); !ok || known.Account != account {
+		_, secret, err = d.add(Browser, account, name)
+		if err != nil {
+			return "", err
+		}
 	}
 	d.offers = slices.Delete(d.offers, i, i+1)
 	return secret, nil

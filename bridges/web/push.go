@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +14,9 @@ import (
 	webpush "github.com/SherClockHolmes/webpush-go"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate"
 )
@@ -25,21 +25,27 @@ const (
 	pushTimeout = 10 * time.Second
 	// previewWidth keeps a notification within a push, which holds under 4 kB.
 	previewWidth = 300
+	// longestPause bounds the seconds for which a push service can ask to be left alone.
+	longestPause = 3600
 )
 
 // Push sends notifications through the browsers' push services, which cannot read them.
 type Push struct {
-	// Path is the file that holds the server's key and the subscriptions.
-	Path   string
-	Client *http.Client
-	// Sender returns the agent's name, and a URL by which a push service can tell who is sending.
-	Sender func() (name, contact string)
-	// Paired reports whether a device is still one.
-	Paired func(device int64) bool
+	k       *kernel.Kernel
+	client  *http.Client
+	devices *Devices
 
 	mu sync.Mutex
 	// told holds each device's latest notification, so that a retry for another device does not repeat it.
 	told map[int64]notification
+}
+
+// contact is the URL by which a push service can tell who is sending.
+func (p *Push) contact() string {
+	if c := p.k.Config().Web; c != nil && strings.HasPrefix(c.PublicURL, "https:") {
+		return c.PublicURL
+	}
+	return "https://github.com/mull-agent/mull"
 }
 
 // notification is what the service worker gets.
@@ -54,7 +60,9 @@ type notification struct {
 // PushClient reaches only the public internet, since a device chooses the address that it is given.
 func PushClient(network gate.Options) *http.Client {
 	return &http.Client{
-		Transport:     &http.Transport{DialContext: gate.New(network).DialPublic, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
+		Transport: &http.Transport{
+			DialContext: gate.NewProxy(network).DialPublic, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       pushTimeout,
 	}
@@ -62,10 +70,10 @@ func PushClient(network gate.Options) *http.Client {
 
 func preview(out bridges.Outgoing) string {
 	switch {
-	case strings.HasPrefix(out.Text, private.Mark):
-		return private.Mark + " A private message" // a lock screen is not private
 	case out.File != nil:
 		return "Sent a file"
+	case out.Private:
+		return bridges.PrivateMark + " A private message" // a lock screen is not private
 	case len(out.Buttons) > 0: // the last paragraph says how to answer
 		if end := strings.LastIndex(out.Text, "\n\n"); end > 0 {
 			out.Text = out.Text[:end]
@@ -80,8 +88,8 @@ func (p *Push) notify(ctx context.Context, devices []int64, out bridges.Outgoing
 	if err != nil {
 		return err
 	}
-	name, _ := p.Sender()
-	n := notification{out.ID, text.Line(name, 60), preview(out), out.Written.UnixMilli()}
+	title := text.Line(p.k.Config().Name, nameWidth)
+	n := notification{ID: out.ID, Title: title, Body: preview(out), Time: out.Written.UnixMilli()}
 	failures := make([]error, len(devices))
 	var sends sync.WaitGroup
 	for i, device := range devices {
@@ -94,7 +102,7 @@ func (p *Push) notify(ctx context.Context, devices []int64, out bridges.Outgoing
 		switch {
 		case err == nil:
 			reached = true
-		case bridges.IsFinal(err):
+		case retry.IsFinal(err):
 			refused = err
 		case !errors.Is(err, errGone):
 			return err
@@ -121,33 +129,33 @@ func (p *Push) tell(ctx context.Context, saved pushFile, device int64, n notific
 		return nil
 	}
 	err := p.send(ctx, saved, saved.Subscriptions[device], n)
-	if errors.Is(err, errGone) || bridges.IsFinal(err) {
+	if errors.Is(err, errGone) || retry.IsFinal(err) {
 		// The app subscribes again when it is next opened.
-		return cmp.Or(p.drop(device, saved.Subscriptions[device]), err)
-	} else if err != nil {
+		if err := p.drop(device, saved.Subscriptions[device]); err != nil {
+			return err
+		}
+	}
+	if err != nil {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.told == nil {
-		p.told = map[int64]notification{}
-	}
 	p.told[device] = notification{ID: n.ID, Time: n.Time}
 	return nil
 }
 
 func (p *Push) send(ctx context.Context, saved pushFile, to Subscription, n notification) error {
-	_, contact := p.Sender()
 	response, err := webpush.SendNotificationWithContext(ctx, event.Pack(n), &to, &webpush.Options{
-		HTTPClient: p.Client, Subscriber: contact, TTL: int(staleAfter.Seconds()), Urgency: webpush.UrgencyHigh,
+		HTTPClient: p.client, Subscriber: p.contact(), TTL: int(staleAfter.Seconds()), Urgency: webpush.UrgencyHigh,
 		VAPIDPublicKey: saved.PublicKey, VAPIDPrivateKey: saved.PrivateKey,
 	})
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // the address is a secret, and the agent can read this
 	}
 	if errors.Is(err, gate.ErrNotPublic) {
-		return bridges.Final(fmt.Errorf("it is in their chat, but they were not notified: their push service was refused, as %w", err))
-	} else if err != nil {
+		return notNotified(fmt.Errorf("their push service was refused, as %w", err))
+	}
+	if err != nil {
 		return fmt.Errorf("the push service cannot be reached: %w", err)
 	}
 	_ = response.Body.Close() // only the status matters
@@ -158,9 +166,14 @@ func (p *Push) send(ctx context.Context, saved pushFile, to Subscription, n noti
 		return errGone
 	case code == http.StatusTooManyRequests:
 		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // without it the outbox picks the wait
-		return bridges.Limited(errors.New("the push service asks for a pause"), time.Duration(min(seconds, 3600))*time.Second)
-	case code >= 500, code == http.StatusRequestTimeout:
+		wait := time.Duration(min(seconds, longestPause)) * time.Second
+		return retry.Limited(errors.New("the push service asks for a pause"), wait)
+	case code >= http.StatusInternalServerError, code == http.StatusRequestTimeout:
 		return fmt.Errorf("the push service answered %d", code)
 	}
-	return bridges.Final(fmt.Errorf("it is in their chat, but they were not notified: the push service answered %d", response.StatusCode))
+	return notNotified(fmt.Errorf("the push service answered %d", response.StatusCode))
+}
+
+func notNotified(cause error) error {
+	return retry.Final(fmt.Errorf("it is in their chat, but they were not notified: %w", cause))
 }

@@ -23,7 +23,8 @@ import (
 type Subscription = webpush.Subscription
 
 // ErrSubscription refuses a subscription that could never be used.
-var ErrSubscription = errors.New("a subscription needs an https endpoint of at most 2,000 characters, and the keys p256dh and auth")
+var ErrSubscription = errors.New("a subscription needs an https endpoint of at most 2,000 characters, " +
+	"and the keys p256dh and auth")
 
 // pushFile is kept out of the stream, because whoever reads it can write to people's lock screens.
 type pushFile struct {
@@ -34,15 +35,19 @@ type pushFile struct {
 
 func (f pushFile) has(device int64) bool { return f.Subscriptions[device].Endpoint != "" }
 
+func (p *Push) path() string { return p.k.Home.Path("push.json") }
+
 func (p *Push) read() (saved pushFile, err error) {
-	data, err := os.ReadFile(p.Path)
+	data, err := os.ReadFile(p.path())
 	if errors.Is(err, fs.ErrNotExist) {
 		return saved, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return saved, err
 	}
 	if json.Unmarshal(data, &saved) != nil {
-		return saved, fmt.Errorf("%s is damaged; delete it, and each device subscribes again when it is next opened", p.Path)
+		return saved, fmt.Errorf("%s is damaged; delete it, and each device subscribes again when it is next opened",
+			p.path())
 	}
 	return saved, nil
 }
@@ -65,10 +70,10 @@ func (p *Push) change(edit func(map[int64]Subscription)) (pushFile, error) {
 		saved.Subscriptions = map[int64]Subscription{}
 	}
 	edit(saved.Subscriptions)
-	maps.DeleteFunc(saved.Subscriptions, func(device int64, _ Subscription) bool { return !p.Paired(device) })
-	maps.DeleteFunc(p.told, func(device int64, _ notification) bool { return !p.Paired(device) })
+	maps.DeleteFunc(saved.Subscriptions, func(device int64, _ Subscription) bool { return !p.devices.Has(device) })
+	maps.DeleteFunc(p.told, func(device int64, _ notification) bool { return !p.devices.Has(device) })
 	if after := event.Pack(saved); string(after) != before {
-		err = files.Write(p.Path, after, 0o600)
+		err = files.Write(p.path(), after, 0o600)
 	}
 	return saved, err
 }
@@ -87,11 +92,14 @@ func (p *Push) Subscribe(device int64, s Subscription) error {
 	}
 	_, badKey := ecdh.P256().NewPublicKey(decode(s.Keys.P256dh))
 	u, err := url.Parse(s.Endpoint)
-	if err != nil || badKey != nil || u.Scheme != "https" || u.Hostname() == "" || len(s.Endpoint) > 2000 || len(decode(s.Keys.Auth)) != 16 {
+	const longestEndpoint, authBytes = 2000, 16
+	goodEndpoint := err == nil && u.Scheme == "https" && u.Hostname() != "" && len(s.Endpoint) <= longestEndpoint
+	goodKeys := badKey == nil && len(decode(s.Keys.Auth)) == authBytes
+	if !goodEndpoint || !goodKeys {
 		return ErrSubscription
 	}
 	_, err = p.change(func(all map[int64]Subscription) {
-		// A browser that was paired again must not hear for whoever it was before.
+		// A browser that was paired again must stop getting the notifications of whoever it belonged to before.
 		maps.DeleteFunc(all, func(_ int64, old Subscription) bool { return old.Endpoint == s.Endpoint })
 		all[device] = s
 	})

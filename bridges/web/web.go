@@ -7,15 +7,23 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/clock"
+	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/retry"
+	"github.com/mull-agent/mull/sandbox/gate"
 )
 
 // Name starts the ids of the bridge's accounts. An account's id is also that of its conversation.
@@ -31,14 +39,23 @@ const (
 // ErrStopped means that the server is not listening.
 var ErrStopped = errors.New("the web app is not running")
 
+// Options are the surroundings of the Bridge.
+type Options struct {
+	// Serve runs the app's server until ctx ends, and calls ready once it listens. Without it, [web] does nothing.
+	Serve func(ctx context.Context, ready func(net.Addr)) error
+	// PushClient, if set, replaces the client that reaches push services.
+	PushClient *http.Client
+	// Reload puts the edits to config.toml in force.
+	Reload func(context.Context) error
+}
+
 // Bridge links the web app to the kernel.
 type Bridge struct {
-	Clock clock.Clock
-	Push  *Push
-	// Serve runs the app's server until ctx ends, and calls ready once it listens.
-	Serve func(ctx context.Context, ready func(net.Addr)) error
-	// Devices returns the ids of an account's devices and tokens.
-	Devices func(account string) []int64
+	Devices *Devices
+	Push    *Push
+
+	k    *kernel.Kernel
+	opts Options
 
 	mu      sync.Mutex
 	host    bridges.Host
@@ -48,9 +65,100 @@ type Bridge struct {
 	seen map[string]time.Time
 }
 
+// New adds the fold of devices. It starts nothing: the hub runs the bridge, by its Link.
+func New(k *kernel.Kernel, people *bridges.People, opts Options) *Bridge {
+	devices := newDevices(k, people)
+	client := opts.PushClient
+	if client == nil {
+		client = PushClient(gate.Options{})
+	}
+	push := &Push{k: k, client: client, devices: devices, told: map[int64]notification{}}
+	return &Bridge{Devices: devices, Push: push, k: k, opts: opts, seen: map[string]time.Time{}}
+}
+
+// Part warns when the server cannot listen.
+func (b *Bridge) Part() kernel.Part { return kernel.Part{Name: Name, Warnings: b.warnings} }
+
+func (b *Bridge) warnings() []string {
+	if _, err := b.Address(); err != nil && b.k.Config().Web != nil {
+		return []string{"The web app is not running: " + err.Error()}
+	}
+	return nil
+}
+
+// Link describes the bridge to the hub, if the config has [web].
+func (b *Bridge) Link(cfg *config.Config) (_ bridges.Link, ok bool) {
+	c := cfg.Web
+	if c == nil || b.opts.Serve == nil {
+		return bridges.Link{}, false
+	}
+	return bridges.Link{Name: Name, Settings: fmt.Sprintln(c.Listen, c.CertFile, c.KeyFile), Bridge: b}, true
+}
+
+// Enable adds [web] on a free port if the config lacks it, sets its public_url if one is given, and applies that.
+func (b *Bridge) Enable(ctx context.Context, publicURL string) (changed bool, err error) {
+	onDisk, err := config.Load(string(b.k.Home))
+	if err != nil {
+		return false, err
+	}
+	c := cmp.Or(onDisk.Web, &config.Web{})
+	changed = c.Listen == "" || publicURL != ""
+	if c.Listen == "" {
+		if c.Listen, err = freeAddress(ctx); err != nil {
+			return false, err
+		}
+	}
+	if changed {
+		c.PublicURL = cmp.Or(publicURL, c.PublicURL)
+		if err := config.SetValue(string(b.k.Home), "[web]", *c); err != nil {
+			return false, err
+		}
+	}
+	if err := b.opts.Reload(ctx); err != nil {
+		return changed, err
+	}
+	if b.k.Config().Web == nil {
+		return changed, errors.New("config.toml has [web], but could not be applied; `mull status` says why")
+	}
+	return changed, nil
+}
+
+// freeAddress does not let the system pick a port. It would pick from the range that it
+// lends to outgoing connections, and so the port might be taken after a reboot.
+func freeAddress(ctx context.Context) (string, error) {
+	const firstPort, lastPort = 7070, 7169
+	for port := firstPort; port <= lastPort; port++ {
+		l, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
+			return l.Addr().String(), l.Close()
+		}
+	}
+	return "", fmt.Errorf(`no port from %d to %d is free; add [web] to config.toml, with listen = "127.0.0.1:PORT"`,
+		firstPort, lastPort)
+}
+
+// URL returns where this machine's browser reaches the app, once its server has started.
+func (b *Bridge) URL(ctx context.Context) (string, error) {
+	address, err := b.await(ctx)
+	c := b.k.Config().Web
+	switch {
+	case err != nil:
+		return "", err
+	case c == nil:
+		return "", ErrStopped
+	case c.CertFile != "":
+		return c.PublicURL, nil
+	}
+	at, err := netip.ParseAddrPort(address.String())
+	if at.Addr().IsUnspecified() {
+		at = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), at.Port())
+	}
+	return "http://" + at.String(), err
+}
+
 // Run implements bridges.Bridge.
 func (b *Bridge) Run(ctx context.Context, host bridges.Host) error {
-	err := b.Serve(ctx, func(address net.Addr) {
+	err := b.opts.Serve(ctx, func(address net.Addr) {
 		b.set(host, address, nil)
 		host.Connected()
 	})
@@ -74,16 +182,20 @@ func (b *Bridge) Address() (net.Addr, error) {
 	return b.address, b.failure
 }
 
-// Await is Address once the server listens. A failure is believed only after a
+// await is Address once the server listens. A failure is believed only after a
 // moment, since it may be that of the settings before.
-func (b *Bridge) Await(ctx context.Context) (net.Addr, error) {
-	const pause, moment, patience = 20 * time.Millisecond, 2 * time.Second, 30 * time.Second
+func (b *Bridge) await(ctx context.Context) (net.Addr, error) {
+	const (
+		pause               = 20 * time.Millisecond
+		believeFailureAfter = 2 * time.Second
+		giveUpAfter         = 30 * time.Second
+	)
 	for waited := time.Duration(0); ; waited += pause {
 		address, err := b.Address()
-		if address != nil || (err != nil && waited >= moment) {
+		if address != nil || (err != nil && waited >= believeFailureAfter) {
 			return address, err
 		}
-		if waited >= patience || !clock.Wait(ctx, b.Clock, pause, nil) {
+		if waited >= giveUpAfter || !clock.Wait(ctx, b.k.Clock, pause, nil) {
 			return nil, ErrStopped
 		}
 	}
@@ -95,7 +207,7 @@ type Message struct {
 	// Key is the sender's own id for it, so that a repeat is stored once.
 	Key   string
 	Text  string
-	Files []bridges.Attachment
+	Files []inbox.Attachment
 }
 
 // EventKey is the Key of the event that stores m.
@@ -114,7 +226,7 @@ func (b *Bridge) Post(ctx context.Context, m Message) error {
 	}
 	_, err := host.Hear(ctx, bridges.Post{
 		ID: m.Account + ":" + m.Key, Chat: m.Account, Sender: bridges.Sender{ID: m.Account},
-		Time: b.Clock.Now(), Direct: true, Text: m.Text, Files: m.Files,
+		Time: b.k.Clock.Now(), Direct: true, Text: m.Text, Files: m.Files,
 	})
 	return err
 }
@@ -123,10 +235,7 @@ func (b *Bridge) Post(ctx context.Context, m Message) error {
 func (b *Bridge) Seen(account string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.seen == nil {
-		b.seen = map[string]time.Time{}
-	}
-	b.seen[account] = b.Clock.Now()
+	b.seen[account] = b.k.Clock.Now()
 }
 
 func (b *Bridge) lastSeen(account string) time.Time {
@@ -137,19 +246,20 @@ func (b *Bridge) lastSeen(account string) time.Time {
 
 // Send implements bridges.Bridge.
 func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
-	devices := b.Devices(out.Chat)
+	devices := b.Devices.Of(out.Chat)
 	if len(devices) == 0 {
-		return bridges.Final(fmt.Errorf("%s has no paired device", Conversation(out.Chat)))
+		return retry.Final(fmt.Errorf("%s has no paired device", Conversation(out.Chat)))
 	}
-	age := b.Clock.Now().Sub(out.Written)
-	if subscribed, err := b.Push.anySubscribed(devices); err != nil || !subscribed || age > staleAfter {
+	age := b.k.Clock.Now().Sub(out.Written)
+	subscribed, err := b.Push.anySubscribed(devices)
+	if err != nil || !subscribed || age > staleAfter {
 		return err
 	}
-	if !clock.Wait(ctx, b.Clock, readWithin-max(age, 0), nil) {
+	if !clock.Wait(ctx, b.k.Clock, readWithin-max(age, 0), nil) {
 		return ctx.Err()
 	}
 	if !b.lastSeen(out.Chat).Before(out.Written) {
 		return nil
 	}
-	return b.Push.notify(ctx, b.Devices(out.Chat), out) // one may have been revoked meanwhile
+	return b.Push.notify(ctx, b.Devices.Of(out.Chat), out) // one may have been revoked meanwhile
 }

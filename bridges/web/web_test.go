@@ -16,7 +16,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -27,8 +26,12 @@ import (
 	"github.com/mull-agent/mull/bridges/bridgetest"
 	"github.com/mull-agent/mull/bridges/markup"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/sandbox/gate"
 )
 
@@ -69,27 +72,29 @@ func (p phone) decrypt(r *http.Request) notification {
 	return event.Unpack[notification](padded[:bytes.LastIndexByte(padded, 2)])
 }
 
-// newBridge gives account uN the device N.
-func newBridge(t *testing.T, client *http.Client) *web.Bridge {
-	return &web.Bridge{
-		Clock: clock.System{}, Devices: func(account string) []int64 { return []int64{int64(account[1] - '0')} },
-		Push: &web.Push{
-			Path: filepath.Join(t.TempDir(), "push.json"), Client: client, Paired: func(int64) bool { return true },
-			Sender: func() (string, string) { return "ada", "https://mull.test" },
-		},
+// newBridge returns the bridge of a home of its own, in which the accounts u0 to u9 have a device each.
+func newBridge(t *testing.T, client *http.Client, serve func(context.Context, func(net.Addr)) error) *web.Bridge {
+	w := apptest.New(t, "[web]\n")
+	w.Options.PushClient = client
+	w.Options.ServeWeb = func(ctx context.Context, _ *app.Home, ready func(net.Addr)) error { return serve(ctx, ready) }
+	b := w.Open().App.Web
+	for n := range 10 {
+		_, _, err := b.Devices.NewToken(fmt.Sprint("u", n), "a phone")
+		w.Must(err)
 	}
+	return b
 }
 
-// app stands for what a browser does beside the bridge: once notified, it reads
+// browser stands for what the app does beside the bridge: once notified, it reads
 // the reply from the stream, a screenful at a time.
-type app struct {
+type browser struct {
 	*web.Bridge
 	stored sync.Map
 }
 
-func (*app) Split(markdown string) []string { return markup.Split(markdown, 4000, markup.Units) }
+func (*browser) Split(markdown string) []string { return markup.Split(markdown, 4000, markup.Units) }
 
-func (a *app) Send(ctx context.Context, out bridges.Outgoing) error {
+func (a *browser) Send(ctx context.Context, out bridges.Outgoing) error {
 	p := bridgetest.Post{User: int(out.Chat[1] - '0'), ID: out.ID, Text: out.Text}
 	if out.File != nil {
 		p.File = string(must(io.ReadAll(out.File.Content)))
@@ -99,7 +104,7 @@ func (a *app) Send(ctx context.Context, out bridges.Outgoing) error {
 }
 
 func fake(t *testing.T, s *bridgetest.Service) bridges.Link {
-	a, device := &app{}, newPhone()
+	a, device := &browser{}, newPhone()
 	client := s.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, _ := a.stored.Load(device.decrypt(r).ID)
 		switch s.Deliver(p.(bridgetest.Post)) {
@@ -113,19 +118,13 @@ func fake(t *testing.T, s *bridgetest.Service) bridges.Link {
 	}))
 	transport := client.Transport.(*http.Transport)
 	transport.DialTLSContext = transport.DialContext
-	a.Bridge = newBridge(t, client)
-	for n := range int64(10) {
-		if err := a.Push.Subscribe(n, device.subscription(fmt.Sprint("https://push.test/", n))); err != nil {
-			t.Fatal(err)
-		}
-	}
-	a.Serve = func(ctx context.Context, ready func(net.Addr)) error {
+	serve := func(ctx context.Context, ready func(net.Addr)) error {
 		for ready(&net.TCPAddr{}); ctx.Err() == nil; {
 			posts, changed := s.Waiting()
 			for _, p := range posts {
 				m := web.Message{Account: fmt.Sprint("u", p.User), Key: fmt.Sprint(p.N), Text: p.Text}
 				if p.File != "" {
-					m.Files = []bridges.Attachment{{Name: "a.txt", Fetch: func(_ context.Context, to io.Writer) error {
+					m.Files = []inbox.Attachment{{Name: "a.txt", Fetch: func(_ context.Context, to io.Writer) error {
 						_, err := io.WriteString(to, p.File)
 						return err
 					}}}
@@ -138,6 +137,13 @@ func fake(t *testing.T, s *bridgetest.Service) bridges.Link {
 			clock.Wait(ctx, clock.System{}, clock.Forever, changed)
 		}
 		return nil
+	}
+	a.Bridge = newBridge(t, client, serve)
+	for n := range 10 {
+		id := a.Devices.Of(fmt.Sprint("u", n))[0]
+		if err := a.Push.Subscribe(id, device.subscription(fmt.Sprint("https://push.test/", n))); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return bridges.Link{Name: web.Name, Owner: "u1", Bridge: a}
 }
@@ -170,7 +176,8 @@ func TestPushReachesOnlyPublicServices(t *testing.T) {
 		},
 	})
 	client.Transport.(*http.Transport).TLSClientConfig = service.Client().Transport.(*http.Transport).TLSClientConfig
-	b := newBridge(t, client)
+	b := newBridge(t, client, nil)
+	id := b.Devices.Of("u1")[0]
 	for _, c := range []struct {
 		endpoint, text, body string
 		final                bool
@@ -180,11 +187,14 @@ func TestPushReachesOnlyPublicServices(t *testing.T) {
 		{"https://example.com/gone", strings.Repeat("😀", 9000), strings.Repeat("😀", 299) + "…", false},
 		{"https://inside.test/hidden", "x", "", true},
 	} {
-		if err := b.Push.Subscribe(1, device.subscription(c.endpoint)); err != nil {
+		if err := b.Push.Subscribe(id, device.subscription(c.endpoint)); err != nil {
 			t.Fatal(err)
 		}
-		err := b.Send(t.Context(), bridges.Outgoing{ID: c.endpoint, Chat: "u1", Text: c.text, Written: time.Now().Add(-time.Minute)})
-		if (err != nil) != c.final || bridges.IsFinal(err) != c.final || strings.Contains(fmt.Sprint(err), "hidden") {
+		err := b.Send(t.Context(), bridges.Outgoing{
+			ID: c.endpoint, Chat: "u1", Text: c.text, Written: time.Now().Add(-time.Minute),
+			Private: strings.HasPrefix(c.text, bridges.PrivateMark),
+		})
+		if (err != nil) != c.final || retry.IsFinal(err) != c.final || strings.Contains(fmt.Sprint(err), "hidden") {
 			t.Fatalf("%s: %v", c.endpoint, err)
 		} else if c.final {
 			continue
@@ -193,7 +203,7 @@ func TestPushReachesOnlyPublicServices(t *testing.T) {
 			t.Errorf("%s got %+v", c.endpoint, n)
 		}
 	}
-	if b.Push.Subscribe(1, device.subscription("http://example.com/")) == nil {
+	if b.Push.Subscribe(id, device.subscription("http://example.com/")) == nil {
 		t.Error("a plain HTTP endpoint was taken")
 	}
 }
@@ -202,7 +212,7 @@ func TestNoPushWhileInView(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &bridgetest.Service{}
 		defer s.Drop()
-		a := fake(t, s).Bridge.(*app)
+		a := fake(t, s).Bridge.(*browser)
 		time.AfterFunc(time.Second, func() { a.Seen("u2") })
 		for _, words := range []string{"seen", "unseen"} {
 			if err := a.Send(t.Context(), bridges.Outgoing{ID: words, Chat: "u2", Text: words, Written: time.Now()}); err != nil {

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"time"
@@ -18,29 +19,45 @@ import (
 	"github.com/mull-agent/mull/bridges/sources/mail"
 	"github.com/mull-agent/mull/bridges/sources/webhook"
 	"github.com/mull-agent/mull/bridges/telegram"
+	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/cmd/mull/commands"
 	"github.com/mull-agent/mull/cmd/mull/dashboard"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/anthropic"
 	"github.com/mull-agent/mull/internal/model/demo"
 	"github.com/mull-agent/mull/internal/model/openai"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/bubblewrap"
 	"github.com/mull-agent/mull/sandbox/docker"
+	"github.com/mull-agent/mull/sandbox/guest"
 	"github.com/mull-agent/mull/sandbox/local"
 )
 
 func main() {
-	os.Exit(cli.Main(context.Background(), os.Args[1:], options()))
+	args := os.Args[1:]
+	if len(args) == 1 && args[0] == "guest" {
+		if err := guest.Main(); err != nil {
+			fmt.Fprintln(os.Stderr, "mull:", text.Harmless(err.Error()))
+			os.Exit(1)
+		}
+		return
+	}
+	os.Exit(cli.Main(context.Background(), args, commands.Program(options())))
 }
 
-func options() kernel.Options {
-	return kernel.Options{
+func options() app.Options {
+	return app.Options{
 		Getenv: os.Getenv, Dial: dial, Sandbox: sandboxes(), Bridges: links, ServeWeb: dashboard.Serve,
 		SourceKinds: sources.Kinds{
-			"command": command.New, "webhook": webhook.New, "folder": folder.New, "feed": feed.New, "calendar": calendar.New, "mail": mail.New,
+			"command":  command.New,
+			"webhook":  webhook.New,
+			"folder":   folder.New,
+			"feed":     feed.New,
+			"calendar": calendar.New,
+			"mail":     mail.New,
 		},
 	}
 }
@@ -56,9 +73,9 @@ func dial(m config.Model, key string) model.Client {
 }
 
 // sandboxes share their backends, so that Docker does not take one's container for a leftover of another's.
-func sandboxes() func(sandbox.Spec, sandbox.Host) kernel.Sandbox {
+func sandboxes() sandbox.Maker {
 	backends := map[string]sandbox.Backend{"docker": docker.New(), "bubblewrap": bubblewrap.New(), "local": local.New()}
-	return func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox { return sandbox.New(spec, host, backends) }
+	return func(spec sandbox.Spec, host sandbox.Host) sandbox.Sandbox { return sandbox.New(spec, host, backends) }
 }
 
 func links(cfg *config.Config, secret func(string) string) (all []bridges.Link) {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/commands"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
@@ -23,7 +24,7 @@ import (
 func mainThen() {
 	opts := options()
 	opts.Clock = then{behind: time.Since(time.Date(2026, 12, 25, 16, 0, 0, 0, time.UTC))}
-	os.Exit(cli.Main(context.Background(), os.Args[1:], opts))
+	os.Exit(cli.Main(context.Background(), os.Args[1:], commands.Program(opts)))
 }
 
 type then struct {
@@ -91,7 +92,7 @@ func TestAHomeOfEachReleasedFormatOpensWhole(t *testing.T) {
 	}
 }
 
-func TestTheNewestHomeHasEveryTypeThatTheManualLists(t *testing.T) {
+func TestTheManualListsEveryTypeThatTheReleasedHomeHas(t *testing.T) {
 	r, stored := copyOf(t, "1"), map[string]bool{}
 	for line := range strings.Lines(r.run("log --json") + r.run("log --json --private kim")) {
 		stored[event.Unpack[event.Event]([]byte(line)).Type] = true
@@ -101,8 +102,11 @@ func TestTheNewestHomeHasEveryTypeThatTheManualLists(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| (`.*?) \\|").FindAllStringSubmatch(table, -1) {
 		listed = append(listed, strings.Split(strings.ReplaceAll(row[1], "`", ""), ", ")...)
 	}
-	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(maps.Keys(stored))) {
-		t.Errorf("the manual lists %v\nand the home has %v", listed, slices.Sorted(maps.Keys(stored)))
+	// The manual may list more, since a released home is never rewritten to hold a newer type.
+	for kind := range stored {
+		if !slices.Contains(listed, kind) {
+			t.Errorf("the manual does not list %q", kind)
+		}
 	}
 }
 

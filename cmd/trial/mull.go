@@ -53,7 +53,8 @@ func (s Setup) New(home, tables string) (*Mull, error) {
 		return nil, err
 	}
 	m := &Mull{Home: home, Model: modeltest.NewServer(modeltest.Echo), binary: s.Binary}
-	if err := os.WriteFile(filepath.Join(home, "config.toml"), fmt.Appendf(nil, config, m.Model.URL, s.Sandbox, tables), 0o600); err != nil {
+	settings := fmt.Appendf(nil, config, m.Model.URL, s.Sandbox, tables)
+	if err := os.WriteFile(filepath.Join(home, "config.toml"), settings, 0o600); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
@@ -102,7 +103,8 @@ func (m *Mull) Stop(signal syscall.Signal) error {
 		return nil
 	}
 	err := errors.Join(daemon.Process.Signal(signal), daemon.Wait())
-	if status, ok := daemon.ProcessState.Sys().(syscall.WaitStatus); err == nil || (ok && status.Signaled() && status.Signal() == signal) {
+	status, ok := daemon.ProcessState.Sys().(syscall.WaitStatus)
+	if err == nil || (ok && status.Signaled() && status.Signal() == signal) {
 		return nil
 	}
 	return fmt.Errorf("the daemon failed (see daemon.log in %s): %w", m.Home, err)

@@ -68,7 +68,8 @@ func Build(ctx context.Context, dir string) (string, error) {
 
 // Simulate runs tests of one of mull's packages, since only a test can have fake time.
 func Simulate(ctx context.Context, out io.Writer, pkg, tests string, flags ...string) error {
-	return goTool(ctx, out, append([]string{"test", "-count=1", "-timeout=0", "-run", tests, module + pkg}, flags...)...)
+	args := []string{"test", "-count=1", "-timeout=0", "-run", tests, module + pkg}
+	return goTool(ctx, out, append(args, flags...)...)
 }
 
 func goTool(ctx context.Context, out io.Writer, args ...string) error {

@@ -3,16 +3,19 @@ package budget
 import (
 	"context"
 
+	"github.com/mull-agent/mull/internal/logs"
 	"github.com/mull-agent/mull/internal/model"
 )
 
 // Private is the kind of cause, and the thinker, under which the main ledger knows a private conversation's calls.
 const Private = "private"
 
-// Within makes b an account of main, as a private conversation's is. Its calls
-// are allowed and paid for by main, which learns only their cost and this one
-// charge. It pays for no idle thought. Call it before any call is made.
-func (b *Budget) Within(main *Budget, as Charge) { b.main, b.account = main, as }
+// Payer is another home's budget, which allows and pays for this home's calls. It
+// learns only their cost, under one charge. It pays for no idle thought.
+type Payer struct {
+	Budget *Budget
+	As     Charge
+}
 
 type accountMeter struct {
 	*Budget
@@ -29,7 +32,7 @@ func (m accountMeter) Reserve(ctx context.Context, name string, worst float64) (
 	return func(bill model.Bill) {
 		settle(bill)
 		entry := Entry{Day: m.today(), Model: name, Thinker: m.charge.Thinker, Bill: bill}
-		m.stream.Report(m.settle(0, reservation{entry, m.charge.Branch, m.charge.Cause}))
+		logs.Problem(m.log, m.settle(0, reservation{entry, m.charge.Branch, m.charge.Cause}))
 	}, nil
 }
 

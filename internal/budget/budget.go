@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/logs"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/stream"
 )
@@ -35,16 +37,15 @@ type Teller interface {
 
 // Budget is the ledger and its rules.
 type Budget struct {
-	// Limit, if set, holds a branch's calls to a further limit, as a job's are. Set it before any call is made.
-	Limit func(branch string, m model.Meter) model.Meter
-
 	stream    *stream.Stream
 	index     *index.Index
 	decisions *decision.Pending
 	teller    Teller
 	config    func() *config.Config
 	ledger    *stream.Fold[ledger]
-	// main and account are set by Within.
+	log       *slog.Logger
+
+	// main and account are those of the Payer.
 	main    *Budget
 	account Charge
 
@@ -54,12 +55,27 @@ type Budget struct {
 	rebased, rebasedFrom time.Time
 }
 
-// New adds the ledger to s, and the usage table to ix.
-func New(s *stream.Stream, ix *index.Index, decisions *decision.Pending, teller Teller, cfg func() *config.Config) *Budget {
-	b := &Budget{stream: s, index: ix, decisions: decisions, teller: teller, config: cfg, live: map[int64]bool{}}
-	b.ledger = stream.NewFold(s, "ledger", (*ledger).apply)
-	ix.Add(usageTable())
-	decisions.Handle(decisionKind, b.requestDecided)
+// Options are what a Budget needs from outside.
+type Options struct {
+	Stream    *stream.Stream
+	Index     *index.Index
+	Decisions *decision.Pending
+	Teller    Teller
+	Config    func() *config.Config
+	Log       *slog.Logger
+	// Payer, unless it is the zero value, pays for every call.
+	Payer Payer
+}
+
+// New adds the ledger to the stream, and the usage table to the index.
+func New(o Options) *Budget {
+	b := &Budget{
+		stream: o.Stream, index: o.Index, decisions: o.Decisions, teller: o.Teller, config: o.Config, log: o.Log,
+		main: o.Payer.Budget, account: o.Payer.As, live: map[int64]bool{},
+		ledger: stream.NewFold(o.Stream, "ledger", (*ledger).apply),
+	}
+	o.Index.Add(usageTable())
+	o.Decisions.Handle(decisionKind, b.requestDecided)
 	return b
 }
 
@@ -72,6 +88,8 @@ type Charge struct {
 	Answering bool
 	// ByHand is set when the owner waits at a terminal, which a pause does not stop.
 	ByHand bool
+	// Limit, if set, holds the call to a further limit, such as its job's.
+	Limit func(model.Meter) model.Meter
 }
 
 // Reason is why a call was refused.
@@ -105,8 +123,8 @@ func (b *Budget) For(c Charge) model.Meter {
 	if b.main != nil {
 		m = accountMeter{b, c}
 	}
-	if b.Limit != nil {
-		m = b.Limit(c.Branch, m)
+	if c.Limit != nil {
+		m = c.Limit(m)
 	}
 	return m
 }
@@ -128,7 +146,7 @@ func (m meter) Reserve(ctx context.Context, name string, worst float64) (func(mo
 		if err == nil {
 			return func(bill model.Bill) {
 				entry.Bill = bill
-				m.stream.Report(m.settle(seq, reservation{entry, m.charge.Branch, m.charge.Cause}))
+				logs.Problem(m.log, m.settle(seq, reservation{entry, m.charge.Branch, m.charge.Cause}))
 			}, nil
 		}
 		if !errors.Is(err, errCrowded) {

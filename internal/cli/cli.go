@@ -1,11 +1,16 @@
-// Package cli is mull's commands: one tree, for the owner on the host and for
-// the agent in the sandbox.
+// Package cli is the kit that mull's commands are written with. One tree of
+// commands serves the owner on the host and the agent in the sandbox.
 //
-// A command runs in whichever process holds the home's lock, which knows from
-// the channel who is calling. A command is the owner's unless it is marked with
-// forAgent. Those marked with local run in the process that was started.
-// Data goes to stdout and the rest to stderr. Exit 0 is success, 1 a failure,
-// and 2 a wrong call or a wrong config.
+// A command runs in whichever process holds the home's lock, which knows from the
+// channel who is calling. A command is the owner's unless it is marked with
+// ForAgent. One that is marked with Local runs in the process that was started.
+//
+// The tree is built twice for most calls: in the process that was started, to read
+// the command line, and then where the home is open, to run it. A feature that is
+// given to a command is nil the first time, so use it only in the command's body.
+//
+// Data goes to stdout and the rest to stderr. Exit 0 is success, 1 a failure, and
+// 2 a wrong call or a wrong config.
 package cli
 
 import (
@@ -14,96 +19,130 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/text"
-	"github.com/mull-agent/mull/sandbox"
-	"github.com/mull-agent/mull/sandbox/guest"
 )
 
-// app is one call of one command.
-type app struct {
+// Call is one call of one command.
+type Call struct {
 	*call.Call
-	// k is nil until the call has reached the process that holds the home.
-	k      *kernel.Kernel
-	caller kernel.Caller
-	// opts is set only in the process that was started.
-	opts kernel.Options
+	// Kernel is nil until the call has reached the process that holds the home.
+	Kernel *kernel.Kernel
+	Caller kernel.Caller
+	// JSON is the value of --json, for a command that is marked with WithJSON.
+	JSON bool
+	// HomeFlag is the value of --home.
+	HomeFlag string
 
-	homeFlag string
-	json     bool
+	// program is set only in the process that was started.
+	program Program
 	// parsed is set once the command line has proved right.
 	parsed bool
 }
 
+// Program is a build of mull.
+type Program struct {
+	Getenv func(string) string
+	// Commands returns the commands, for a process that has no home open.
+	Commands func(*Call) []Group
+	// Open opens a home whose lock this process holds.
+	Open func(context.Context, Opening) (Target, error)
+}
+
+// Target is an open home, as commands run against it.
+type Target interface {
+	Core() *kernel.Kernel
+	Commands(*Call) []Group
+}
+
 // Main runs one command line, and returns its exit status.
-func Main(ctx context.Context, args []string, opts kernel.Options) int {
-	if len(args) == 1 && args[0] == "guest" {
-		return (&app{Call: &call.Call{Stderr: os.Stderr}, parsed: true}).exit(nil, guest.Main())
+func Main(ctx context.Context, args []string, program Program) int {
+	c := &Call{
+		Call:    call.Local(request(args, program.Getenv), os.Stdin, os.Stdout, os.Stderr),
+		Caller:  kernel.TheOwner(),
+		program: program,
 	}
-	opts.AgentCall = func(ctx context.Context, k *kernel.Kernel, conn net.Conn) { Serve(ctx, k, conn, false) }
-	a := &app{Call: call.Local(request(args, opts.Getenv), os.Stdin, os.Stdout, os.Stderr), opts: opts, caller: kernel.TheOwner()}
-	if socket := opts.Getenv(sandbox.SocketEnv); socket != "" {
-		a.parsed = true
-		return a.exit(nil, a.fromSandbox(ctx, socket))
+	if socket := program.Getenv(call.SocketEnv); socket != "" {
+		c.parsed = true
+		return c.exit(nil, c.fromSandbox(ctx, socket))
 	}
-	return a.execute(ctx)
+	return c.execute(ctx, program.Commands)
 }
 
 func request(args []string, getenv func(string) string) call.Request {
-	r := call.Request{Args: args, Token: getenv(sandbox.TokenEnv), StdinTerminal: term.IsTerminal(0)}
-	r.Dir, _ = os.Getwd() // without one, only absolute paths work
-	if width, _, err := term.GetSize(1); err == nil {
-		r.StdoutTerminal, r.Width, r.Color = true, width, getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
+	const stdin, stdout = 0, 1
+	r := call.Request{Args: args, Token: getenv(call.TokenEnv), StdinTerminal: term.IsTerminal(stdin)}
+	r.Dir, _ = os.Getwd() // without a working folder, absolute paths still work
+	if width, _, err := term.GetSize(stdout); err == nil {
+		r.StdoutTerminal = true
+		r.Width = width
+		r.Color = getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
 	}
 	return r
 }
 
 // Serve runs the one call that arrives on conn, and closes it. owner says which
 // channel that is: the home's socket, or the sandbox's pipe.
-func Serve(ctx context.Context, k *kernel.Kernel, conn net.Conn, owner bool) {
+func Serve(ctx context.Context, target Target, conn net.Conn, owner bool) {
+	// An error from either means that the caller went away, so there is nobody to tell.
 	defer func() { _ = conn.Close() }()
-	// An error here means that the caller went away, and so there is nobody to tell.
-	_ = call.Serve(ctx, conn, func(ctx context.Context, c *call.Call) int {
-		a := &app{Call: c, k: k, caller: kernel.TheOwner()}
+	_ = call.Serve(ctx, conn, func(ctx context.Context, received *call.Call) int {
+		c := &Call{Call: received, Kernel: target.Core(), Caller: kernel.TheOwner()}
 		if !owner {
-			a.caller = k.Agent(c.Token)
+			c.Caller = c.Kernel.Agent(received.Token)
 		}
-		return a.execute(ctx)
+		return c.execute(ctx, target.Commands)
 	})
 }
 
-func (a *app) execute(ctx context.Context) int {
-	root := a.tree()
-	root.SetArgs(append([]string{}, a.Args...))
-	root.SetIn(a.Stdin)
-	root.SetOut(a.Stdout)
-	root.SetErr(a.Stderr)
-	return a.exit(root.ExecuteContextC(ctx))
+func (c *Call) execute(ctx context.Context, commands func(*Call) []Group) int {
+	root := c.Tree(commands(c))
+	root.SetArgs(append([]string{}, c.Args...)) // with nil, cobra would read this process's own
+	root.SetIn(c.Stdin)
+	root.SetOut(c.Stdout)
+	root.SetErr(c.Stderr)
+	return c.exit(root.ExecuteContextC(ctx))
 }
 
-// status is an exit status whose cause has already been told.
-type status int
+// Getenv reads the environment of the process that was started. It is for Local commands.
+func (c *Call) Getenv(name string) string { return c.program.Getenv(name) }
 
-func (s status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+// UntilSignal ends a context at the first signal to stop. A second one ends the process.
+func UntilSignal(ctx context.Context) (context.Context, func()) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
 
-func asStatus(code int, err error) error {
+// Status is an exit status whose cause has already been told.
+type Status int
+
+func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// AsStatus turns the exit status of another program into this command's.
+func AsStatus(code int, err error) error {
 	if err != nil || code == 0 {
 		return err
 	}
-	return status(code)
+	return Status(code)
 }
 
-// usageError is a wrong call.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func (e usageError) Unwrap() error { return e.error }
+
+// Usage marks err as the result of a wrong call, which exits 2.
+func Usage(err error) error { return usageError{err} }
+
+// Usagef is Usage for a new error.
+func Usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, args...)) }
 
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
@@ -111,25 +150,23 @@ func is[E error](err error) bool {
 }
 
 // exit tells what went wrong, and picks the exit status.
-func (a *app) exit(cmd *cobra.Command, err error) int {
-	if code, told := errors.AsType[status](err); told || err == nil {
+func (c *Call) exit(cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, told := errors.AsType[Status](err); told {
 		return int(code)
 	}
 	words := err.Error()
-	if a.k != nil {
-		words = a.k.Scrub(words)
+	if c.Kernel != nil {
+		words = c.Kernel.Scrub(words)
 	}
-	a.note("mull: %s", words)
-	if !a.parsed && cmd != nil {
-		a.note("Usage: %s\nSee `%s --help`.", cmd.UseLine(), cmd.CommandPath())
+	c.Note("mull: %s", words)
+	if !c.parsed && cmd != nil {
+		c.Note("Usage: %s\nSee `%s --help`.", cmd.UseLine(), cmd.CommandPath())
 	}
-	if !a.parsed || is[usageError](err) || is[*config.Error](err) || is[kernel.ConfigError](err) || is[*setup.UsageError](err) {
+	if !c.parsed || is[usageError](err) || is[*config.Error](err) || is[config.UnusableError](err) {
 		return 2
 	}
 	return 1
-}
-
-// note writes a line to stderr. If that fails there is nowhere left to say so.
-func (a *app) note(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.Stderr, text.Harmless(fmt.Sprintf(format, args...)))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -16,64 +17,113 @@ import (
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/stream"
 )
 
-// longestWait bounds the wait for a home whose holder does not serve, as while it rebuilds a large index.
-const longestWait = 30 * time.Minute
+const (
+	// longestWait bounds the wait for a home whose holder does not serve, as while it rebuilds a large index.
+	longestWait = 30 * time.Minute
+	// silentWait is how long that wait goes on before the caller is told of it.
+	silentWait = 3 * time.Second
+)
 
-func (a *app) home() (home.Home, error) { return home.Find(a.homeFlag, a.opts.Getenv) }
+// Home returns the home that the call names, which need not exist. It is for Local commands.
+func (c *Call) Home() (home.Home, error) { return home.Find(c.HomeFlag, c.Getenv) }
 
-func (a *app) fromSandbox(ctx context.Context, socket string) error {
+// ExistingHome is Home for a command that needs an agent to be there.
+func (c *Call) ExistingHome() (home.Home, error) {
+	h, err := c.Home()
+	if err != nil {
+		return h, err
+	}
+	return h, Exists(h)
+}
+
+// Exists says what to do if there is no agent in a home.
+func Exists(h home.Home) error {
+	if _, err := os.Stat(h.Path("config.toml")); errors.Is(err, fs.ErrNotExist) {
+		return Usagef("there is no agent in %s; make one with `mull init`, or name another home with --home", h)
+	}
+	return nil
+}
+
+// Lock takes one of a home's locks without waiting. Closing the file releases it.
+func Lock(h home.Home, name string) (*os.File, error) {
+	if err := Exists(h); err != nil {
+		return nil, err
+	}
+	return h.Lock(name)
+}
+
+func (c *Call) fromSandbox(ctx context.Context, socket string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return fmt.Errorf("the kernel cannot be reached from this sandbox: %w", err)
 	}
-	return asStatus(call.Forward(ctx, conn, a.Call))
+	return AsStatus(call.Forward(ctx, conn, c.Call))
 }
 
-// reach runs a call in the process that holds the home, or else holds the home itself for as long as that takes.
-func (a *app) reach(ctx context.Context, c *call.Call) error {
-	h, err := a.home()
+// Forward runs a call in the process that holds the home. If there is none, this
+// process holds the home for as long as the call takes.
+func (c *Call) Forward(ctx context.Context, forwarded *call.Call) error {
+	h, err := c.Home()
 	if err != nil {
 		return err
 	}
-	return a.await(ctx, func() error {
+	return c.WhileLocked(ctx, func() error {
 		if conn, err := h.Dial(ctx); err == nil {
-			if code, err := call.Forward(ctx, conn, c); !errors.Is(err, call.ErrNotTaken) {
-				return asStatus(code, err)
+			code, err := call.Forward(ctx, conn, forwarded)
+			if !errors.Is(err, call.ErrNotTaken) {
+				return AsStatus(code, err)
 			}
 		}
-		return a.hold(ctx, h, func(k *kernel.Kernel, serve func()) error {
+		return Hold(ctx, c.Opening(h), c.program.Open, func(target Target, serve func()) error {
 			serve()
-			return asStatus((&app{Call: c, k: k, caller: kernel.TheOwner()}).execute(ctx), nil)
+			here := &Call{Call: forwarded, Kernel: target.Core(), Caller: kernel.TheOwner()}
+			return AsStatus(here.execute(ctx, target.Commands), nil)
 		})
 	})
 }
 
-// call runs another command, for a local one. Its failure is returned in its own words.
-func (a *app) call(ctx context.Context, stdin string, stdout io.Writer, args ...string) error {
+// Invoke runs another command, for a Local one. A failure is returned in that command's own words.
+func (c *Call) Invoke(ctx context.Context, stdin string, stdout io.Writer, args ...string) error {
 	var stderr bytes.Buffer
-	err := a.reach(ctx, call.Local(call.Request{Args: args, Dir: a.Dir}, strings.NewReader(stdin), stdout, &stderr))
-	if is[status](err) {
+	err := c.Forward(ctx, call.Local(call.Request{Args: args, Dir: c.Dir}, strings.NewReader(stdin), stdout, &stderr))
+	if is[Status](err) {
 		return errors.New(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "mull: "))
 	}
 	return err
 }
 
-// await tries for as long as another process has the home locked.
-func (a *app) await(ctx context.Context, try func() error) error {
+// Lines is Invoke for a caller that takes the output a line at a time.
+func (c *Call) Lines(ctx context.Context, args []string, use func(line []byte)) error {
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(c.Invoke(ctx, "", w, args...)) }()
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(nil, 8*stream.MaxText) // JSON's escapes can make an event that much longer than its text
+	for scanner.Scan() {
+		use(scanner.Bytes())
+	}
+	return errors.Join(scanner.Err(), r.Close())
+}
+
+// WhileLocked calls try again for as long as it finds the home locked by another process.
+func (c *Call) WhileLocked(ctx context.Context, try func() error) error {
 	start, told := time.Now(), false
 	for n := 0; ; n++ {
 		err := try()
 		if !errors.Is(err, home.ErrLocked) {
 			return err
 		}
-		if waited := time.Since(start); waited > longestWait {
+		waited := time.Since(start)
+		if waited > longestWait {
 			return errors.New("another mull process has held this home for half an hour; stop it, and try again")
-		} else if waited > 3*time.Second && !told {
+		}
+		if waited > silentWait && !told {
 			told = true
-			a.note("Waiting for another mull process to finish with this home.")
+			c.Note("Waiting for another mull process to finish with this home.")
 		}
 		if !clock.Wait(ctx, clock.System{}, clock.Backoff(time.Millisecond, 20*time.Millisecond, n), nil) {
 			return ctx.Err()
@@ -81,73 +131,72 @@ func (a *app) await(ctx context.Context, try func() error) error {
 	}
 }
 
-// exists says what to do if there is no home.
-func exists(h home.Home) error {
-	if _, err := os.Stat(h.Path("config.toml")); errors.Is(err, fs.ErrNotExist) {
-		return usagef("there is no agent in %s; make one with `mull init`, or name another home with --home", h)
-	}
-	return nil
+// Opening is a home to open, and where its log and its progress go.
+type Opening struct {
+	Home     home.Home
+	Print    func(line string)
+	Progress index.Progress
 }
 
-func lock(h home.Home, name string) (*os.File, error) {
-	if err := exists(h); err != nil {
-		return nil, err
+// Opening sends a home's log and progress to the caller's stderr.
+func (c *Call) Opening(h home.Home) Opening {
+	return Opening{
+		Home:     h,
+		Print:    func(line string) { c.Note("mull: %s", line) },
+		Progress: func(what string, done, total int64) { c.Note("%s: %d of %d events", what, done, total) },
 	}
-	return h.Lock(name)
 }
 
-// hold opens the home for use. Once use has called serve, other processes are
-// served too, and their calls are finished before the home is closed.
-func (a *app) hold(ctx context.Context, h home.Home, use func(k *kernel.Kernel, serve func()) error) (err error) {
-	held, err := lock(h, home.Stream)
+// Hold locks and opens a home for as long as use takes. Once use has called serve,
+// other processes are served too, and their calls finish before the home is closed.
+func Hold[T Target](ctx context.Context, o Opening, open func(context.Context, Opening) (T, error), use func(target T, serve func()) error) (err error) {
+	held, err := Lock(o.Home, home.Stream)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, held.Close()) }()
 
-	opts := a.opts
-	opts.Home, opts.Progress = h, func(what string, done, total int64) { a.note("%s: %d of %d events", what, done, total) }
-	if opts.Log == nil {
-		opts.Log = func(line string) { a.note("mull: %s", line) }
-	}
-	k, err := kernel.Open(ctx, opts)
+	target, err := open(ctx, o)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, k.Close()) }()
+	defer func() { err = errors.Join(err, target.Core().Close()) }()
 
-	listener, err := h.Listen(ctx)
+	listener, err := o.Home.Listen(ctx)
 	if err != nil {
 		return err
 	}
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	err = use(k, func() { calls.Go(func() { accept(ctx, k, listener, &calls) }) })
+	err = use(target, func() { calls.Go(func() { accept(ctx, target, listener, &calls) }) })
 	return errors.Join(err, listener.Close())
 }
 
-func accept(ctx context.Context, k *kernel.Kernel, listener net.Listener, calls *sync.WaitGroup) {
+func accept(ctx context.Context, target Target, listener net.Listener, calls *sync.WaitGroup) {
+	k := target.Core()
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
-			k.Stream.Report(err)
+		}
+		if err != nil {
+			k.Report(err)
 			clock.Wait(ctx, clock.System{}, 100*time.Millisecond, nil)
 			continue
 		}
 		calls.Go(func() {
 			// A caller that has stopped reading must not keep the daemon from ending.
-			defer context.AfterFunc(ctx, func() { k.Stream.Report(conn.SetDeadline(time.Now().Add(time.Second))) })()
-			Serve(ctx, k, conn, true)
+			stop := context.AfterFunc(ctx, func() { k.Report(conn.SetDeadline(time.Now().Add(time.Second))) })
+			defer stop()
+			Serve(ctx, target, conn, true)
 		})
 	}
 }
 
-// needDaemon refuses what a brief holder of the home cannot do.
-func (a *app) needDaemon(to string) error {
-	if a.k.Running() {
+// NeedDaemon refuses what a brief holder of the home cannot do. purpose ends the error, as in "to follow it".
+func (c *Call) NeedDaemon(purpose string) error {
+	if c.Kernel.Running() {
 		return nil
 	}
-	return fmt.Errorf("mull is not running; start it with `mull run` %s", to)
+	return fmt.Errorf("mull is not running; start it with `mull run` %s", purpose)
 }

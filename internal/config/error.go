@@ -61,3 +61,8 @@ func suggest(word string, choices []string) string {
 	}
 	return "use one of " + strings.Join(choices, ", ")
 }
+
+// UnusableError is a config that loads, but that the mind cannot run on.
+type UnusableError string
+
+func (e UnusableError) Error() string { return string(e) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -104,22 +105,21 @@ type Pending struct {
 	notifier Notifier
 	state    *stream.Fold[[]Decision]
 	handlers map[string]Handler
-	// only is set by Confine.
-	only string
+	only     *inbox.Only
 }
 
-// New adds the fold to s.
-func New(s *stream.Stream, notifier Notifier) *Pending {
-	return &Pending{stream: s, notifier: notifier, state: stream.NewFold(s, "decisions", apply), handlers: map[string]Handler{}}
+// New adds the fold to s. Unless only is nil, every decision is put to that one person.
+func New(s *stream.Stream, notifier Notifier, only *inbox.Only) *Pending {
+	return &Pending{
+		stream: s, notifier: notifier, only: only,
+		state: stream.NewFold(s, "decisions", apply), handlers: map[string]Handler{},
+	}
 }
-
-// Confine puts every decision to the one person of a private conversation. Call it while wiring.
-func (p *Pending) Confine(person string) { p.only = person }
 
 // command is how a decision is settled in chat, without the / or ! before it.
 func (p *Pending) command(name string, id int64) string {
-	if p.only != "" {
-		name = "private " + name
+	if p.only != nil {
+		name = p.only.Prefix + name
 	}
 	return fmt.Sprintf("%s %d", name, id)
 }
@@ -144,7 +144,7 @@ func From(e event.Event) Decision {
 	}
 }
 
-// Handle says what follows from decisions of a kind. Call it while wiring.
+// Handle says what follows from decisions of a kind. Call it in a part's constructor.
 func (p *Pending) Handle(kind string, handler Handler) { p.handlers[kind] = handler }
 
 // Ask puts a decision, with a notice. It goes to the owner and lasts a day
@@ -169,7 +169,10 @@ func (p *Pending) Put(next int64, d Decision) (id int64, events []event.Event, e
 	if len(alike) >= maxPending {
 		return 0, nil, fmt.Errorf("%w (%d); try again once some are settled", ErrTooMany, len(alike))
 	}
-	d.To = cmp.Or(p.only, d.To, event.Owner)
+	d.To = cmp.Or(d.To, event.Owner)
+	if p.only != nil {
+		d.To = p.only.Person
+	}
 	d.Expires = cmp.Or(d.Expires, p.stream.Clock().Now().Add(24*time.Hour))
 	asked := event.Event{Type: Asked, To: d.To, Cause: d.Cause, Text: d.Text}
 	asked.Data = event.Pack(Data{Kind: d.Kind, Subject: d.Subject, Expires: d.Expires.UTC()})
@@ -185,7 +188,7 @@ func (p *Pending) Put(next int64, d Decision) (id int64, events []event.Event, e
 // hint says how to answer. Slack keeps the slash for itself, and ! works in every chat.
 func (p *Pending) hint(id int64, options []string, conversation string) string {
 	lead, mark := "Press a button, or write", "!"
-	if strings.HasPrefix(conversation, "terminal:") {
+	if inbox.BridgeOf(conversation) == inbox.Terminal {
 		lead, mark = "Answer with", "/"
 	}
 	if len(options) == 0 {

@@ -26,6 +26,9 @@ const (
 	Output      = "output"
 	Observation = "observation"
 	Error       = "error"
+	// Goal starts a branch with what it is to do, and Tell steers one. Both are shown to it as messages.
+	Goal = "job"
+	Tell = "tell"
 )
 
 // Fixed names of actors, branches and people.
@@ -84,7 +87,7 @@ func (e Event) Answer(kind string, cause Cause, text string) Event {
 	return Event{Type: kind, Cause: cause, To: e.From, Conversation: e.Conversation, Re: []int64{e.Seq}, Text: text}
 }
 
-// InReply reports whether the model wrote e as part of a reply.
+// InReply reports whether the model wrote e as part of a reply. It is the one test of whether an event is from a turn.
 func (e Event) InReply() bool {
 	return e.Actor == e.Branch && e.Origin == "" && slices.Contains([]string{Thought, Say, Pass, Command}, e.Type)
 }

@@ -1,17 +1,15 @@
-// Package files reads and writes in folders that the agent controls.
+// Package files replaces files atomically, and reads and writes in folders that the agent controls.
 //
 // No path or link leads out of the folder. Only regular files are read, and
 // only up to a limit, so a pipe, a device or a huge file cannot hold the kernel.
 package files
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"strings"
 	"syscall"
 )
@@ -87,34 +85,6 @@ func OpenIn(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, errors.Join(err, file.Close())
 	}
 	return file, info, nil
-}
-
-// Write replaces name atomically and durably, whatever file or link was there,
-// and makes the folders on its path.
-func (f Folder) Write(name string, content io.Reader, mode fs.FileMode) error {
-	return f.Do(func(root *os.Root) error {
-		dir := path.Dir(name)
-		if err := root.MkdirAll(dir, 0o755); err != nil {
-			return err
-		}
-		temp := path.Join(dir, ".mull-"+rand.Text()+".tmp")
-		file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, content)
-		if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-			err = root.Rename(temp, name)
-		}
-		if err != nil {
-			return errors.Join(err, root.Remove(temp))
-		}
-		parent, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(parent.Sync(), parent.Close())
-	})
 }
 
 // Has reports whether anything, even a broken link, is at name.

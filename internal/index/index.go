@@ -12,6 +12,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/logs"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -40,6 +42,7 @@ type Index struct {
 	stream   *stream.Stream
 	tables   []Table
 	progress Progress
+	log      *slog.Logger
 
 	once sync.Mutex // makes Once's look and append one step
 
@@ -52,12 +55,17 @@ type Index struct {
 }
 
 // New returns an index that is not yet open. progress may be nil.
-func New(path string, s *stream.Stream, progress Progress) *Index {
-	return &Index{path: path, stream: s, tables: []Table{eventsTable()}, progress: progress}
+func New(path string, s *stream.Stream, progress Progress, log *slog.Logger) *Index {
+	return &Index{path: path, stream: s, tables: []Table{eventsTable()}, progress: progress, log: log}
 }
 
-// Add adds a table, before Open.
-func (ix *Index) Add(table Table) { ix.tables = append(ix.tables, table) }
+// Add adds a table. It panics after Open, since the table would never be made.
+func (ix *Index) Add(table Table) {
+	if ix.db != nil {
+		panic("index: a table was added after the index was opened; add it in its part's constructor")
+	}
+	ix.tables = append(ix.tables, table)
+}
 
 // Open opens the file, restores the stream's folds from it, and catches up.
 func (ix *Index) Open(ctx context.Context) error {
@@ -220,7 +228,7 @@ func (ix *Index) readTo(ctx context.Context, seq int64, read func(*sql.DB) error
 	err := try()
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
 		if code := failure.Code() & 0xff; code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB {
-			ix.stream.Report(fmt.Errorf("the index is damaged, and is being rebuilt: %w", err))
+			logs.Problem(ix.log, fmt.Errorf("the index is damaged, and is being rebuilt: %w", err))
 			if err = ix.reset(ctx); err == nil {
 				err = try()
 			}

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -45,7 +45,7 @@ func TestTheIndexRemembersASegmentThatHasGone(t *testing.T) {
 	w.Stop()
 	segment := w.Home.Path("stream/000000000001.jsonl")
 	w.Must(os.Rename(segment, segment+".away"))
-	_, err := kernel.Open(t.Context(), w.Options)
+	_, err := app.Open(t.Context(), w.Options)
 	if _, damaged := errors.AsType[*stream.Damage](err); !damaged || index.Seen(t.Context(), w.Home.Path("index.db")) < sent {
 		t.Fatalf("open: %v", err)
 	}

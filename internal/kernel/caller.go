@@ -7,17 +7,15 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/text"
-	"github.com/mull-agent/mull/memory"
-	"github.com/mull-agent/mull/thinkers"
-	"github.com/mull-agent/mull/tools/history"
 )
 
-// Caller is who is calling the kernel. Only the channel decides between the
-// owner and the agent; the rest comes from a block's token, for accounting.
+// Caller is who is calling the kernel. Only the channel that a call came on decides
+// between the owner and the agent. The rest comes from a block's token, for accounting.
 type Caller struct {
 	Owner  bool        `json:"-"`
 	Branch string      `json:"branch"`
@@ -37,36 +35,6 @@ func (c Caller) Actor() string {
 	return c.Branch
 }
 
-// origin is how what a caller adds by command is labelled. A script cannot pass for the kernel or a source.
-func (c Caller) origin() string {
-	if name, _ := thinkers.Calling(c.Branch); name != "" {
-		return thinkers.Origin(name)
-	} else if c.Owner {
-		return event.Owner
-	}
-	return "script"
-}
-
-func (c Caller) stamp() history.Stamp {
-	return history.Stamp{By: c.Actor(), Command: c.Command, Cause: c.Cause}
-}
-
-// Author is the caller as a memory's trail names them.
-func (c Caller) Author() memory.Author {
-	return memory.Author{Actor: c.Actor(), Branch: c.Branch, Cause: c.Cause}
-}
-
-// Person is the handle of whoever a caller acts for, or "" if nobody asked.
-func (k *Kernel) Person(c Caller) (string, error) {
-	if job, isJob := k.Loop.Jobs.Get(c.Branch); isJob {
-		return job.For, nil
-	} else if c.Owner {
-		return event.Owner, nil
-	}
-	asked, err := k.Loop.Asker(c.Cause)
-	return asked.From, err
-}
-
 // Token returns what a command in the sandbox carries. It is signed, so that the
 // agent cannot charge its own work to a person.
 func (k *Kernel) Token(c Caller) string {
@@ -80,7 +48,8 @@ func (k *Kernel) sign(claim string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:12])
 }
 
-// Agent is a caller in the sandbox. Without a good token, it is the mind on its own account.
+// Agent returns the caller in the sandbox that a token names. Without a good
+// token, the caller is the mind, working on its own account.
 func (k *Kernel) Agent(token string) Caller {
 	claim, signature, _ := strings.Cut(token, ".")
 	raw, err := base64.RawURLEncoding.DecodeString(claim)
@@ -90,16 +59,47 @@ func (k *Kernel) Agent(token string) Caller {
 	return event.Unpack[Caller](raw)
 }
 
+// Request returns the event behind a cause, whose From is the person who asked.
+// If nobody did, it returns the zero event.
+func (k *Kernel) Request(cause event.Cause) (event.Event, error) {
+	if cause.Seq() == 0 {
+		return event.Event{}, nil
+	}
+	return k.Stream.Get(cause.Seq())
+}
+
+// Refuse records that the agent was refused something, and shows its branch why.
+// origin names what refused. The same refusal of one block is recorded once an hour.
+func (k *Kernel) Refuse(ctx context.Context, c Caller, origin, why string) error {
+	const longestReason, longestKey = 400, 48
+	now := k.Clock.Now()
+	if !k.refusals.allow(now) {
+		return nil
+	}
+	why = text.Line(why, longestReason)
+	key := fmt.Sprintf("refused:%d:%s:%x", c.Command, now.Format("2006-01-02T15"), sha256.Sum256([]byte(why)))
+	_, _, err := k.Index.Once(ctx, event.Event{
+		Type: event.Error, Branch: c.Branch, To: c.Branch, Cause: c.Cause, Origin: origin, Key: key[:longestKey], Text: why,
+	})
+	return err
+}
+
 // refusalsAMinute bounds what a block that is refused in a loop adds to the stream.
 const refusalsAMinute = 20
 
-// Refuse records that the kernel refused the agent something, and shows its branch why.
-func (k *Kernel) Refuse(ctx context.Context, c Caller, by, why string) error {
-	if !k.problems.allowRefusal(k.Clock.Now().Truncate(time.Minute)) {
-		return nil
+// refusals counts those of the current minute.
+type refusals struct {
+	mu     sync.Mutex
+	minute time.Time
+	count  int
+}
+
+func (r *refusals) allow(now time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if minute := now.Truncate(time.Minute); !minute.Equal(r.minute) {
+		r.minute, r.count = minute, 0
 	}
-	why = text.Line(why, 400)
-	key := fmt.Sprintf("refused:%d:%s:%x", c.Command, k.Clock.Now().Format("2006-01-02T15"), sha256.Sum256([]byte(why)))[:48]
-	_, _, err := k.Index.Once(ctx, event.Event{Type: event.Error, Branch: c.Branch, To: c.Branch, Cause: c.Cause, Origin: by, Key: key, Text: why})
-	return err
+	r.count++
+	return r.count <= refusalsAMinute
 }

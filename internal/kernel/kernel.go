@@ -1,264 +1,205 @@
-// Package kernel is the daemon: it opens a home, wires the parts together, and
-// offers the operations that commands and pages call.
+// Package kernel is one open home, and the contract by which features plug into it.
+//
+// It holds what every feature needs: the stream and its index, the inbox, the
+// pending decisions, the budget and the settings. It names no feature. A feature
+// is a package that returns a Part, and a home is a list of parts.
 //
 // Open only reads state, so that a brief command can use a kernel too. Nothing
 // thinks, listens or starts a container until Start.
-//
-// Each wire method makes some parts, and starts nothing. What the daemon runs is
-// listed in daemon.go, what the prompt holds in prompt.go, the chat commands in
-// chat.go, and what status warns of in warnings.go.
 package kernel
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
-	"net"
-	"net/http"
+	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/bridges/sources"
-	"github.com/mull-agent/mull/bridges/sources/brief"
-	"github.com/mull-agent/mull/bridges/web"
-	"github.com/mull-agent/mull/cmd/mull/app/private"
-	"github.com/mull-agent/mull/cmd/mull/archive"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/clock"
-	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/logs"
 	"github.com/mull-agent/mull/internal/stream"
-	"github.com/mull-agent/mull/loop"
-	"github.com/mull-agent/mull/loop/holds"
-	"github.com/mull-agent/mull/loop/projects"
-	"github.com/mull-agent/mull/loop/schedules"
-	"github.com/mull-agent/mull/loop/tasks"
-	"github.com/mull-agent/mull/memory"
-	"github.com/mull-agent/mull/memory/choices"
-	"github.com/mull-agent/mull/memory/distill"
-	"github.com/mull-agent/mull/memory/evidence"
-	"github.com/mull-agent/mull/memory/forget"
-	"github.com/mull-agent/mull/memory/life"
-	"github.com/mull-agent/mull/sandbox"
-	"github.com/mull-agent/mull/sandbox/gate"
-	"github.com/mull-agent/mull/sandbox/gate/drafts"
-	"github.com/mull-agent/mull/sandbox/gate/mcp"
-	"github.com/mull-agent/mull/sandbox/gate/relay"
-	"github.com/mull-agent/mull/sandbox/gate/rules"
-	"github.com/mull-agent/mull/sandbox/gate/services"
-	"github.com/mull-agent/mull/thinkers"
-	"github.com/mull-agent/mull/tools/history"
-	"github.com/mull-agent/mull/tools/reload"
-	"github.com/mull-agent/mull/tools/skills"
 )
 
-// Options are a kernel's surroundings. Tests replace the clock, the stream's
-// files, the models and the sandbox.
+// Options are a kernel's surroundings.
 type Options struct {
-	Home   home.Home
-	Getenv func(string) string
-	Dial   model.Dial
-	// Sandbox makes a sandbox, and starts nothing.
-	Sandbox func(sandbox.Spec, sandbox.Host) Sandbox
+	Home     home.Home
+	Settings *Settings
 	// Clock and FS default to the system's clock and the home's stream folder.
 	Clock clock.Clock
 	FS    stream.FS
-	// AgentCall serves a mull command that was run in k's sandbox.
-	AgentCall func(ctx context.Context, k *Kernel, conn net.Conn)
-	// Log hears of problems that the stream cannot or need not hold.
-	Log      func(string)
+	// Print gets each line of the log.
+	Print func(line string)
+	// Progress, if set, hears how far a long catch-up has got.
 	Progress index.Progress
-	// Bridges makes the bridges that a config names, and starts nothing. It may be nil.
-	Bridges     func(cfg *config.Config, secret func(name string) string) []bridges.Link
-	SourceKinds sources.Kinds
-	// ServeWeb runs the app's server until ctx ends, and calls ready once it listens. Without it [web] does nothing.
-	ServeWeb func(ctx context.Context, k *Kernel, ready func(net.Addr)) error
-	// PushClient, if set, replaces the client that reaches push services.
-	PushClient *http.Client
-	// Unwatched keeps the daemon from watching files, as simulated time requires.
+	// StripReasoning takes a model's reasoning out of the replies that Ask returns.
+	StripReasoning func(reply string) string
+	// Only, if set, confines the home to one person.
+	Only *inbox.Only
+	// Payer, if set, is another home's budget, which pays for this one's calls.
+	Payer budget.Payer
+	// Unwatched keeps parts from watching files, as simulated time requires.
 	Unwatched bool
 }
 
-// Sandbox is what the kernel needs of a sandbox.Box.
-type Sandbox interface {
-	loop.Sandbox
-	io.Closer
-	Ready(ctx context.Context) error
-	Stop() error
-	Reset(ctx context.Context) error
-	Install(ctx context.Context, packages []string, progress io.Writer) error
-	Shell(ctx context.Context, in io.Reader, out io.Writer, opts sandbox.ShellOptions) (int, error)
-}
-
-// Kernel is an open home.
-//
-// A private conversation is a whole kernel too, in private/HANDLE. It reads the
-// shared mind, but holds no way to write to it or to the shared stream except
-// the budget, which passes on only costs, and /share.
+// Kernel is one open home. It knows no feature, and not whether it is private.
 type Kernel struct {
-	Options
+	*Settings
+
+	Home       home.Home
 	Mind, Desk files.Folder
-	// Shared is nil in the shared kernel. In a private one it is that kernel, and Audience is the person.
-	Shared   *Kernel
-	Audience string
+	Clock      clock.Clock
+	// Log is for the owner. What is logged as an error also shows in status, where the agent can read it.
+	Log *slog.Logger
+	// Unwatched keeps parts from watching files, as simulated time requires.
+	Unwatched bool
 
 	Stream    *stream.Stream
 	Index     *index.Index
+	Inbox     *inbox.Inbox
 	Decisions *decision.Pending
 	Budget    *budget.Budget
 
-	Inbox   *bridges.Inbox
-	Outbox  *bridges.Outbox
-	People  *bridges.People
-	Hub     *bridges.Hub
-	Sources *sources.Sources
-	Briefs  *brief.Briefs
+	// Parts is empty until the build function that was given to Open has returned.
+	Parts Parts
 
-	Loop      *loop.Loop
-	Tasks     *tasks.Tasks
-	Schedules *schedules.Schedules
-	Projects  *projects.Projects
-	Holds     holds.Holds
-
-	Skills   *skills.Skills
-	Thinkers *thinkers.Runner
-	Life     *life.Life
-	Memory   *memory.Store
-	Eraser   *forget.Eraser
-	Distill  *distill.Thinker
-	Choices  *choices.Choices
-
-	Box    Sandbox
-	Gate   *gate.Gate
-	Drafts *drafts.Store
-	Rules  *rules.Rules
-
-	// Only the shared kernel has these.
-	History  *history.History
-	Modes    *private.Modes
-	Devices  *web.Devices
-	Web      *web.Bridge
-	keeper   *reload.Reloader
-	privates privates
-	// Only a private one has this.
-	sharer *private.Sharer
-
-	settings  atomic.Pointer[settings]
-	reloader  reloader
-	running   atomic.Bool
-	problems  problems
-	tokenKey  string
-	openedAt  time.Time
-	temporary bool // Close removes the home
-
-	library   *thinkers.Library
-	recap     *life.Recap
-	reminder  *memory.Reminder
-	fetches   evidence.Fetches
-	services  *services.Services
-	servers   *mcp.Servers
-	relay     *relay.Relay
-	exporting sync.Mutex
-
-	lastTurn *stream.Fold[LastTurn]
-	sizes    *stream.Fold[[]Disk]
+	output         *logs.Output
+	stripReasoning func(string) string
+	tokenKey       string
+	refusals       refusals
+	running        atomic.Bool
 }
 
 // Open opens a home, and completes it if it holds only its config. The caller holds the home's lock.
-func Open(ctx context.Context, opts Options) (*Kernel, error) {
-	k := newKernel(opts)
-	if err := k.load(ctx); err != nil {
+//
+// It calls build, in which parts add their folds and tables but read none. It then
+// restores them, and refuses any that is added later.
+func Open(ctx context.Context, o Options, build func(*Kernel) []Part) (*Kernel, error) {
+	k, err := newKernel(o)
+	if err != nil {
 		return nil, err
+	}
+	k.Parts = build(k)
+	if err := k.Index.Open(ctx); err != nil { // which brings the folds up to date
+		return nil, errors.Join(err, k.Stream.Close())
+	}
+	if err := k.Parts.opened(ctx); err != nil {
+		return nil, errors.Join(err, k.Close())
 	}
 	return k, nil
 }
 
-func newKernel(opts Options) *Kernel {
-	k := &Kernel{Options: opts, Mind: files.Folder(opts.Home.Path("mind")), Desk: files.Folder(opts.Home.Path("desk"))}
-	k.Clock = cmp.Or[clock.Clock](k.Clock, clock.System{})
-	k.FS = cmp.Or[stream.FS](k.FS, stream.Dir(k.Home.Path("stream")))
-	return k
+func newKernel(o Options) (*Kernel, error) {
+	if o.Clock == nil {
+		o.Clock = clock.System{}
+	}
+	if o.FS == nil {
+		o.FS = stream.Dir(o.Home.Path("stream"))
+	}
+	output := logs.New(o.Print, o.Settings.Scrub, o.Clock)
+	k := &Kernel{
+		Settings: o.Settings, Home: o.Home, Clock: o.Clock, Log: output.Logger(), Unwatched: o.Unwatched,
+		Mind: files.Folder(o.Home.Path("mind")), Desk: files.Folder(o.Home.Path("desk")),
+		output: output, stripReasoning: o.StripReasoning, tokenKey: rand.Text(),
+	}
+	var err error
+	k.Stream, err = stream.Open(stream.Options{FS: o.FS, Clock: o.Clock, Scrub: k.Scrub, Log: k.Log})
+	if err != nil {
+		return nil, err
+	}
+	if err := k.makeFolders(); err != nil {
+		return nil, errors.Join(err, k.Stream.Close())
+	}
+	k.Index = index.New(o.Home.Path("index.db"), k.Stream, o.Progress, k.Log)
+	k.Inbox = inbox.New(k.Stream, k.Index, &k.Parts, o.Only)
+	k.Decisions = decision.New(k.Stream, k.Inbox, o.Only)
+	k.Budget = budget.New(budget.Options{
+		Stream: k.Stream, Index: k.Index, Decisions: k.Decisions, Teller: k.Inbox,
+		Config: k.Config, Log: k.Log, Payer: o.Payer,
+	})
+	return k, nil
 }
 
-func (k *Kernel) load(ctx context.Context) (err error) {
-	if k.settings.Load() == nil {
-		if err := k.loadSettings(); err != nil {
-			return err
-		}
-	}
-	if err := archive.Finish(k.Home); err != nil {
-		return fmt.Errorf("completing an import that was cut short: %w", err)
-	}
-	if k.Stream, err = stream.Open(stream.Options{FS: k.FS, Clock: k.Clock, Scrub: k.Scrub, Failed: k.report}); err != nil {
+func (k *Kernel) makeFolders() error {
+	if err := os.Chmod(string(k.Home), 0o700); err != nil {
 		return err
 	}
-	if err := errors.Join(os.Chmod(string(k.Home), 0o700), os.MkdirAll(string(k.Desk), 0o755)); err != nil {
-		return errors.Join(err, k.Stream.Close())
-	}
-	k.wire()
-	if err := k.Index.Open(ctx); err != nil { // which brings the folds up to date
-		return errors.Join(err, k.Stream.Close())
-	}
-	if k.Shared == nil {
-		err = k.keeper.Open(ctx)
-	}
-	if err := errors.Join(err, k.Sources.Load(ctx)); err != nil {
-		return errors.Join(err, k.Close())
-	}
-	return nil
+	return os.MkdirAll(string(k.Desk), 0o755)
 }
 
-func (k *Kernel) wire() {
-	k.reloader.started = k.Config()
-	k.Index = index.New(k.Home.Path("index.db"), k.Stream, k.Progress)
-	k.Inbox = bridges.NewInbox(k.Stream, k.Index)
-	k.Decisions = decision.New(k.Stream, k.Inbox)
-	k.Budget = budget.New(k.Stream, k.Index, k.Decisions, k.Inbox, k.Config)
-	k.Life = life.New(k.Stream)
-
-	k.wireSandbox()
-	k.wireLoop()
-	k.wireFiles()
-	k.wireThinkers()
-	k.wireBridges()
-	k.wireWork()
-	k.wireMemory()
-	k.wireChoices()
-	k.wireGate()
-	k.wireSources()
-	k.wireUpkeep()
-	k.wireHealth()
-	k.Inbox.Handle(k.chatCommands()...)
-	if k.Shared == nil {
-		k.wireKeeper()
-		k.wireWeb()
-	} else {
-		k.wireWalls()
+// Start makes this process the daemon, until ctx ends. wait returns once every part has stopped.
+func (k *Kernel) Start(ctx context.Context) (wait func()) {
+	k.running.Store(true)
+	workers := []func(context.Context){k.Index.Follow, k.Decisions.Expire, k.Budget.Keep}
+	for _, p := range k.Parts {
+		if p.Starting != nil {
+			p.Starting(ctx)
+		}
+		workers = append(workers, p.Run...)
 	}
-	k.wirePrompt()
-	k.Loop.Init()
+	var group sync.WaitGroup
+	for _, work := range workers {
+		group.Go(func() { work(ctx) })
+	}
+	return group.Wait
 }
 
-// Close saves a snapshot and releases everything.
-func (k *Kernel) Close() (err error) {
-	for _, p := range k.Privates() {
-		err = errors.Join(err, p.Close())
+// Running reports whether this is the daemon, rather than a brief command.
+func (k *Kernel) Running() bool { return k.running.Load() }
+
+// Close closes the parts, the last one first. It then saves a snapshot, and closes the stream.
+func (k *Kernel) Close() error {
+	var errs []error
+	for _, p := range slices.Backward(k.Parts) {
+		if p.Close != nil {
+			errs = append(errs, p.Close())
+		}
 	}
-	k.Loop.Wait() // for a brief command's jobs to record their end
-	err = errors.Join(err, k.Box.Close())
-	k.report(k.Index.Close(context.Background())) // a cache that lags catches up at the next start
-	err = errors.Join(err, k.relay.Close(), k.servers.Close(), k.services.Close(), k.Stream.Close())
-	if k.temporary {
-		err = errors.Join(err, os.RemoveAll(string(k.Home)))
+	k.Report(k.Index.Close(context.Background())) // an index that lags catches up at the next start
+	return errors.Join(append(errs, k.Stream.Close())...)
+}
+
+// Report logs an error that background work has nobody to return to. It ignores nil.
+func (k *Kernel) Report(err error) { logs.Problem(k.Log, err) }
+
+// After makes a worker for Part.Run that calls step at the start, and after each event of these types.
+func (k *Kernel) After(step func(context.Context) error, types ...string) func(context.Context) {
+	return func(ctx context.Context) {
+		k.Stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) { return time.Time{}, step(ctx) }, types...)
 	}
-	return err
+}
+
+// Warnings returns all that status warns of, each once and with no secret in it.
+func (k *Kernel) Warnings() []string {
+	all := k.output.Problems()
+	if fault := k.Stream.Fault(); fault != nil {
+		all = append(all, fault.Error())
+	}
+	all = slices.Concat(all, k.Budget.Warnings(), k.Models().Warnings(), k.Parts.warnings())
+
+	warnings := []string{}
+	for _, warning := range all {
+		if warning = k.Scrub(warning); !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+// Bookkeeping lists the types of event that a person reading the stream can do without.
+func (k *Kernel) Bookkeeping() []string {
+	types := []string{budget.Reserved, budget.Spent, decision.Asked}
+	for _, p := range k.Parts {
+		types = append(types, p.Bookkeeping...)
+	}
+	return types
 }

@@ -1,12 +1,37 @@
 package kernel
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/model"
 )
 
-// settings are the owner's files as last read. They are replaced whole.
-type settings struct {
+// Settings are the owner's config.toml and secrets.env, as they were last accepted.
+// They are safe for concurrent use.
+type Settings struct {
+	source  SettingsSource
+	current atomic.Pointer[snapshot]
+	// parent is set if these settings are a copy of another home's.
+	parent *Settings
+}
+
+// SettingsSource says where settings come from, and how their models are reached.
+type SettingsSource struct {
+	Home   home.Home
+	Getenv func(string) string
+	Dial   model.Dial
+	Clock  clock.Clock
+}
+
+// snapshot is one reading of the files. It is replaced whole, and never changed.
+type snapshot struct {
 	config  *config.Config
 	secrets config.Secrets
 	models  *model.Router
@@ -14,42 +39,87 @@ type settings struct {
 	digest  string // of the files
 }
 
-func (k *Kernel) loadSettings() error {
-	if k.Shared != nil {
-		k.followSettings()
-		return nil
-	}
-	s, err := k.readSettings(nil)
-	if err == nil {
-		k.settings.Store(s)
-	}
-	return err
-}
+// SettingsFiles names the files of a home that hold its settings.
+func SettingsFiles() []string { return []string{"config.toml", "secrets.env"} }
 
-// followSettings gives a private kernel the settings in force, which need not be
-// those on disk. Its router is its own, since a model's errors may quote a prompt.
-func (k *Kernel) followSettings() {
-	s := *k.Shared.settings.Load()
-	s.models = model.NewRouter(s.config.Models, s.secrets.Get, k.Dial, k.Clock)
-	k.settings.Store(&s)
-}
-
-// readSettings adds to the secrets that were hidden before, since a key that was replaced
-// may still be valid. Even with an error, its result has those that it could read.
-func (k *Kernel) readSettings(hidden config.Scrubber) (s *settings, err error) {
-	s = &settings{digest: k.settingsDigest(), hidden: hidden}
-	if s.secrets, err = config.LoadSecrets(string(k.Home), k.Getenv); err != nil {
-		return s, err
+// LoadSettings reads a home's settings.
+func LoadSettings(source SettingsSource) (*Settings, error) {
+	s := &Settings{source: source}
+	first, err := s.read(nil)
+	if err != nil {
+		return nil, err
 	}
-	s.hidden = s.hidden.With(s.secrets.Values()...)
-	if s.config, err = config.Load(string(k.Home)); err != nil {
-		return s, err
-	}
-	for _, name := range SecretNames(s.config) {
-		s.hidden = s.hidden.With(s.secrets.Get(name)) // it may come from the environment
-	}
-	s.models = model.NewRouter(s.config.Models, s.secrets.Get, k.Dial, k.Clock)
+	s.current.Store(first)
 	return s, nil
+}
+
+// Copy returns settings for another home, with cfg as their config and the same secrets.
+// The copy has a router of its own, since a model's errors may quote a prompt.
+func (s *Settings) Copy(cfg *config.Config) *Settings {
+	child := &Settings{source: s.source, parent: s}
+	child.Follow(cfg)
+	return child
+}
+
+// Follow gives a copy a new config, and the secrets that its original has now.
+func (s *Settings) Follow(cfg *config.Config) {
+	next := *s.parent.current.Load()
+	next.config = cfg
+	next.models = s.router(&next)
+	s.current.Store(&next)
+}
+
+// Reload reads the files again if they have changed, and reports whether it put them
+// in force. Files that are wrong, or that accept refuses, leave the old settings in
+// force. Calls must not overlap.
+func (s *Settings) Reload(accept func(*config.Config, *model.Router) error) (changed bool, err error) {
+	old := s.current.Load()
+	if s.digest() == old.digest {
+		return false, nil
+	}
+	next, err := s.read(old.hidden)
+	if err == nil {
+		err = accept(next.config, next.models)
+	}
+	if err != nil {
+		kept := *old
+		kept.hidden = next.hidden // a new key is a secret even while the config is wrong
+		s.current.Store(&kept)
+		return false, err
+	}
+	s.current.Store(next)
+	return true, nil
+}
+
+// read adds to the secrets that were hidden before, since a key that was replaced may
+// still be valid. Even with an error, its result hides those that it could read.
+func (s *Settings) read(hidden config.Scrubber) (next *snapshot, err error) {
+	next = &snapshot{digest: s.digest(), hidden: hidden}
+	if next.secrets, err = config.LoadSecrets(string(s.source.Home), s.source.Getenv); err != nil {
+		return next, err
+	}
+	next.hidden = next.hidden.With(next.secrets.Values()...)
+	if next.config, err = config.Load(string(s.source.Home)); err != nil {
+		return next, err
+	}
+	for _, name := range SecretNames(next.config) {
+		next.hidden = next.hidden.With(next.secrets.Get(name)) // it may come from the environment
+	}
+	next.models = s.router(next)
+	return next, nil
+}
+
+func (s *Settings) router(of *snapshot) *model.Router {
+	return model.NewRouter(of.config.Models, of.secrets.Get, s.source.Dial, s.source.Clock)
+}
+
+func (s *Settings) digest() string {
+	hash := sha256.New()
+	for _, name := range SettingsFiles() {
+		data, _ := os.ReadFile(s.source.Home.Path(name)) // loading the file says why it cannot be read
+		hash.Write(append(data, 0))
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
 // SecretNames lists the variables that a config takes keys from, those of presets included.
@@ -61,14 +131,28 @@ func SecretNames(cfg *config.Config) []string {
 	return names
 }
 
-// Config is config.toml as it stands.
-func (k *Kernel) Config() *config.Config { return k.settings.Load().config }
+// Config is the config in force. Each reload makes a new one.
+func (s *Settings) Config() *config.Config { return s.current.Load().config }
 
-// Models is the router for that config.
-func (k *Kernel) Models() *model.Router { return k.settings.Load().models }
+// Zone is the agent's time zone.
+func (s *Settings) Zone() *time.Location { return s.Config().Location }
+
+// Models is the router for the config in force. Each reload makes a new one.
+func (s *Settings) Models() *model.Router { return s.current.Load().models }
 
 // Secret returns a key by the name of its variable, or "".
-func (k *Kernel) Secret(name string) string { return k.settings.Load().secrets.Get(name) }
+func (s *Settings) Secret(name string) string { return s.current.Load().secrets.Get(name) }
+
+// Getenv reads the environment that mull was started in.
+func (s *Settings) Getenv(name string) string { return s.source.Getenv(name) }
+
+// Hidden returns every secret that has been seen since mull started.
+func (s *Settings) Hidden() config.Scrubber {
+	if s.parent != nil {
+		return s.parent.Hidden()
+	}
+	return s.current.Load().hidden
+}
 
 // Scrub removes every known secret from text.
-func (k *Kernel) Scrub(text string) string { return k.root().settings.Load().hidden.Scrub(text) }
+func (s *Settings) Scrub(text string) string { return s.Hidden().Scrub(text) }

@@ -26,12 +26,21 @@ type fold interface {
 	load(json.RawMessage) error
 }
 
-// NewFold adds a fold to s, before Restore. Give it a new name when the meaning
-// of its state changes, so that old snapshots are not used.
+// NewFold adds a fold to s. Give it a new name when the meaning of its state
+// changes, so that old snapshots are not used.
+//
+// It panics after Restore, since the fold would start empty, and on a name that
+// is taken, since the other fold would stop. Both are mistakes in a list of parts.
 func NewFold[S any](s *Stream, name string, apply func(*S, event.Event)) *Fold[S] {
 	f := &Fold[S]{state: new(S), step: apply}
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if s.restored {
+		panic(fmt.Sprintf("stream: the fold %q was added after the others were restored; add it in its part's constructor", name))
+	}
+	if s.folds[name] != nil {
+		panic(fmt.Sprintf("stream: two folds are named %q", name))
+	}
 	s.folds[name] = f
 	return f
 }
@@ -134,6 +143,7 @@ func (s *Stream) Restore(from Snapshot, progress func(done, total int64)) error 
 func (s *Stream) replay(from Snapshot, progress func(done, total int64)) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	s.restored = true
 	fits := from.Seq > 0 && s.Holds(from.Seq, from.Chain)
 	for name, f := range s.folds {
 		fits = fits && f.load(from.Folds[name]) == nil

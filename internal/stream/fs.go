@@ -6,6 +6,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/mull-agent/mull/internal/files"
 )
 
 // FS is the folder that a stream lives in. Names use slashes. Tests replace it
@@ -101,34 +103,36 @@ func (f osFile) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-// writeTemp makes a synced file named name + ".tmp", ready to be renamed.
+// disk is an FS as package files replaces files on it.
+type disk struct{ FS }
+
+// Create overwrites a file that a crash left behind.
+func (d disk) Create(name string) (files.File, error) {
+	f, err := d.Open(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return nil, err
+	}
+	return sequential{f, io.NewOffsetWriter(f, 0)}, nil
+}
+
+// sequential is a File that is written from its start.
+type sequential struct {
+	File
+	io.Writer
+}
+
+// writeTemp makes a synced file named name + ".tmp", ready to be published.
 func writeTemp(fsys FS, name string, content io.Reader) (temp string, size int64, err error) {
 	temp = name + ".tmp"
-	f, err := fsys.Open(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
-	if err != nil {
-		return "", 0, err
-	}
-	if size, err = io.Copy(io.NewOffsetWriter(f, 0), content); err == nil {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err != nil {
-		return "", 0, errors.Join(err, fsys.Remove(temp))
-	}
-	return temp, size, nil
-}
-
-func publish(fsys FS, temp, name string) error {
-	if err := fsys.Rename(temp, name); err != nil {
+	err = files.Stage(disk{fsys}, temp, func(w io.Writer) (err error) {
+		size, err = io.Copy(w, content)
 		return err
-	}
-	return fsys.SyncDir(path.Dir(name))
+	})
+	return temp, size, err
 }
 
-// replace writes a whole file, so that a crash leaves either the old or the new.
+func publish(fsys FS, temp, name string) error { return files.Publish(disk{fsys}, temp, name) }
+
 func replace(fsys FS, name string, content io.Reader) error {
-	temp, _, err := writeTemp(fsys, name, content)
-	if err != nil {
-		return err
-	}
-	return publish(fsys, temp, name)
+	return files.Replace(disk{fsys}, name+".tmp", name, files.From(content))
 }

@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
@@ -36,8 +37,8 @@ type Options struct {
 	Clock clock.Clock
 	// Scrub, if set, removes secrets from text before it is written.
 	Scrub func(string) string
-	// Failed, if set, hears of background work that failed and will be retried.
-	Failed func(error)
+	// Log, if set, hears of background work that failed and will be retried.
+	Log *slog.Logger
 	// SegmentBytes, if set, closes segments sooner than the usual 2 MiB.
 	SegmentBytes int64
 }
@@ -48,11 +49,12 @@ type Stream struct {
 
 	rewriting sync.Mutex // held while a closed segment is replaced
 
-	writing sync.Mutex // held from deciding what to append until the folds have it
-	active  File
-	unsure  bool // a failed write may have left bytes after size
-	folds   map[string]fold
-	loss    string // what opening found to be lost, for Restore to record
+	writing  sync.Mutex // held from deciding what to append until the folds have it
+	active   File
+	unsure   bool // a failed write may have left bytes after size
+	folds    map[string]fold
+	restored bool   // after which no fold may be added
+	loss     string // what opening found to be lost, for Restore to record
 
 	mu       sync.RWMutex // guards the rest; changing them also takes writing
 	segments []int64
@@ -71,6 +73,9 @@ func Open(opts Options) (*Stream, error) {
 		return nil, err
 	}
 	opts.SegmentBytes = min(cmp.Or(opts.SegmentBytes, segmentBytes), segmentBytes)
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
 	s := &Stream{opts: opts, segments: segments, folds: map[string]fold{}, watchers: map[*watcher]struct{}{}}
 	if len(segments) == 0 {
 		return s, nil

@@ -34,9 +34,16 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, fsys stream.FS) *stream.Stream {
 	t.Helper()
+	s := unrestored(t, fsys)
+	must(t, s.Restore(stream.Snapshot{}, nil))
+	return s
+}
+
+// unrestored is open for a test that adds a fold.
+func unrestored(t testing.TB, fsys stream.FS) *stream.Stream {
+	t.Helper()
 	s, err := stream.Open(stream.Options{FS: fsys, Clock: clock.System{}, SegmentBytes: smallSegment})
 	must(t, err)
-	must(t, s.Restore(stream.Snapshot{}, nil))
 	return s
 }
 
@@ -279,7 +286,7 @@ func TestSecretsAreRemovedAndDetailStaysJSON(t *testing.T) {
 }
 
 func TestAnEventThatAFoldNamesCanBeRead(t *testing.T) {
-	s := open(t, streamtest.New())
+	s := unrestored(t, streamtest.New())
 	read := stream.NewFold(s, "read", func(read *string, e event.Event) {
 		got, err := s.Get(e.Seq) // as another goroutine may, the instant that a fold has it
 		must(t, err)
@@ -293,7 +300,7 @@ func TestAnEventThatAFoldNamesCanBeRead(t *testing.T) {
 
 func TestASnapshotOfAnotherStreamIsNotUsed(t *testing.T) {
 	count := func(disk stream.FS, from stream.Snapshot) (stream.Snapshot, []string) {
-		s := open(t, disk)
+		s := unrestored(t, disk)
 		chains := stream.NewFold(s, "chains", func(chains *[]string, e event.Event) { *chains = append(*chains, e.Chain) })
 		must(t, s.Restore(from, nil))
 		snapshot, err := s.Snapshot()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/logs"
 )
 
 type watcher struct {
@@ -68,7 +69,7 @@ func (s *Stream) OnEvents(ctx context.Context, step Step, types ...string) {
 	for failures := 0; ctx.Err() == nil; {
 		next, err := step(ctx)
 		if err != nil && ctx.Err() == nil {
-			s.Report(err)
+			logs.Problem(s.opts.Log, err)
 			clock.Wait(ctx, s.opts.Clock, clock.Backoff(time.Second, time.Minute, failures), nil)
 			failures++
 			continue
@@ -82,13 +83,6 @@ func (s *Stream) OnEvents(ctx context.Context, step Step, types ...string) {
 	}
 }
 
-// Report passes on an error that background work has nobody to return to. It ignores nil.
-func (s *Stream) Report(err error) {
-	if err != nil && s.opts.Failed != nil {
-		s.opts.Failed(err)
-	}
-}
-
 // Retry calls try until it succeeds, for a record that must not be lost to a
 // full disk. It gives up when ctx ends, or when trying again cannot help.
 func (s *Stream) Retry(ctx context.Context, try func() error) error {
@@ -97,7 +91,7 @@ func (s *Stream) Retry(ctx context.Context, try func() error) error {
 		if !errors.Is(err, ErrDisk) {
 			return err
 		}
-		s.Report(err)
+		logs.Problem(s.opts.Log, err)
 		if !clock.Wait(ctx, s.opts.Clock, clock.Backoff(time.Second, 10*time.Second, failures), nil) {
 			return err
 		}

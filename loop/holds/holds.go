@@ -12,17 +12,28 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
-	"github.com/mull-agent/mull/loop/prompt"
+	"github.com/mull-agent/mull/loop/jobs"
 )
 
 const maxClaims = 500
 
-// Holds is every resource that is held. The zero value is ready.
+// Holds is every resource that is held.
 type Holds struct {
+	jobs *jobs.Table
+
 	mu     sync.Mutex
 	queues map[string][]*claim // the first of each holds it
 	claims int
+}
+
+// New returns holds that know which jobs wait for which.
+func New(table *jobs.Table) *Holds { return &Holds{jobs: table} }
+
+// Part shows in the prompt who holds what.
+func (h *Holds) Part() kernel.Part {
+	return kernel.Part{Name: "holds", Now: []kernel.Section{h.section}}
 }
 
 type claim struct {
@@ -56,9 +67,11 @@ func (h *Holds) join(name string, c *claim) error {
 	if own := h.waitsFor(name, c.lineage, map[string]bool{}); own != "" {
 		holder := h.queues[name][0].lineage[0]
 		if holder == own {
-			return fmt.Errorf("%s is already held by %s, which this command is part of, so waiting would never end; run the command directly", name, own)
+			return fmt.Errorf("%s is already held by %s, which this command is part of, so waiting would never end; "+
+				"run the command directly", name, own)
 		}
-		return fmt.Errorf("%s is held by %s, which waits for something that %s holds, so neither would ever end; take holds in the same order", name, holder, own)
+		return fmt.Errorf("%s is held by %s, which waits for something that %s holds, so neither would ever end; "+
+			"take holds in the same order", name, holder, own)
 	}
 	if h.queues == nil {
 		h.queues = map[string][]*claim{}
@@ -104,8 +117,8 @@ func (h *Holds) leave(name string, c *claim) {
 	}
 }
 
-// Section is the part of <now> that says who holds what, and who waits.
-func (h *Holds) Section(context.Context, prompt.Situation) string {
+// section is the part of <now> that says who holds what, and who waits.
+func (h *Holds) section(context.Context, kernel.Situation) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var lines []string

@@ -1,5 +1,6 @@
-// Package jobs is the fold of work that is under way: blocks that have no
-// output yet, and jobs that have not ended.
+// Package jobs is work that runs beside the mind: a command, or a sub-mind with a
+// branch of its own. The Table is the fold of the jobs that have not ended, and the
+// Supervisor starts, steers, stops and resumes them.
 //
 // Jobs form trees. Depth, fan-out and money are bounded over a whole tree, and
 // a job that would exceed a bound is refused rather than queued, so parents that
@@ -8,27 +9,24 @@ package jobs
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/memory/life"
 )
 
 // The types of event in this fold. All are on the job's own branch.
 const (
 	// Started has a Spec as its Data, and the command or goal as its Text.
-	Started = "job"
+	Started = event.Goal
 	// Ended has an Ending as its Data, and the output or answer as its Text.
 	Ended = "job-end"
 	// Told steers a job while it runs.
-	Told = "tell"
+	Told = event.Tell
 	// Attached and Detached open and close a person's direct line to a job.
 	Attached = "attach"
 	Detached = "detach"
@@ -72,15 +70,15 @@ type Limits struct {
 func (l Limits) Time() time.Duration { return time.Duration(l.MaxSeconds * float64(time.Second)) }
 
 // State is how a job stands.
-type State string
+type State = loop.State
 
 // The states of a job.
 const (
 	Running State = "running"
-	Done    State = "done"
-	Failed  State = "failed"
-	Stopped State = "stopped"
-	Unknown State = "outcome unknown"
+	Done          = loop.Done
+	Failed        = loop.Failed
+	Stopped       = loop.Stopped
+	Unknown       = loop.Unknown
 )
 
 // Progress is what a job has done so far. USD includes its descendants.
@@ -140,143 +138,5 @@ type Line struct{ Job, Person, Conversation string }
 // Message is an open message that went straight to a job.
 type Message struct {
 	Job string
-	bridges.Open
-}
-
-// Jobs is the fold.
-type Jobs struct {
-	state    *stream.Fold[state]
-	underWay underWay
-}
-
-type state struct {
-	Running []Job
-	// Blocks has, for each branch, the command that waits for its output.
-	Blocks   map[string]int64
-	Lines    []Line
-	Messages []Message
-}
-
-// New adds the fold to s.
-func New(s *stream.Stream) *Jobs {
-	return &Jobs{
-		state:    stream.NewFold(s, "jobs/2", (*state).apply),
-		underWay: underWay{calls: map[*call]bool{}, settled: make(chan struct{})},
-	}
-}
-
-func (s *state) apply(e event.Event) {
-	switch e.Type {
-	case event.Command:
-		if s.Blocks == nil {
-			s.Blocks = map[string]int64{}
-		}
-		s.Blocks[e.Branch] = e.Seq
-	case event.Output:
-		delete(s.Blocks, e.Branch)
-	case Started:
-		s.Running = append(s.Running, From(e))
-		for _, above := range s.lineage(e.Branch)[1:] {
-			above.Descendants++
-		}
-	case Ended:
-		s.Running = slices.DeleteFunc(s.Running, func(j Job) bool { return j.ID == e.Branch })
-		s.Lines = slices.DeleteFunc(s.Lines, func(l Line) bool { return l.Job == e.Branch })
-		delete(s.Blocks, e.Branch)
-	case budget.Spent:
-		for _, job := range s.lineage(e.Branch) {
-			job.USD += event.Unpack[budget.Entry](e.Data).USD
-		}
-	case event.Observation:
-		if job := s.find(e.Actor); job != nil {
-			job.Notes++
-		}
-	default:
-		s.talk(e)
-	}
-	if job := s.find(e.Branch); job != nil {
-		job.note(e)
-	}
-}
-
-func (j *Job) note(e event.Event) {
-	j.Active = e.Time
-	switch e.Type {
-	case event.Thought:
-		j.Thought = e.Seq
-	case Told, event.Message:
-		j.Heard = e.Seq
-	}
-	if startsBatch := e.Batch[0] == 0 || e.Batch[0] == e.Seq; startsBatch && e.Actor == j.ID && e.Origin == "" {
-		j.Turns++
-	}
-}
-
-func (s *state) talk(e event.Event) {
-	switch e.Type {
-	case Attached, Detached:
-		s.Lines = slices.DeleteFunc(s.Lines, func(l Line) bool { return l.Person == e.From && l.Conversation == e.Conversation })
-		if e.Type == Attached && s.find(e.Branch) != nil {
-			s.Lines = append(s.Lines, Line{e.Branch, e.From, e.Conversation})
-		}
-	case event.Message:
-		if _, err := SeqOf(e.Branch); err == nil {
-			s.Messages = append(s.Messages, Message{e.Branch, bridges.Open{Seq: e.Seq, From: e.From, Conversation: e.Conversation, Time: e.Time}})
-		}
-	case event.Say, event.Pass:
-		s.Messages = slices.DeleteFunc(s.Messages, func(m Message) bool { return slices.Contains(e.Re, m.Seq) })
-	}
-}
-
-func (s *state) find(id string) *Job {
-	if i := slices.IndexFunc(s.Running, func(j Job) bool { return j.ID == id }); i >= 0 {
-		return &s.Running[i]
-	}
-	return nil
-}
-
-// lineage is a job and then its ancestors, as far as they run.
-func (s *state) lineage(id string) (jobs []*Job) {
-	for job := s.find(id); job != nil && len(jobs) <= maxDepth; job = s.find(job.Parent) {
-		jobs = append(jobs, job)
-	}
-	return jobs
-}
-
-// Lineage returns a running job and then its ancestors. For any other branch it is empty.
-func (j *Jobs) Lineage(id string) (jobs []Job) {
-	j.state.Read(func(s *state) {
-		for _, job := range s.lineage(id) {
-			jobs = append(jobs, *job)
-		}
-	})
-	return jobs
-}
-
-// Get returns a job if it is running.
-func (j *Jobs) Get(id string) (Job, bool) {
-	if lineage := j.Lineage(id); len(lineage) > 0 {
-		return lineage[0], true
-	}
-	return Job{}, false
-}
-
-// Running returns the jobs that have not ended, oldest first.
-func (j *Jobs) Running() []Job {
-	return stream.View(j.state, func(s *state) []Job { return slices.Clone(s.Running) })
-}
-
-// Blocks returns the commands that have no output, oldest first.
-func (j *Jobs) Blocks() []int64 {
-	return stream.View(j.state, func(s *state) []int64 { return slices.Sorted(maps.Values(s.Blocks)) })
-}
-
-// Lines returns the direct lines that are open.
-func (j *Jobs) Lines() []Line {
-	return stream.View(j.state, func(s *state) []Line { return slices.Clone(s.Lines) })
-}
-
-// Messages returns the messages to jobs that have no answer.
-func (j *Jobs) Messages() []Message {
-	return stream.View(j.state, func(s *state) []Message { return slices.Clone(s.Messages) })
+	inbox.Open
 }

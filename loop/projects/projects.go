@@ -6,6 +6,7 @@ package projects
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,10 +19,13 @@ import (
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/sandbox"
 )
 
 // Ruled is the type of the event in which the owner pauses, drops or resumes a project.
@@ -67,21 +71,29 @@ type ruling struct {
 // ledger charges unprompted work to the project whose folder a block last named, until the mind rests.
 type ledger struct {
 	Accounts map[string]Account
-	// Working is the project of each branch. Unclaimed is what the mind's newest call cost if it had none.
-	Working   map[string]string
+	// Working is the project of each branch.
+	Working map[string]string
+	// Unclaimed is the cost of the mind's newest call, if it had no project. A block that names one takes it on.
 	Unclaimed float64
 }
 
 // Projects reads the mind's projects.
 type Projects struct {
-	stream *stream.Stream
-	mind   files.Folder
-	ledger *stream.Fold[ledger]
+	k          *kernel.Kernel
+	box        sandbox.Sandbox
+	tasks      *tasks.Tasks
+	supervisor *jobs.Supervisor
+	ledger     *stream.Fold[ledger]
 }
 
-// New adds the fold to s.
-func New(s *stream.Stream, mind files.Folder) *Projects {
-	return &Projects{s, mind, stream.NewFold(s, "projects", (*ledger).apply)}
+// New adds the fold to the stream.
+func New(k *kernel.Kernel, box sandbox.Sandbox, ts *tasks.Tasks, supervisor *jobs.Supervisor) *Projects {
+	return &Projects{k, box, ts, supervisor, stream.NewFold(k.Stream, "projects", (*ledger).apply)}
+}
+
+// Part brings projects forward in the prompt.
+func (p *Projects) Part() kernel.Part {
+	return kernel.Part{Name: "projects", Now: []kernel.Section{p.section}}
 }
 
 func (l *ledger) apply(e event.Event) {
@@ -118,17 +130,23 @@ func (l *ledger) apply(e event.Event) {
 func (l *ledger) edit(name string, change func(*Account)) {
 	account, known := l.Accounts[name]
 	if !known && len(l.Accounts) >= 2*maxProjects {
-		delete(l.Accounts, slices.MinFunc(slices.Sorted(maps.Keys(l.Accounts)), func(a, b string) int {
-			return cmp.Or(cmp.Compare(l.Accounts[a].Ruling, l.Accounts[b].Ruling), l.Accounts[a].Worked.Compare(l.Accounts[b].Worked))
-		}))
+		delete(l.Accounts, l.leastNeeded())
 	}
 	change(&account)
 	l.Accounts[name] = account
 }
 
+// leastNeeded names the account to drop: one with no ruling if there is any, and of those the longest untouched.
+func (l *ledger) leastNeeded() string {
+	return slices.MinFunc(slices.Sorted(maps.Keys(l.Accounts)), func(nameA, nameB string) int {
+		a, b := l.Accounts[nameA], l.Accounts[nameB]
+		return cmp.Or(cmp.Compare(a.Ruling, b.Ruling), a.Worked.Compare(b.Worked))
+	})
+}
+
 // List returns the projects, the most lately worked on first.
 func (p *Projects) List() (list []Project, err error) {
-	err = p.mind.Do(func(root *os.Root) error {
+	err = p.k.Mind.Do(func(root *os.Root) error {
 		entries, err := files.EntriesIn(root, "projects")
 		for _, entry := range entries[:min(len(entries), maxProjects)] {
 			if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
@@ -176,39 +194,56 @@ func (p Project) stateWord() string {
 	return strings.Trim(word, ".,:;")
 }
 
-// Rule pauses, drops or resumes a project for the owner. It returns the project's running jobs.
-func (p *Projects) Rule(name, verdict, reason string) (running []string, err error) {
+// Rule pauses, drops or resumes a project for the owner, and stops the jobs of one that is not to go on.
+func (p *Projects) Rule(name, verdict, reason string) error {
 	list, err := p.List()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !slices.ContainsFunc(list, func(project Project) bool { return project.Name == name }) {
-		return nil, fmt.Errorf("there is no project %q; `mull project list` shows them", name)
+		return fmt.Errorf("there is no project %q; `mull project list` shows them", name)
 	}
+	words := strings.TrimSpace(fmt.Sprintf("The owner has %s the project %s. %s", verdict, name, reason))
+	errs := []error{p.k.Stream.Record(
+		event.Event{Type: Ruled, Actor: event.Owner, Data: event.Pack(ruling{name, verdict})},
+		event.Event{Type: event.Observation, Origin: "project", Text: words},
+	)}
+	if verdict != Resumed {
+		for _, id := range p.jobsOf(name) {
+			errs = append(errs, p.supervisor.Stop(id))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Projects) jobsOf(name string) (ids []string) {
 	p.ledger.Read(func(l *ledger) {
 		for branch, working := range l.Working {
 			if working == name && branch != event.Mind {
-				running = append(running, branch)
+				ids = append(ids, branch)
 			}
 		}
 	})
-	return running, p.stream.Record(
-		event.Event{Type: Ruled, Actor: event.Owner, Data: event.Pack(ruling{name, verdict})},
-		event.Event{Type: event.Observation, Origin: "project", Text: strings.TrimSpace(fmt.Sprintf("The owner has %s the project %s. %s", verdict, name, reason))})
+	return ids
 }
 
 // Suggest passes on an idea of the owner's. It is no order, so it stays on the unprompted share.
 func (p *Projects) Suggest(idea string) error {
-	return p.stream.Record(event.Event{
-		Type: event.Observation, Origin: "project", Cause: event.Self, Wake: true, Text: "The owner suggests a project, for when you have time: " + idea,
+	return p.k.Stream.Record(event.Event{
+		Type: event.Observation, Origin: "project", Cause: event.Self, Wake: true,
+		Text: "The owner suggests a project, for when you have time: " + idea,
 	})
 }
 
-// Forward is what <now> says when nothing is owed: the two latest projects and
-// the most neglected, or with none an invitation. mind is its path in the sandbox.
-func (p *Projects) Forward(mind string) string {
+// section shows the two latest projects and the most neglected, or with none an invitation
+// to start one. It does so only when nothing is owed, so that projects yield to people.
+func (p *Projects) section(_ context.Context, s kernel.Situation) string {
+	if s.Branch != event.Mind || len(s.Open) > 0 || p.tasks.Pressing() {
+		return ""
+	}
+	mind := p.box.Info().Mind
 	list, err := p.List()
-	p.stream.Report(err)
+	p.k.Report(err)
 	var lines, barred []string
 	for _, project := range list {
 		if project.Ruling != "" && len(barred) < 5 {
@@ -224,13 +259,14 @@ func (p *Projects) Forward(mind string) string {
 	for _, project := range list {
 		idle := "not begun"
 		if !project.Worked.IsZero() {
-			idle = "last worked on " + p.stream.Clock().Now().Sub(project.Worked).Round(time.Minute).String() + " ago"
+			idle = "last worked on " + p.k.Clock.Now().Sub(project.Worked).Round(time.Minute).String() + " ago"
 		}
 		lines = append(lines, fmt.Sprintf("Project %s/projects/%s (%s): %s | next: %s", mind, quote.Line(project.Name, 64), idle,
 			quote.Line(cmp.Or(project.Problem, project.Aim), 120), quote.Line(project.Next, 160)))
 	}
 	if len(list) == 0 {
-		lines = append(lines, "No project is active. Once nobody is waiting to hear from you: if your interests, or something on your desk or in your past, suggest one, "+
+		lines = append(lines, "No project is active. Once nobody is waiting to hear from you: "+
+			"if your interests, or something on your desk or in your past, suggest one, "+
 			"start it: write "+mind+"/projects/NAME/project.md with lines for aim:, state: (active, paused or done) and next:.")
 	}
 	if len(barred) > 0 {

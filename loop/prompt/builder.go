@@ -3,17 +3,14 @@ package prompt
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory/life"
 )
@@ -44,27 +41,36 @@ type Settings struct {
 	Vision   bool
 }
 
-// Source is what prompts are made from.
-type Source struct {
-	Stream *stream.Stream
-	Index  *index.Index
-	Desk   files.Folder
-	// Indexes follow the instructions, and are written again only when a chapter leaves.
-	Indexes []Section
-	Now     []Section
-}
-
-// Builder makes the prompts of one branch. It is safe for concurrent use.
-type Builder struct {
-	*Source
+// Options say whose prompts a Builder makes.
+type Options struct {
 	Branch string
 	Past   Past
+	// Parent, if set, is the builder whose very prefix this one starts from.
+	Parent *Builder
 	// Fork, if not 0, is the last of the mind's events that this branch sees too.
 	Fork int64
 	// Preface comes before a job's goal.
 	Preface string
 	// Preview is set if no turn follows, and so nothing may be stored. Past must not store anything either.
 	Preview bool
+}
+
+// NewBuilder returns a builder whose prompts hold the sections of the kernel's parts.
+func NewBuilder(k *kernel.Kernel, o Options) *Builder {
+	b := &Builder{k: k, opts: o}
+	if parent := o.Parent; parent != nil {
+		parent.mu.Lock()
+		defer parent.mu.Unlock()
+		b.restart(parent.set)
+		b.indexes, b.life, b.settled = parent.indexes, parent.life, parent.settled
+	}
+	return b
+}
+
+// Builder makes the prompts of one branch. It is safe for concurrent use.
+type Builder struct {
+	k    *kernel.Kernel
+	opts Options
 
 	mu      sync.Mutex
 	set     Settings
@@ -76,7 +82,7 @@ type Builder struct {
 	aside   map[int64]bool
 	indexes string
 	life    string
-	settled bool // indexes and life are written
+	settled bool // set while indexes and life are current
 }
 
 // TooSmall means that the instructions leave no room in the prompt.
@@ -87,7 +93,7 @@ func (e *TooSmall) Error() string {
 }
 
 // Build returns the prompt for a turn now. It closes a chapter, or lets one leave, as room requires.
-func (b *Builder) Build(ctx context.Context, set Settings, instructions string, open []bridges.Open) (Prompt, error) {
+func (b *Builder) Build(ctx context.Context, set Settings, instructions string, open []inbox.Open) (Prompt, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if need := text.Tokens(instructions) + MinRoom; need > set.Tokens {
@@ -110,20 +116,24 @@ func (b *Builder) Build(ctx context.Context, set Settings, instructions string, 
 			return p, b.closeEarly(room)
 		}
 		if b.place.Closed == b.place.Left {
-			if err := b.Past.Close(b.window.cut(max(room/2, 0))); err != nil {
+			if err := b.opts.Past.Close(b.window.cut(max(room/2, 0))); err != nil {
 				return Prompt{}, err
 			}
 		}
-		if err := errors.Join(b.Past.Leave(), b.repeatUnseen()); err != nil {
+		if err := b.opts.Past.Leave(); err != nil {
+			return Prompt{}, err
+		}
+		if err := b.repeatUnseen(); err != nil {
 			return Prompt{}, err
 		}
 	}
 }
 
-// repeatUnseen gives again, in short, what needed attention and is leaving before any turn has seen it.
+// repeatUnseen adds a short observation of the events that called for a turn, if they are
+// leaving the prompt before any turn has seen them.
 func (b *Builder) repeatUnseen() error {
 	const most = 5
-	left := b.Past.Place().Left
+	left := b.opts.Past.Place().Left
 	var unseen []Piece
 	for _, p := range b.window.pieces {
 		if p.Assistant {
@@ -135,7 +145,7 @@ func (b *Builder) repeatUnseen() error {
 	var lines []string
 	var cause event.Cause
 	for _, p := range unseen[max(len(unseen)-most, 0):] {
-		e, err := b.Stream.Get(p.Seq)
+		e, err := b.k.Stream.Get(p.Seq)
 		if err != nil {
 			return err
 		}
@@ -144,11 +154,11 @@ func (b *Builder) repeatUnseen() error {
 			cause = p.wakes
 		}
 	}
-	if len(lines) == 0 || b.Preview {
+	if len(lines) == 0 || b.opts.Preview {
 		return nil
 	}
-	return b.Stream.Record(event.Event{
-		Type: event.Observation, Branch: b.Branch, Cause: cause, Origin: repeated, Wake: true,
+	return b.k.Stream.Record(event.Event{
+		Type: event.Observation, Branch: b.opts.Branch, Cause: cause, Origin: repeated, Wake: true,
 		Text: fmt.Sprintf("So much happened that events from %d on left your prompt unseen; `mull log --range` has them. "+
 			"The last that needed attention:\n%s", unseen[0].Seq, strings.Join(lines, "\n")),
 	})
@@ -160,7 +170,7 @@ func (b *Builder) closeEarly(room int) error {
 	if b.place.Closed > b.place.Left || b.window.tokens < room*8/10 || len(b.window.pieces) == 0 {
 		return nil
 	}
-	return b.Past.Close(b.window.cut(0))
+	return b.opts.Past.Close(b.window.cut(0))
 }
 
 // settle writes the parts that hold still until a chapter leaves.
@@ -169,11 +179,13 @@ func (b *Builder) settle(ctx context.Context, room int) (err error) {
 		return nil
 	}
 	b.indexes = ""
-	each := Situation{Branch: b.Branch, Tokens: room / 5 / max(len(b.Indexes), 1)}
-	for _, index := range sections(ctx, b.Indexes, each) {
+	all := b.k.Parts.Index()
+	share := room / 5 // which the indexes divide evenly
+	each := kernel.Situation{Branch: b.opts.Branch, Tokens: share / max(len(all), 1)}
+	for _, index := range sections(ctx, all, each) {
 		b.indexes += "\n\n" + index
 	}
-	b.life, err = b.Past.Prompt(LifeShare(b.set.Tokens), b.set.Zone)
+	b.life, err = b.opts.Past.Prompt(LifeShare(b.set.Tokens), b.set.Zone)
 	b.settled = err == nil
 	return err
 }
@@ -183,12 +195,4 @@ func (b *Builder) Reset() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.set = Settings{}
-}
-
-// Inherit makes b start from the very prefix that parent has now.
-func (b *Builder) Inherit(parent *Builder) {
-	parent.mu.Lock()
-	defer parent.mu.Unlock()
-	b.restart(parent.set)
-	b.indexes, b.life, b.settled = parent.indexes, parent.life, parent.settled
 }

@@ -15,7 +15,7 @@ const maxReplay = 3000
 
 // restart empties the window, so that it is read again from where the prompt begins.
 func (b *Builder) restart(set Settings) {
-	b.set, b.place = set, b.Past.Place()
+	b.set, b.place = set, b.opts.Past.Place()
 	b.window, b.read = window{}, b.place.Left
 	b.aside, b.settled = map[int64]bool{}, false
 }
@@ -25,12 +25,12 @@ func (b *Builder) catchUp(set Settings) error {
 	if set != b.set {
 		b.restart(set)
 	}
-	last := b.Stream.Last()
+	last := b.k.Stream.Last()
 	events, err := b.unread(last)
 	if err != nil {
 		return err
 	}
-	place := b.Past.Place()
+	place := b.opts.Past.Place()
 	if place.Left != b.place.Left {
 		b.window.keep(slices.Clone(b.window.after(place.Left)))
 		b.settled = false
@@ -47,14 +47,14 @@ func (b *Builder) catchUp(set Settings) error {
 // unread yields the events that the window lacks. When the mind is far behind,
 // it reads only the newest of those that it is shown, and the rest leave.
 func (b *Builder) unread(last int64) (iter.Seq2[event.Event, error], error) {
-	if b.Branch != event.Mind || last-b.read <= maxReplay {
-		return b.Stream.Scan(b.read + 1), nil
+	if b.opts.Branch != event.Mind || last-b.read <= maxReplay {
+		return b.k.Stream.Scan(b.read + 1), nil
 	}
 	shown := []string{
 		event.Message, event.Say, event.Pass, event.Notice, event.Thought, event.Command,
 		event.Output, event.Observation, event.Error, life.Summary, life.Aside,
 	}
-	events, err := b.Index.Find(context.Background(), index.Query{Branch: event.Mind, After: b.read, Before: last + 1, Types: shown})
+	events, err := b.k.Index.Find(context.Background(), index.Query{Branch: event.Mind, After: b.read, Before: last + 1, Types: shown})
 	if err == nil && len(events) == index.MaxLimit {
 		err = b.skipTo(events[0].Seq - 1)
 	}
@@ -68,12 +68,12 @@ func (b *Builder) unread(last int64) (iter.Seq2[event.Event, error], error) {
 }
 
 func (b *Builder) skipTo(last int64) error {
-	if b.Past.Place().Closed < last {
-		if err := b.Past.Close(last); err != nil {
+	if b.opts.Past.Place().Closed < last {
+		if err := b.opts.Past.Close(last); err != nil {
 			return err
 		}
 	}
-	return b.Past.Leave()
+	return b.opts.Past.Leave()
 }
 
 // add puts this branch's events in the window: each reply as one piece, and each other event as its own.
@@ -84,7 +84,7 @@ func (b *Builder) add(events iter.Seq2[event.Event, error]) error {
 			return err
 		}
 		b.read = e.Seq
-		if inherited := e.Branch == event.Mind && e.Seq <= b.Fork; e.Branch != b.Branch && !inherited {
+		if inherited := e.Branch == event.Mind && e.Seq <= b.opts.Fork; e.Branch != b.opts.Branch && !inherited {
 			continue
 		}
 		if len(reply) > 0 && (!e.InReply() || e.Seq > reply[0].Batch[1]) {

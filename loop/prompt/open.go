@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -22,12 +23,12 @@ const (
 )
 
 // now fills in the element that ends the request, with the open messages that fit.
-func (b *Builder) now(ctx context.Context, p *Prompt, open []bridges.Open) error {
+func (b *Builder) now(ctx context.Context, p *Prompt, open []inbox.Open) error {
 	room := b.set.Tokens * 3 / 10
 	var earlier []string
-	for _, m := range inTurns(open) {
+	for _, m := range fairly(open) {
 		if !b.window.holds(m.Seq) {
-			e, err := b.Stream.Get(m.Seq)
+			e, err := b.k.Stream.Get(m.Seq)
 			if err != nil {
 				return err
 			}
@@ -42,7 +43,7 @@ func (b *Builder) now(ctx context.Context, p *Prompt, open []bridges.Open) error
 			p.Carried = append(p.Carried, piece)
 			room -= piece.Tokens
 		}
-		if !slices.ContainsFunc(p.Open, func(o bridges.Open) bool { return o.Conversation == m.Conversation }) {
+		if !slices.ContainsFunc(p.Open, func(o inbox.Open) bool { return o.Conversation == m.Conversation }) {
 			before, err := b.earlier(ctx, m)
 			if err != nil {
 				return err
@@ -54,7 +55,7 @@ func (b *Builder) now(ctx context.Context, p *Prompt, open []bridges.Open) error
 		}
 		p.Open = append(p.Open, m)
 	}
-	slices.SortFunc(p.Open, func(a, b bridges.Open) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(p.Open, func(a, b inbox.Open) int { return cmp.Compare(a.Seq, b.Seq) })
 	slices.SortFunc(p.Carried, func(a, b Piece) int { return cmp.Compare(a.Seq, b.Seq) })
 	p.Now = b.renderNow(ctx, *p, earlier, len(open)-len(p.Open))
 	return nil
@@ -66,41 +67,43 @@ func (b *Builder) renderNow(ctx context.Context, p Prompt, earlier []string, unl
 	for i, m := range p.Open {
 		seqs[i] = m.Seq
 	}
-	clock := b.Stream.Clock().Now().In(b.set.Zone).Format("Mon 2006-01-02 15:04 MST")
+	clock := b.k.Clock.Now().In(b.set.Zone).Format("Mon 2006-01-02 15:04 MST")
 	lines := []string{fmt.Sprintf(`<now open="%s" time="%s">`, quote.IDs(seqs...), clock)}
 	lines = append(lines, earlier...)
 	for _, piece := range p.Carried {
 		lines = append(lines, strings.TrimSuffix(piece.Text, "\n"))
 	}
-	// The stream's order puts these before a reply that was written without them.
+	// In the stream these come before the last reply, so the model would take them for dealt with.
 	if n := len(b.missed); n > 0 {
-		lines = append(lines, "Events that came while you wrote your last reply, so it did not see them: "+quote.IDs(b.missed[max(n-maxListed, 0):]...)+".")
+		newest := b.missed[max(n-maxListed, 0):]
+		lines = append(lines, "Events that came while you wrote your last reply, so it did not see them: "+quote.IDs(newest...)+".")
 	}
 	if unlisted > 0 {
 		lines = append(lines, fmt.Sprintf("Open messages that will be shown once these are answered: %d.", unlisted))
 	}
-	lines = append(lines, sections(ctx, b.Now, Situation{Branch: b.Branch, Open: p.Open, Tokens: b.set.Tokens / 30})...)
+	each := kernel.Situation{Branch: b.opts.Branch, Open: p.Open, Tokens: b.set.Tokens / 30}
+	lines = append(lines, sections(ctx, b.k.Parts.Now(), each)...)
 	return strings.Join(lines, "\n") + "\n</now>"
 }
 
-// inTurns takes each person's oldest message, then each one's next, so that a flood starves nobody.
-func inTurns(open []bridges.Open) []bridges.Open {
+// fairly takes each person's oldest message, then each one's next, so that a flood starves nobody.
+func fairly(open []inbox.Open) []inbox.Open {
 	rank, count := map[int64]int{}, map[string]int{}
 	for _, m := range open {
 		rank[m.Seq] = count[m.From]
 		count[m.From]++
 	}
 	turns := slices.Clone(open)
-	slices.SortStableFunc(turns, func(a, b bridges.Open) int { return rank[a.Seq] - rank[b.Seq] })
+	slices.SortStableFunc(turns, func(a, b inbox.Open) int { return rank[a.Seq] - rank[b.Seq] })
 	return turns[:min(len(turns), maxListed)]
 }
 
 // earlier returns the last exchanges of a conversation that has left the prompt.
-func (b *Builder) earlier(ctx context.Context, m bridges.Open) (string, error) {
+func (b *Builder) earlier(ctx context.Context, m inbox.Open) (string, error) {
 	if b.place.Left == 0 || b.window.speaksIn(m.Conversation, m.Seq) {
 		return "", nil
 	}
-	events, err := b.Index.Find(ctx, index.Query{
+	events, err := b.k.Index.Find(ctx, index.Query{
 		Conversation: m.Conversation, Types: []string{event.Message, event.Say}, Before: min(m.Seq, b.place.Left+1), Limit: exchanges,
 	})
 	if err != nil {
@@ -108,7 +111,7 @@ func (b *Builder) earlier(ctx context.Context, m bridges.Open) (string, error) {
 	}
 	var lines []string
 	for _, e := range events {
-		aside, err := b.Index.Seqs(ctx, index.Query{Key: AsideKey(e.Seq), Before: b.place.Left + 1})
+		aside, err := b.k.Index.Seqs(ctx, index.Query{Key: AsideKey(e.Seq), Before: b.place.Left + 1})
 		if err != nil {
 			return "", err
 		}

@@ -8,9 +8,11 @@ package prompt
 
 import (
 	"context"
+	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -23,10 +25,15 @@ type Prompt struct {
 	Now    string
 	// Open are the messages that Now lists, oldest first. Carried are those of
 	// them that Now also holds, since they have left Events.
-	Open    []bridges.Open
+	Open    []inbox.Open
 	Carried []Piece
 	// Seen is the last event that the prompt took into account.
 	Seen int64
+}
+
+// Lists reports whether a message is among those that the prompt lists as open.
+func (p Prompt) Lists(seq int64) bool {
+	return slices.ContainsFunc(p.Open, func(m inbox.Open) bool { return m.Seq == seq })
 }
 
 // Messages is the prompt as the model takes it.
@@ -82,21 +89,7 @@ func (p Prompt) Sizes() []Size {
 	return []Size{size("instructions", p.System), size("life", p.Life), events, size("now", p.Now)}
 }
 
-// Situation is what a Section is written for.
-type Situation struct {
-	Branch string
-	// Open is set only for the sections of <now>.
-	Open []bridges.Open
-	// Tokens is the section's room. What is over it is cut.
-	Tokens int
-}
-
-// A Section is a part of the prompt that another package writes: an index in
-// the instructions, or lines in <now>. It escapes whatever outside text it
-// holds, is empty when it has nothing to say, and does not append to the stream.
-type Section func(ctx context.Context, s Situation) string
-
-func sections(ctx context.Context, all []Section, s Situation) (texts []string) {
+func sections(ctx context.Context, all []kernel.Section, s kernel.Situation) (texts []string) {
 	for _, section := range all {
 		whole := strings.TrimSpace(section(ctx, s))
 		if head := text.Head(whole, s.Tokens); head != whole {

@@ -10,12 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/text"
-	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/reply"
 	"github.com/mull-agent/mull/memory/life"
 )
@@ -47,7 +46,7 @@ func turn(events []event.Event) Piece {
 			piece.conversations = append(piece.conversations, e.Conversation)
 		case event.Pass:
 			pass := reply.Pass{Re: e.Re}
-			if until := event.Unpack[bridges.PassData](e.Data).Until; !until.IsZero() {
+			if until := event.Unpack[inbox.PassData](e.Data).Until; !until.IsZero() {
 				pass.Until = until.Sub(e.Time)
 			}
 			r.Passes = append(r.Passes, pass)
@@ -67,11 +66,11 @@ func (b *Builder) heard(e event.Event) (Piece, error) {
 		piece.wakes = e.Cause
 	}
 	switch e.Type {
-	case event.Message, jobs.Told:
+	case event.Message, event.Tell:
 		return b.message(e)
-	case jobs.Started:
+	case event.Goal:
 		piece, err := b.message(e)
-		piece.Text = b.Preface + piece.Text
+		piece.Text = b.opts.Preface + piece.Text
 		return piece, err
 	case event.Output:
 		exit := ""
@@ -134,7 +133,7 @@ func (b *Builder) message(e event.Event) (Piece, error) {
 	if text.Tokens(body) > b.set.Tokens/4 {
 		name := fmt.Sprintf("inbox/message-%d.txt", e.Seq)
 		where := "all of it is in " + path.Join(b.set.DeskPath, name)
-		if !b.Desk.Has(name) && b.Desk.Write(name, strings.NewReader(body), 0o644) != nil {
+		if !b.k.Desk.Has(name) && b.k.Desk.Write(name, strings.NewReader(body), 0o644) != nil {
 			where = fmt.Sprintf("it could not be put on the desk, but `mull log --range %d --full` prints it", e.Seq)
 		}
 		body = fmt.Sprintf("%s\n[That is the start of %d bytes; %s]", text.Head(body, b.set.Tokens/10), len(body), where)
@@ -151,7 +150,7 @@ func (b *Builder) withImages(piece Piece, files []event.File) (Piece, error) {
 		if !b.set.Vision || f.Size > maxImage || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, f.Type) {
 			continue
 		}
-		blob, err := b.Stream.OpenBlob(f.Blob)
+		blob, err := b.k.Stream.OpenBlob(f.Blob)
 		if err != nil {
 			return Piece{}, err
 		}

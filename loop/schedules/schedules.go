@@ -14,7 +14,9 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/loop/jobs"
 )
 
 // The types of event in this fold. Moved and Removed name their schedule in Re.
@@ -35,7 +37,7 @@ const (
 const (
 	maxSchedules = 200
 	lateAfter    = time.Minute
-	// A clock that is this far behind the last firing was wrong then, rather than adjusted since.
+	// If the clock is this far behind the last firing, it was wrong back then, and the next due time is too.
 	clockWasWrong = 24 * time.Hour
 	layout        = "Mon 2006-01-02 15:04 MST"
 )
@@ -61,20 +63,23 @@ type move struct {
 	Next time.Time `json:"next,omitzero"`
 }
 
-// Starter starts a command as a job, and stores with together with its start.
-type Starter func(ctx context.Context, command string, cause event.Cause, with event.Event) error
-
 // Schedules is the fold of schedules that have a due time ahead.
 type Schedules struct {
-	stream *stream.Stream
-	start  Starter
-	state  *stream.Fold[[]Schedule]
-	firing sync.Mutex // so that one that is removed does not fire after all
+	k          *kernel.Kernel
+	jobs       *jobs.Table
+	supervisor *jobs.Supervisor
+	state      *stream.Fold[[]Schedule]
+	firing     sync.Mutex // so that one that is removed does not fire after all
 }
 
-// New adds the fold to s.
-func New(s *stream.Stream, start Starter) *Schedules {
-	return &Schedules{stream: s, start: start, state: stream.NewFold(s, "schedules", apply)}
+// New adds the fold to the stream.
+func New(k *kernel.Kernel, table *jobs.Table, supervisor *jobs.Supervisor) *Schedules {
+	return &Schedules{k: k, jobs: table, supervisor: supervisor, state: stream.NewFold(k.Stream, "schedules", apply)}
+}
+
+// Part fires the schedules.
+func (ss *Schedules) Part() kernel.Part {
+	return kernel.Part{Name: "schedules", Run: []func(context.Context){ss.run}, Bookkeeping: []string{Moved}}
 }
 
 func apply(all *[]Schedule, e event.Event) {
@@ -97,22 +102,44 @@ func (ss *Schedules) all() []Schedule {
 	return stream.View(ss.state, func(all *[]Schedule) []Schedule { return slices.Clone(*all) })
 }
 
-// Add checks and stores a schedule.
-func (ss *Schedules) Add(by string, s Schedule) (_ Schedule, err error) {
-	if s.Next, err = s.first(ss.stream.Clock().Now()); err != nil {
+// Add checks and stores a caller's schedule.
+func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
+	if s, err = ss.address(by, s); err != nil {
+		return s, err
+	}
+	if s.Next, err = s.first(ss.k.Clock.Now()); err != nil {
 		return s, err
 	}
 	if s.Kind == Remind && s.For == "" {
 		return s, errors.New("only a person can ask for a reminder; leave a note for yourself instead")
 	}
-	_, err = ss.stream.Update(func(next int64) ([]event.Event, error) {
+	_, err = ss.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		if len(ss.all()) >= maxSchedules {
 			return nil, fmt.Errorf("there are %d schedules, which is the most; remove some", maxSchedules)
 		}
 		facts := s
 		facts.Text, s.ID = "", next
-		return []event.Event{{Type: Added, Actor: by, From: s.For, Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts)}}, nil
+		return []event.Event{{
+			Type: Added, Actor: by.Actor(), From: s.For, Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
+		}}, nil
 	})
+	return s, err
+}
+
+// address sets whom a schedule is for, and where a reminder goes: to the conversation
+// in which it was asked for, unless it is for someone else.
+func (ss *Schedules) address(by kernel.Caller, s Schedule) (_ Schedule, err error) {
+	if s.For, err = ss.jobs.Person(by); err != nil {
+		return s, err
+	}
+	asked, err := ss.k.Request(by.Cause)
+	if err != nil {
+		return s, err
+	}
+	s.Conversation = asked.Conversation
+	if s.Kind == Remind && (s.To != asked.From || s.Conversation == "") {
+		s.Conversation, err = ss.k.Inbox.Address(s.To)
+	}
 	return s, err
 }
 
@@ -123,14 +150,14 @@ func (ss *Schedules) Remove(by string, id int64) error {
 	if !slices.ContainsFunc(ss.all(), func(s Schedule) bool { return s.ID == id }) {
 		return fmt.Errorf("there is no schedule %d; `mull schedule list` shows them", id)
 	}
-	return ss.stream.Record(event.Event{Type: Removed, Actor: by, Re: []int64{id}})
+	return ss.k.Stream.Record(event.Event{Type: Removed, Actor: by, Re: []int64{id}})
 }
 
 // List returns the schedules, the next to fire first.
 func (ss *Schedules) List() ([]Schedule, error) {
 	all := ss.all()
 	for i := range all {
-		e, err := ss.stream.Get(all[i].ID)
+		e, err := ss.k.Stream.Get(all[i].ID)
 		if err != nil {
 			return nil, err
 		}
@@ -140,12 +167,12 @@ func (ss *Schedules) List() ([]Schedule, error) {
 	return all, nil
 }
 
-// Keep fires schedules as they fall due, until ctx ends.
-func (ss *Schedules) Keep(ctx context.Context) {
-	ss.stream.OnEvents(ctx, func(ctx context.Context) (next time.Time, err error) {
+// run fires schedules as they fall due, until ctx ends.
+func (ss *Schedules) run(ctx context.Context) {
+	ss.k.Stream.OnEvents(ctx, func(ctx context.Context) (next time.Time, err error) {
 		ss.firing.Lock()
 		defer ss.firing.Unlock()
-		now := ss.stream.Clock().Now()
+		now := ss.k.Clock.Now()
 		for _, s := range ss.all() {
 			if !s.Next.After(now) {
 				err = errors.Join(err, ss.fire(ctx, s, now))
@@ -167,7 +194,7 @@ func (ss *Schedules) restart(s Schedule, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return ss.stream.Record(s.moved(move{Next: next}))
+	return ss.k.Stream.Record(s.moved(move{Next: next}))
 }
 
 func (s Schedule) cause() event.Cause {
@@ -182,7 +209,7 @@ func (s Schedule) moved(m move) event.Event {
 }
 
 func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error {
-	added, err := ss.stream.Get(s.ID)
+	added, err := ss.k.Stream.Get(s.ID)
 	if err != nil {
 		return err
 	}
@@ -197,9 +224,10 @@ func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error 
 	effect := event.Event{Type: event.Observation, Origin: "schedule", Re: []int64{s.ID}, Cause: s.cause(), Produced: s.Next.UTC(), Wake: true}
 	switch s.Kind {
 	case Remind:
-		effect = event.Event{Type: event.Notice, To: s.To, Conversation: s.Conversation, Re: effect.Re, Cause: s.cause(), Text: "Reminder" + late + ": " + added.Text}
+		effect = event.Event{Type: event.Notice, To: s.To, Conversation: s.Conversation, Re: effect.Re, Cause: s.cause()}
+		effect.Text = "Reminder" + late + ": " + added.Text
 	case Command:
-		err := ss.start(ctx, added.Text, s.cause(), s.moved(step))
+		err := ss.startJob(ctx, s, added.Text, s.moved(step))
 		if err == nil || errors.Is(err, stream.ErrDisk) {
 			return err
 		}
@@ -207,5 +235,19 @@ func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error 
 	default:
 		effect.Text = fmt.Sprintf("Schedule %d is due%s: %s", s.ID, late, added.Text)
 	}
-	return ss.stream.Record(s.moved(step), effect)
+	return ss.k.Stream.Record(s.moved(step), effect)
+}
+
+// startJob runs a schedule's command, and stores moved together with the job's start.
+func (ss *Schedules) startJob(ctx context.Context, s Schedule, command string, moved event.Event) error {
+	for _, job := range ss.jobs.Running() {
+		if job.Block == s.ID {
+			return fmt.Errorf("its last run, job %s, has not ended", job.ID)
+		}
+	}
+	_, err := ss.supervisor.Start(ctx, jobs.Request{
+		Spec: jobs.Spec{Kind: jobs.Command, Parent: event.Mind, Block: s.ID, Quiet: true},
+		Text: command, Cause: s.cause(), With: []event.Event{moved},
+	})
+	return err
 }

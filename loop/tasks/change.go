@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,8 +9,11 @@ import (
 	"unicode"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/prompt"
 )
 
 const (
@@ -18,25 +22,31 @@ const (
 	maxWords    = 4000 // bytes in each of a task's texts
 )
 
-// Promise returns the event that opens a task for a say, inside stream.Update.
-// With no condition there is none.
-func (ts *Tasks) Promise(say event.Event, doneWhen string) ([]event.Event, error) {
-	if doneWhen == "" {
-		return nil, nil
+// Review implements loop.Reviewer. It opens a task for each say that makes a promise.
+func (ts *Tasks) Review(speech *loop.Speech) {
+	for _, say := range speech.Events {
+		doneWhen := event.Unpack[prompt.SayDetail](say.Detail).Task
+		if doneWhen == "" {
+			continue
+		}
+		facts := Facts{Requester: say.To, Conversation: say.Conversation, Evidence: say.Re}
+		t, err := ts.opening(Task{DoneWhen: doneWhen, Facts: facts})
+		if err != nil {
+			speech.Problems = append(speech.Problems, fmt.Sprintf("Your <say> went out, but opened no task: %v.", err))
+			continue
+		}
+		speech.Added = append(speech.Added, t.event(event.Kernel))
 	}
-	t, err := ts.opening(Task{DoneWhen: doneWhen, Facts: Facts{Requester: say.To, Conversation: say.Conversation, Evidence: say.Re}})
-	if err != nil {
-		return nil, err
-	}
-	return []event.Event{t.event(event.Kernel)}, nil
 }
 
 // Add opens a task. Unless the owner adds it, its evidence must show that
 // somebody asked: something that was merely overheard is nobody's duty.
 func (ts *Tasks) Add(by string, t Task) (Task, error) {
+	// The requester hears of it where they asked. If nobody did, it is the owner's.
+	t.Conversation = ts.k.Inbox.Notice(event.Owner, "").Conversation
 	asked := by == event.Owner
 	for _, seq := range t.Evidence {
-		e, err := ts.stream.Get(seq)
+		e, err := ts.k.Stream.Get(seq)
 		if err != nil {
 			return t, err
 		}
@@ -51,7 +61,7 @@ func (ts *Tasks) Add(by string, t Task) (Task, error) {
 	if t.Requester == "" {
 		t.Requester = event.Owner
 	}
-	stored, err := ts.stream.Update(func(int64) ([]event.Event, error) {
+	stored, err := ts.k.Stream.Update(func(int64) ([]event.Event, error) {
 		t, err := ts.opening(t)
 		return []event.Event{t.event(by)}, err
 	})
@@ -61,7 +71,7 @@ func (ts *Tasks) Add(by string, t Task) (Task, error) {
 	return From(stored[0]), nil
 }
 
-// opening returns the new task, or the one that it repeats with the two merged.
+// opening returns the task to store for a new one. If it repeats an open task, that is the old one, with the new merged in.
 func (ts *Tasks) opening(t Task) (Task, error) {
 	theirs, err := ts.List(t.Requester)
 	if err != nil {
@@ -121,7 +131,7 @@ func (ts *Tasks) Update(by string, id int64, edit func(*Task) error) (t Task, er
 }
 
 func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, error)) (t Task, err error) {
-	_, err = ts.stream.Update(func(next int64) ([]event.Event, error) {
+	_, err = ts.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		if t, err = ts.Get(id); err != nil {
 			return nil, err
 		}
@@ -144,19 +154,52 @@ func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, er
 }
 
 // Hand gives a task to the mind, a running job or a person, and tells a person so.
-func (ts *Tasks) Hand(by string, id int64, to string, notice func(to, text string) event.Event) (Task, error) {
+func (ts *Tasks) Hand(by string, id int64, to string) (Task, error) {
+	toPerson := to != event.Mind && !ts.jobs.IsRunning(to)
+	if toPerson {
+		if _, err := ts.k.Inbox.Address(to); err != nil {
+			return Task{}, fmt.Errorf("a task goes to mind, a running job or a person, and %w", err)
+		}
+	}
 	return ts.update(by, id, func(t *Task) (events []event.Event, _ error) {
-		_, isJob := ts.jobs.Get(to)
 		t.Assignee = to
-		if to != event.Mind && to != by && !isJob {
-			events = append(events, notice(to, fmt.Sprintf("Task %d, for %s, has been handed to you. It is done when %s", t.ID, t.Requester, t.DoneWhen)))
+		if toPerson && to != by {
+			words := fmt.Sprintf("Task %d, for %s, has been handed to you. It is done when %s", t.ID, t.Requester, t.DoneWhen)
+			events = append(events, ts.k.Inbox.Notice(to, words))
 		}
 		return events, nil
 	})
 }
 
-// Close marks a task done. Only the owner may do so with no evidence.
-func (ts *Tasks) Close(by string, id, evidence int64) (Task, error) {
+// Finish closes a task on an event, or on a check command that is run in the sandbox
+// now. A check that the task already has must pass, unless the owner closes it.
+func (ts *Tasks) Finish(ctx context.Context, supervisor *jobs.Supervisor, by kernel.Caller, id, evidence int64, check string) (Task, error) {
+	t, err := ts.Get(id)
+	if err != nil {
+		return t, err
+	}
+	if t.Check != "" && !by.Owner {
+		check = t.Check
+	}
+	if check == "" {
+		return ts.close(by.Actor(), id, evidence)
+	}
+	job, err := supervisor.StartFor(ctx, by, jobs.Request{Text: check, Spec: jobs.Spec{Kind: jobs.Command, Waited: true}})
+	if err != nil {
+		return t, err
+	}
+	ended, err := ts.jobs.Wait(ctx, job.ID)
+	if err != nil {
+		return t, err
+	}
+	if ended.State != jobs.Done {
+		return t, fmt.Errorf("task %d stays open, since its check failed: %s\n%s", id, check, text.Clip(ended.Result, 500))
+	}
+	return ts.close(by.Actor(), id, ended.EndSeq)
+}
+
+// close marks a task done. Only the owner may do so with no evidence.
+func (ts *Tasks) close(by string, id, evidence int64) (Task, error) {
 	return ts.Update(by, id, func(t *Task) error {
 		t.State = Done
 		if evidence == 0 && by == event.Owner {
@@ -165,7 +208,7 @@ func (ts *Tasks) Close(by string, id, evidence int64) (Task, error) {
 		if evidence == 0 {
 			return errors.New("closing needs --evidence ID, an event that shows it is done, or --check COMMAND")
 		}
-		e, err := ts.stream.Get(evidence)
+		e, err := ts.k.Stream.Get(evidence)
 		if err != nil {
 			return err
 		}
@@ -184,7 +227,8 @@ func proves(e event.Event, t Task) error {
 	case ran, e.Type == event.Message, fromOutside(e):
 		return nil
 	}
-	return fmt.Errorf("event %d (%s) is no evidence: your own word is not enough. Name an <output> that succeeded or a person's message, or use --check COMMAND", e.Seq, e.Type)
+	return fmt.Errorf("event %d (%s) is no evidence: your own word is not enough. "+
+		"Name an <output> that succeeded or a person's message, or use --check COMMAND", e.Seq, e.Type)
 }
 
 // fromOutside reports whether the kernel itself saw e happen in the world, and showed it to the mind.

@@ -22,10 +22,10 @@ const (
 	longestSilence = 3 * 24 * time.Hour
 )
 
-// Keep wakes the mind for tasks that have stalled, until ctx ends.
-func (ts *Tasks) Keep(ctx context.Context) {
-	ts.stream.OnEvents(ctx, func(context.Context) (next time.Time, _ error) {
-		now := ts.stream.Clock().Now()
+// watchStalls wakes the mind for tasks that have stalled, until ctx ends.
+func (ts *Tasks) watchStalls(ctx context.Context) {
+	ts.k.Stream.OnEvents(ctx, func(context.Context) (next time.Time, _ error) {
+		now := ts.k.Clock.Now()
 		for _, t := range ts.tracked() {
 			if due := ts.nudgeAt(t); due.After(now) {
 				next = clock.Earliest(next, due)
@@ -49,7 +49,7 @@ func (ts *Tasks) nudgeAt(t tracked) time.Time {
 }
 
 func (ts *Tasks) nudge(id int64, now time.Time) error {
-	_, err := ts.stream.Update(func(int64) ([]event.Event, error) {
+	_, err := ts.k.Stream.Update(func(int64) ([]event.Event, error) {
 		open := ts.tracked()
 		i := slices.IndexFunc(open, func(t tracked) bool { return t.ID == id })
 		if i < 0 {

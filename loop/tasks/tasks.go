@@ -9,17 +9,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/loop/jobs"
-	"github.com/mull-agent/mull/loop/prompt"
 )
 
 // The types of event in this fold.
@@ -81,7 +82,7 @@ type Task struct {
 type tracked struct {
 	Facts
 	Latest int64
-	// Moved is when it last made progress or woke the mind, and Nudges how often it has done the latter since.
+	// Moved is when it last made progress or woke the mind. Nudges counts the wakes since its last progress.
 	Moved   time.Time
 	Nudges  int
 	Overdue bool
@@ -91,16 +92,25 @@ type tracked struct {
 
 // Tasks is the fold of tasks that are in view.
 type Tasks struct {
-	stream *stream.Stream
-	index  *index.Index
-	jobs   *jobs.Jobs
-	config func() *config.Config
-	open   *stream.Fold[[]tracked]
+	k    *kernel.Kernel
+	jobs *jobs.Table
+	open *stream.Fold[[]tracked]
 }
 
-// New adds the fold to s.
-func New(s *stream.Stream, ix *index.Index, j *jobs.Jobs, cfg func() *config.Config) *Tasks {
-	return &Tasks{s, ix, j, cfg, stream.NewFold(s, "tasks", apply)}
+// New adds the fold to the stream.
+func New(k *kernel.Kernel, table *jobs.Table) *Tasks {
+	return &Tasks{k, table, stream.NewFold(k.Stream, "tasks", apply)}
+}
+
+// Part keeps tasks in the prompt, wakes the mind for those that stall, and adds /tasks.
+func (ts *Tasks) Part() kernel.Part {
+	return kernel.Part{
+		Name:        "tasks",
+		Run:         []func(context.Context){ts.watchStalls},
+		Now:         []kernel.Section{ts.section},
+		Chat:        []inbox.Command{{Name: "tasks", Help: "what is owed to you", Run: ts.chat}},
+		Bookkeeping: []string{Nudged},
+	}
 }
 
 func apply(open *[]tracked, e event.Event) {
@@ -150,7 +160,10 @@ func From(e event.Event) Task {
 }
 
 func (t Task) event(by string) event.Event {
-	return event.Event{Type: Changed, Actor: by, From: t.Requester, Conversation: t.Conversation, Text: t.DoneWhen, Data: event.Pack(t.Facts), Detail: event.Pack(t.Words)}
+	return event.Event{
+		Type: Changed, Actor: by, From: t.Requester, Conversation: t.Conversation,
+		Text: t.DoneWhen, Data: event.Pack(t.Facts), Detail: event.Pack(t.Words),
+	}
 }
 
 func (ts *Tasks) tracked() []tracked {
@@ -174,7 +187,7 @@ func (ts *Tasks) Owed(person string) bool {
 func (ts *Tasks) Get(id int64) (Task, error) {
 	for _, t := range ts.tracked() {
 		if t.ID == id {
-			e, err := ts.stream.Get(t.Latest)
+			e, err := ts.k.Stream.Get(t.Latest)
 			return From(e), err
 		}
 	}
@@ -187,11 +200,16 @@ func (ts *Tasks) List(person string) ([]Task, error) { return ts.first(person, m
 
 func (ts *Tasks) first(person string, n int) (list []Task, err error) {
 	open := ts.tracked()
-	due := func(t tracked) int64 { return cmp.Or(max(t.Due.Unix(), 0), 1<<62) }
+	due := func(t tracked) int64 {
+		if t.Due.IsZero() {
+			return math.MaxInt64
+		}
+		return t.Due.Unix()
+	}
 	slices.SortStableFunc(open, func(a, b tracked) int { return cmp.Compare(due(a), due(b)) })
 	for _, t := range open {
 		if len(list) < n && (person == "" || person == t.Requester || person == t.Assignee) {
-			e, err := ts.stream.Get(t.Latest)
+			e, err := ts.k.Stream.Get(t.Latest)
 			if err != nil {
 				return nil, err
 			}
@@ -203,7 +221,7 @@ func (ts *Tasks) first(person string, n int) (list []Task, err error) {
 
 // Closed returns the tasks that were closed among the newest changes, oldest first.
 func (ts *Tasks) Closed(ctx context.Context) (list []Task, err error) {
-	changes, err := ts.index.Find(ctx, index.Query{Types: []string{Changed}, Limit: 300})
+	changes, err := ts.k.Index.Find(ctx, index.Query{Types: []string{Changed}, Limit: 300})
 	for _, e := range changes {
 		if t := From(e); !t.State.inView() {
 			list = append(list, t)
@@ -232,16 +250,18 @@ func (t Task) Describe(zone *time.Location, width int) string {
 	return line
 }
 
-// Section is the part of <now> that keeps tasks in view.
-func (ts *Tasks) Section(_ context.Context, s prompt.Situation) string {
+// section is the part of <now> that keeps tasks in view.
+func (ts *Tasks) section(_ context.Context, s kernel.Situation) string {
 	if s.Branch != event.Mind {
 		return ""
 	}
-	list, err := ts.first("", max(s.Tokens/70, 1))
-	ts.stream.Report(err)
+	const tokensEach, narrowest = 70, 200
+	list, err := ts.first("", max(s.Tokens/tokensEach, 1))
+	ts.k.Report(err)
 	var lines []string
 	for _, t := range list {
-		lines = append(lines, t.Describe(ts.config().Location, max(200, 2*s.Tokens/len(list))))
+		width := max(narrowest, 2*s.Tokens/len(list))
+		lines = append(lines, t.Describe(ts.k.Zone(), width))
 	}
 	if more := ts.Count() - len(list); more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more are in `mull task list`.", more))

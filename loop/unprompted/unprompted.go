@@ -13,12 +13,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
-	"github.com/mull-agent/mull/loop/prompt"
+	"github.com/mull-agent/mull/loop"
+	"github.com/mull-agent/mull/loop/tasks"
 )
 
 // Held is the type of the event that keeps a say that was not sent.
@@ -50,15 +51,19 @@ type heldSay struct {
 
 // Limits is the fold of what each person has been sent unasked.
 type Limits struct {
-	stream *stream.Stream
-	config func() *config.Config
-	owed   func(person string) bool
+	k      *kernel.Kernel
+	tasks  *tasks.Tasks
 	people *stream.Fold[map[string]person]
 }
 
-// New adds the fold to s. owed reports whether a person waits for an answer or a task.
-func New(s *stream.Stream, cfg func() *config.Config, owed func(person string) bool) *Limits {
-	return &Limits{s, cfg, owed, stream.NewFold(s, "manners", apply)}
+// New adds the fold to the stream.
+func New(k *kernel.Kernel, ts *tasks.Tasks) *Limits {
+	return &Limits{k, ts, stream.NewFold(k.Stream, "unprompted", apply)}
+}
+
+// Part shows the mind what was held back.
+func (l *Limits) Part() kernel.Part {
+	return kernel.Part{Name: "unprompted", Now: []kernel.Section{l.section}}
 }
 
 func apply(people *map[string]person, e event.Event) {
@@ -88,66 +93,77 @@ func apply(people *map[string]person, e event.Event) {
 	(*people)[name] = p
 }
 
-func (m *Limits) person(name string) person {
-	return stream.View(m.people, func(people *map[string]person) person { return (*people)[name] })
+func (l *Limits) person(name string) person {
+	return stream.View(l.people, func(people *map[string]person) person { return (*people)[name] })
 }
 
-func (m *Limits) now() time.Time { return m.stream.Clock().Now().In(m.config().Location) }
+func (l *Limits) now() time.Time { return l.k.Clock.Now().In(l.k.Config().Location) }
 
-// Review sorts a reply's events, inside stream.Update: those that may go out,
-// records of the says that may not, and for each of those the reason.
-func (m *Limits) Review(events []event.Event, cause event.Cause) (sent, held []event.Event, reasons []string) {
+// Review implements loop.Reviewer. It holds back the says that are over a limit, and keeps a record of each.
+func (l *Limits) Review(speech *loop.Speech) {
+	var sent []event.Event
 	more := map[string]int{} // unprompted says to each person in this reply
-	for _, e := range events {
-		if !m.unprompted(e, cause) {
+	for _, e := range speech.Events {
+		if !l.isUnprompted(e, speech.Cause) {
 			sent = append(sent, e)
-		} else if why := m.objection(e.To, e.Conversation, more[e.To]); why != "" {
-			held = append(held, event.Event{Type: Held, Branch: e.Branch, Cause: cause, To: e.To, Conversation: e.Conversation, Text: e.Text})
-			reasons = append(reasons, fmt.Sprintf("What you said to %s was held back, since nobody asked for it and %s.", e.To, why))
-		} else {
-			more[e.To]++
-			e.Data = event.Pack(sayData{m.now().Format(time.DateOnly)})
-			sent = append(sent, e)
+			continue
 		}
+		if why := l.objection(e.To, e.Conversation, more[e.To]); why != "" {
+			record := event.Event{Type: Held, Branch: e.Branch, Cause: speech.Cause, To: e.To, Conversation: e.Conversation, Text: e.Text}
+			speech.Added = append(speech.Added, record)
+			speech.HeldBack = append(speech.HeldBack, fmt.Sprintf("What you said to %s was held back, since nobody asked for it and %s.", e.To, why))
+			continue
+		}
+		more[e.To]++
+		e.Data = event.Pack(sayData{l.now().Format(time.DateOnly)})
+		sent = append(sent, e)
 	}
-	return sent, held, reasons
+	speech.Events = sent
 }
 
-func (m *Limits) unprompted(e event.Event, cause event.Cause) bool {
-	return e.Type == event.Say && cause.Seq() == 0 && m.now().Sub(m.person(e.To).Wrote) >= stillTalking && !m.owed(e.To)
+func (l *Limits) isUnprompted(e event.Event, cause event.Cause) bool {
+	if e.Type != event.Say || cause.Seq() != 0 {
+		return false
+	}
+	if l.now().Sub(l.person(e.To).Wrote) < stillTalking {
+		return false
+	}
+	open, _ := l.k.Inbox.Open()
+	waits := slices.ContainsFunc(open, func(message inbox.Open) bool { return message.From == e.To })
+	return !waits && !l.tasks.Owed(e.To)
 }
 
 // objection is why a person may not be sent one more unprompted message now, or "".
-func (m *Limits) objection(to, conversation string, more int) string {
-	rules, p := m.config().Unprompted, m.person(to)
-	if p.Day == m.now().Format(time.DateOnly) {
+func (l *Limits) objection(to, conversation string, more int) string {
+	rules, p := l.k.Config().Unprompted, l.person(to)
+	if p.Day == l.now().Format(time.DateOnly) {
 		more += p.Sent
 	}
 	switch {
 	case more >= rules.PerDay:
 		return fmt.Sprintf("they have had today's %d unprompted messages", rules.PerDay)
-	case rules.QuietHours.Holds(m.now()) && conversation != bridges.TerminalConversation(to): // a terminal wakes nobody
+	case rules.QuietHours.Holds(l.now()) && conversation != inbox.TerminalConversation(to): // a terminal wakes nobody
 		return fmt.Sprintf("these are quiet hours (%s)", rules.QuietHours)
 	}
 	return ""
 }
 
-// Section shows the mind what was held back, until it next speaks to that person.
-func (m *Limits) Section(_ context.Context, s prompt.Situation) string {
+// section shows the mind what was held back, until it next speaks to that person.
+func (l *Limits) section(_ context.Context, s kernel.Situation) string {
 	if s.Branch != event.Mind {
 		return ""
 	}
 	var lines []string
-	people := stream.View(m.people, func(people *map[string]person) map[string]person { return maps.Clone(*people) })
+	people := stream.View(l.people, func(people *map[string]person) map[string]person { return maps.Clone(*people) })
 	for _, name := range slices.Sorted(maps.Keys(people)) {
 		for _, held := range people[name].Held {
-			if m.now().Sub(held.Time) > keptFor {
+			if l.now().Sub(held.Time) > keptFor {
 				continue
 			}
-			e, err := m.stream.Get(held.Seq)
-			m.stream.Report(err)
+			e, err := l.k.Stream.Get(held.Seq)
+			l.k.Report(err)
 			state := "say it now if it still matters"
-			if why := m.objection(name, e.Conversation, 0); why != "" {
+			if why := l.objection(name, e.Conversation, 0); why != "" {
 				state = "not yet: " + why
 			}
 			lines = append(lines, fmt.Sprintf("Held back from %s (event %d; %s): %s", name, held.Seq, state, quote.Line(e.Text, 100)))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
 )
 
@@ -28,19 +29,21 @@ type Waiting struct {
 	doubt                float64
 }
 
+// repeats reports whether p would put the same question again.
 func (w Waiting) repeats(p Put) bool {
 	return w.To == p.To && w.Topic == p.Topic && w.Text == p.question.title() &&
 		slices.Equal(w.question.Options, p.question.Options) && (!p.Automatic || w.Options[0] == p.Options[0])
 }
 
-// behind returns the question that a decision puts.
-func (c *Choices) behind(d decision.Decision) (Waiting, error) {
+// questionOf returns the question that a decision puts.
+func (c *Choices) questionOf(d decision.Decision) (Waiting, error) {
 	seq, err := strconv.ParseInt(d.Subject, 10, 64)
 	if err != nil {
 		return Waiting{}, fmt.Errorf("decision %d names no question: %w", d.ID, err)
 	}
-	e, err := c.opts.Stream.Get(seq)
-	q, at := event.Unpack[Question](e.Detail), event.Unpack[placed](e.Data)
+	e, err := c.k.Stream.Get(seq)
+	q := event.Unpack[Question](e.Detail)
+	at := event.Unpack[askedData](e.Data)
 	return Waiting{
 		ID: d.ID, To: d.To, Topic: q.Topic, Text: q.title(), Options: d.Labels(), Expires: d.Expires,
 		question: q, branch: at.Branch, conversation: e.Conversation, doubt: at.Doubt,
@@ -48,15 +51,21 @@ func (c *Choices) behind(d decision.Decision) (Waiting, error) {
 }
 
 func (c *Choices) waiting(kind string) (list []Waiting, err error) {
-	pending, err := c.opts.Decisions.List()
-	for i := 0; i < len(pending) && err == nil; i++ {
-		if pending[i].Kind == kind {
-			var w Waiting
-			w, err = c.behind(pending[i])
-			list = append(list, w)
-		}
+	pending, err := c.k.Decisions.List()
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	for _, d := range pending {
+		if d.Kind != kind {
+			continue
+		}
+		w, err := c.questionOf(d)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, w)
+	}
+	return list, nil
 }
 
 // Waiting returns the questions that a person, or with "" anyone, has yet to answer, the most uncertain first.
@@ -67,6 +76,20 @@ func (c *Choices) Waiting(person string) ([]Waiting, error) {
 	return list, err
 }
 
+// readBareAnswer makes a number alone mean /answer, where it can mean nothing else.
+func (c *Choices) readBareAnswer(ctx context.Context, m *inbox.Incoming) error {
+	option, err := strconv.Atoi(strings.TrimSpace(m.Text))
+	if err != nil || len(m.Files) > 0 {
+		return nil
+	}
+	question, err := c.JustAsked(ctx, m.From, m.Conversation, m.Written)
+	c.k.Report(err) // the message is still stored, as an ordinary one
+	if option >= 1 && option <= len(question.Options) {
+		m.Means = fmt.Sprintf("/answer %d %d", question.ID, option)
+	}
+	return nil
+}
+
 // JustAsked returns the only question that waits for a person, if it is the last thing
 // said in the conversation, and came before they wrote. Otherwise it returns one with no options.
 func (c *Choices) JustAsked(ctx context.Context, person, conversation string, wrote time.Time) (Waiting, error) {
@@ -74,16 +97,22 @@ func (c *Choices) JustAsked(ctx context.Context, person, conversation string, wr
 	if err != nil || len(waiting) != 1 {
 		return Waiting{}, err
 	}
-	last, err := c.opts.Index.Find(ctx, index.Query{Conversation: conversation, Types: []string{event.Message, event.Say, event.Notice}, Limit: 1})
-	if len(last) == 0 || !slices.Contains(last[0].Re, waiting[0].ID) || (!wrote.IsZero() && wrote.Before(last[0].Time)) {
+	last, err := c.k.Index.Find(ctx, index.Query{
+		Conversation: conversation, Types: []string{event.Message, event.Say, event.Notice}, Limit: 1,
+	})
+	if err != nil || len(last) == 0 {
 		return Waiting{}, err
 	}
-	return waiting[0], err
+	wroteEarlier := !wrote.IsZero() && wrote.Before(last[0].Time)
+	if wroteEarlier || !slices.Contains(last[0].Re, waiting[0].ID) {
+		return Waiting{}, nil
+	}
+	return waiting[0], nil
 }
 
 // answered records a vote, and tells the asker whatever is news.
 func (c *Choices) answered(o decision.Outcome) ([]event.Event, error) {
-	w, err := c.behind(o.Decision)
+	w, err := c.questionOf(o.Decision)
 	automatic := o.Kind == kindAutomatic
 	tell := func(format string, args ...any) event.Event {
 		e := c.observation(w.branch, o.Cause, strings.TrimSpace(fmt.Sprintf(format, args...)+" "+o.Reason))
@@ -94,19 +123,22 @@ func (c *Choices) answered(o decision.Outcome) ([]event.Event, error) {
 	case err != nil || (automatic && o.Choice == decision.Expired):
 		return nil, err
 	case o.Choice == decision.Expired:
-		return []event.Event{tell("%s did not answer question %d on %s in time, and nothing was chosen.", o.To, o.ID, w.Topic)}, nil
+		const unanswered = "%s did not answer question %d on %s in time, and nothing was chosen."
+		return []event.Event{tell(unanswered, o.To, o.ID, w.Topic)}, nil
 	case len(o.Options) == 0:
-		return []event.Event{tell("Question %d was erased, and so its answer means nothing. Ask again if it still matters.", o.ID)}, nil
+		const erased = "Question %d was erased, and so its answer means nothing. Ask again if it still matters."
+		return []event.Event{tell(erased, o.ID)}, nil
 	}
 	option := o.Options[o.Choice]
 	events := []event.Event{{
-		Type: Voted, Actor: o.To, From: o.To, Branch: branch, Cause: o.Cause, Conversation: w.conversation, Re: []int64{o.ID},
-		Detail: event.Pack(ballot{w.Topic, w.question.Project, option, o.Options}),
+		Type: Voted, Actor: o.To, From: o.To, Branch: branch, Cause: o.Cause, Conversation: w.conversation,
+		Re: []int64{o.ID}, Detail: event.Pack(ballot{w.Topic, w.question.Project, option, o.Options}),
 	}}
 	if !automatic {
 		events = append(events, tell("%s answered question %d on %s: %q.", o.To, o.ID, w.Topic, option))
 	} else if o.Choice != 0 {
-		events = append(events, tell("%s overruled the automatic choice on %s: %q, not %q. Put right what followed from it.", o.To, w.Topic, option, o.Options[0]))
+		const overruled = "%s overruled the automatic choice on %s: %q, not %q. Put right what followed from it."
+		events = append(events, tell(overruled, o.To, w.Topic, option, o.Options[0]))
 	}
 	return events, nil
 }

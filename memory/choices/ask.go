@@ -11,6 +11,8 @@ import (
 
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 )
 
 // The kinds of decision: a question, and the chance to overrule an automatic choice.
@@ -24,8 +26,8 @@ const (
 	maxQuestions = 10
 
 	maxOptions, maxName, maxText = 10, 200, 2000
-	// A person with this many answers is an old hand.
-	oldHand = 10
+	// A person with this many answers is no longer shown the reasons for a recommendation.
+	experienced = 10
 	// A question can be answered for answerWithin, and an automatic choice overruled for as long.
 	answerWithin = 3 * day
 )
@@ -45,22 +47,28 @@ type Question struct {
 
 // Tidy returns q in the form that is stored, or says what is wrong with it.
 func (q Question) Tidy() (Question, error) {
-	q.Topic, q.Project, q.Text, q.Why = name(q.Topic), name(q.Project), strings.TrimSpace(q.Text), oneLine(q.Why)
+	q.Topic = name(q.Topic)
+	q.Project = name(q.Project)
+	q.Text = strings.TrimSpace(q.Text)
+	q.Why = oneLine(q.Why)
 	given := q.Options
 	q.Options = nil
 	for _, option := range given[:min(len(given), maxOptions)] {
-		if option = oneLine(option); option == "" || len(option) > maxName || among(q.Options, option) {
+		option = oneLine(option)
+		if option == "" || len(option) > maxName || among(q.Options, option) {
 			return q, fmt.Errorf("each option must be a different text of 1 to %d bytes", maxName)
 		}
 		q.Options = append(q.Options, option)
 	}
 	switch {
 	case q.Topic == "":
-		return q, errors.New("a question needs a topic: a short name that is the same each time, such as report.format")
+		return q, errors.New("a question needs a topic: " +
+			"a short name that is the same each time, such as report.format")
 	case len(given) < 2 || len(given) > maxOptions:
 		return q, fmt.Errorf("a question takes 2 to %d options, not %d", maxOptions, len(given))
 	case max(len(q.Topic), len(q.Project)) > maxName || max(len(q.Text), len(q.Why)) > maxText:
-		return q, fmt.Errorf("a topic or a project has at most %d bytes, and a question or its reasons %d; shorten it", maxName, maxText)
+		return q, fmt.Errorf("a topic or a project has at most %d bytes, and a question or its reasons %d; shorten it",
+			maxName, maxText)
 	}
 	return q, nil
 }
@@ -81,8 +89,8 @@ type Asker struct {
 	Person, Conversation string
 }
 
-// placed is the Data of an Asked event.
-type placed struct {
+// askedData is the Data of an Asked event.
+type askedData struct {
 	Branch string  `json:"branch"`
 	Doubt  float64 `json:"doubt"`
 }
@@ -106,6 +114,40 @@ type Put struct {
 	newcomer     bool
 }
 
+// PutQuestions asks for a caller. A question that names nobody goes to whoever the caller acts for, or else the owner.
+func (c *Choices) PutQuestions(ctx context.Context, by kernel.Caller, questions ...Question) ([]Put, error) {
+	request, err := c.k.Request(by.Cause)
+	if err != nil {
+		return nil, err
+	}
+	person := c.actsFor(by, request)
+	for i, q := range questions {
+		to, err := inbox.Handle(cmp.Or(q.To, person, event.Owner))
+		if err != nil {
+			return nil, err
+		}
+		if _, err := c.k.Inbox.Address(to); err != nil {
+			return nil, err
+		}
+		questions[i].To = to
+	}
+	asker := Asker{
+		Actor: by.Actor(), Branch: by.Branch, Cause: by.Cause, Person: request.From, Conversation: request.Conversation,
+	}
+	return c.Ask(ctx, asker, questions...)
+}
+
+// actsFor returns the person that a caller acts for, or "" if nobody asked for its work.
+func (c *Choices) actsFor(by kernel.Caller, request event.Event) string {
+	if person, running := c.jobs.Requester(by.Branch); running {
+		return person
+	}
+	if by.Owner {
+		return event.Owner
+	}
+	return request.From
+}
+
 // Ask puts questions, the most uncertain first, and does not wait. Each answer
 // comes as an observation on the asker's branch. A question that is already
 // waiting is not put again. After an error, those returned have been put.
@@ -116,21 +158,22 @@ func (c *Choices) Ask(ctx context.Context, by Asker, questions ...Question) ([]P
 	puts := make([]Put, len(questions))
 	for i, q := range questions {
 		var err error
-		if puts[i], err = c.frame(ctx, by, q); err != nil {
+		if puts[i], err = c.prepare(ctx, by, q); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortStableFunc(puts, func(a, b Put) int { return cmp.Compare(b.doubt, a.doubt) })
 	for i := range puts {
-		if _, err := c.opts.Stream.Update(func(next int64) ([]event.Event, error) { return c.put(next, by, &puts[i]) }); err != nil {
+		_, err := c.k.Stream.Update(func(next int64) ([]event.Event, error) { return c.put(next, by, &puts[i]) })
+		if err != nil {
 			return puts[:i], err
 		}
 	}
 	return puts, nil
 }
 
-// frame orders a question's options, and decides whether it need be asked.
-func (c *Choices) frame(ctx context.Context, by Asker, q Question) (Put, error) {
+// prepare orders a question's options, and decides whether it need be asked.
+func (c *Choices) prepare(ctx context.Context, by Asker, q Question) (Put, error) {
 	q, err := q.Tidy()
 	if err != nil {
 		return Put{}, err
@@ -140,18 +183,21 @@ func (c *Choices) frame(ctx context.Context, by Asker, q Question) (Put, error) 
 		return Put{}, err
 	}
 	now := c.now()
-	p := Put{To: q.To, Topic: q.Topic, question: q, conversation: by.Conversation, newcomer: r.answers < oldHand}
+	p := Put{To: q.To, Topic: q.Topic, question: q, conversation: by.Conversation, newcomer: r.answers < experienced}
 	if by.Person != q.To || by.Conversation == "" {
-		p.conversation = c.opts.Notifier.Notice(q.To, "").Conversation
+		p.conversation = c.k.Inbox.Notice(q.To, "").Conversation
 	}
 	if r.off(now) {
-		p.Options, p.Stage, p.Grounds = q.Options, Cold, "a default; learning is off"
+		p.Options = q.Options
+		p.Stage = Cold
+		p.Grounds = "a default; learning is off"
 		p.doubt = habit{}.doubt(q.Options, now, "")
 		return p, nil
 	}
-	h := r.within(q.Options)
+	h := r.habit.within(q.Options)
 	p.Options = h.rank(q.Options, now, p.conversation)
-	p.Stage, p.Grounds = h.stage(), h.grounds(p.Options[0], q.Project)
+	p.Stage = h.stage()
+	p.Grounds = h.grounds(p.Options[0], q.Project)
 	p.doubt = h.doubt(p.Options, now, p.conversation)
 	// Having preferred one thing to the rest says nothing of an option that is new.
 	unseen := slices.ContainsFunc(q.Options, func(option string) bool { return !h.offered(option) })
@@ -162,7 +208,8 @@ func (c *Choices) frame(ctx context.Context, by Asker, q Question) (Put, error) 
 func (p Put) words() string {
 	q := p.question
 	if p.Automatic {
-		return fmt.Sprintf("%s\n\nI chose %q without asking (%s: %s). You need not answer; pick another option to overrule it.", q.title(), p.Options[0], p.Stage, p.Grounds)
+		return fmt.Sprintf("%s\n\nI chose %q without asking (%s: %s). "+
+			"You need not answer; pick another option to overrule it.", q.title(), p.Options[0], p.Stage, p.Grounds)
 	}
 	words := fmt.Sprintf("%s\n\nFirst is %q (%s: %s).", q.title(), p.Options[0], p.Stage, p.Grounds)
 	if p.newcomer && q.Why != "" {
@@ -183,7 +230,8 @@ func (c *Choices) put(next int64, by Asker, p *Put) ([]event.Event, error) {
 	if p.Automatic {
 		d.Kind = kindAutomatic
 		told = append(told, c.observation(by.Branch, by.Cause, fmt.Sprintf(
-			"On %s, %q is chosen for %s, who has settled on it and can overrule it. This is not an approval.", p.Topic, p.Options[0], p.To)))
+			"On %s, %q is chosen for %s, who has settled on it and can overrule it. This is not an approval.",
+			p.Topic, p.Options[0], p.To)))
 	}
 	waiting, err := c.waiting(d.Kind)
 	if err != nil {
@@ -193,19 +241,23 @@ func (c *Choices) put(next int64, by Asker, p *Put) ([]event.Event, error) {
 		if w.branch != by.Branch || !w.repeats(*p) {
 			continue
 		}
-		p.ID, p.Options = w.ID, w.Options
+		p.ID = w.ID
+		p.Options = w.Options
 		if !p.Automatic {
 			return nil, nil
 		}
-		again := c.opts.Notifier.Notice(p.To, fmt.Sprintf("%s\n\nI chose %q again. Question %d still overrules it.", p.question.title(), p.Options[0], w.ID))
-		again.Re, again.Cause, again.Data = []int64{w.ID}, by.Cause, event.Pack(decision.Buttons{Decision: w.ID})
+		again := c.k.Inbox.Notice(p.To, fmt.Sprintf("%s\n\nI chose %q again. Question %d still overrules it.",
+			p.question.title(), p.Options[0], w.ID))
+		again.Re = []int64{w.ID}
+		again.Cause = by.Cause
+		again.Data = event.Pack(decision.Buttons{Decision: w.ID})
 		return append(told, again), nil
 	}
 	asked := event.Event{
 		Type: Asked, Actor: by.Actor, Branch: branch, Cause: by.Cause, To: p.To, Conversation: p.conversation,
-		Data: event.Pack(placed{by.Branch, p.doubt}), Detail: event.Pack(p.question),
+		Data: event.Pack(askedData{Branch: by.Branch, Doubt: p.doubt}), Detail: event.Pack(p.question),
 	}
-	id, events, err := c.opts.Decisions.Put(next+1, d)
+	id, events, err := c.k.Decisions.Put(next+1, d)
 	p.ID = id
 	if p.Automatic && errors.Is(err, decision.ErrTooMany) {
 		p.Automatic = false // a choice that could not be overruled is not made
@@ -214,10 +266,14 @@ func (c *Choices) put(next int64, by Asker, p *Put) ([]event.Event, error) {
 	return slices.Concat([]event.Event{asked}, events, told), err
 }
 
+// observation is news for a branch. It goes to the mind unless that branch is a job that is still running.
 func (c *Choices) observation(to string, cause event.Cause, words string) event.Event {
-	if !c.opts.Running(to) {
+	if _, running := c.jobs.Requester(to); !running {
 		to = event.Mind
 	}
 	now := c.now().UTC()
-	return event.Event{Type: event.Observation, Branch: to, Cause: cause, Origin: branch, Produced: now, Observed: now, Wake: true, Text: words}
+	return event.Event{
+		Type: event.Observation, Branch: to, Cause: cause, Origin: branch,
+		Produced: now, Observed: now, Wake: true, Text: words,
+	}
 }

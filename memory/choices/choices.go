@@ -9,16 +9,15 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/kernel"
 )
 
 // The types of event that this package writes, on a branch of their own.
@@ -36,28 +35,43 @@ const (
 // The most votes that are weighed for one choice, and the most choices that are listed.
 const maxVotes, maxListed = 60, 200
 
-// Options are what Choices needs from outside.
-type Options struct {
-	Stream    *stream.Stream
-	Index     *index.Index
-	Decisions *decision.Pending
-	Notifier  decision.Notifier
-	// Running reports whether a branch is a job that can still be told its answer.
-	Running func(branch string) bool
+// Jobs says whom work beside the mind is for.
+type Jobs interface {
+	// Requester returns the person that a branch works for, and whether it is a job that is still running.
+	Requester(branch string) (person string, running bool)
 }
 
 // Choices asks and learns. It is safe for concurrent use.
 type Choices struct {
-	opts Options
+	k    *kernel.Kernel
+	jobs Jobs
 }
 
-// New adds the votes to the index, which must not be open yet.
-func New(opts Options) *Choices {
-	c := &Choices{opts: opts}
-	opts.Index.Add(index.Table{Schema: schema, Add: follow})
-	opts.Decisions.Handle(kindQuestion, c.answered)
-	opts.Decisions.Handle(kindAutomatic, c.answered)
+// New adds the votes to the index.
+func New(k *kernel.Kernel, jobs Jobs) *Choices {
+	c := &Choices{k: k, jobs: jobs}
+	k.Index.Add(index.Table{Schema: schema, Add: indexEvent})
+	k.Decisions.Handle(kindQuestion, c.answered)
+	k.Decisions.Handle(kindAutomatic, c.answered)
 	return c
+}
+
+// Part adds /choices and /questions, and lets a number alone answer a question.
+func (c *Choices) Part() kernel.Part {
+	return kernel.Part{
+		Name:   "choices",
+		Intake: c.readBareAnswer,
+		Chat: []inbox.Command{
+			{
+				Name: "choices", Run: c.chatChoices,
+				Help: "what is learned of your choices; add reset, off (for a day), never or on, and a topic",
+			},
+			{
+				Name: "questions", Run: c.chatQuestions,
+				Help: "the questions that wait for you, the most uncertain first",
+			},
+		},
+	}
 }
 
 // ballot is the Detail of a vote.
@@ -69,26 +83,33 @@ type ballot struct {
 }
 
 const schema = `
-CREATE TABLE votes (seq INTEGER PRIMARY KEY, person TEXT, topic TEXT, project TEXT, time INTEGER, conversation TEXT, ballot BLOB);
+CREATE TABLE votes (seq INTEGER PRIMARY KEY, person TEXT, topic TEXT, project TEXT, time INTEGER, conversation TEXT,` +
+	` ballot BLOB);
 CREATE INDEX votes_by_choice ON votes (person, topic, project);
 CREATE TABLE not_learning (person TEXT, topic TEXT, until INTEGER, PRIMARY KEY (person, topic))`
 
+// offUntil gives the time until which learning is off for a person and a topic, or 0.
 const offUntil = "SELECT coalesce(max(until), 0) FROM not_learning WHERE person = ? AND topic IN ('', ?)"
 
-func follow(tx *index.Tx, e event.Event) error {
+func indexEvent(tx *index.Tx, e event.Event) error {
 	switch e.Type {
 	case Voted:
 		b := event.Unpack[ballot](e.Detail)
 		var until int64
-		if err := tx.Get(&until, offUntil, e.From, b.Topic); err != nil || b.Topic == "" || until > e.Time.UnixMilli() {
+		if err := tx.Get(&until, offUntil, e.From, b.Topic); err != nil {
 			return err
 		}
-		return tx.Do("INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?)", e.Seq, e.From, b.Topic, b.Project, e.Time.UnixMilli(), e.Conversation, []byte(e.Detail))
+		if b.Topic == "" || until > e.Time.UnixMilli() {
+			return nil // the vote was erased, or learning was off
+		}
+		return tx.Do("INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?)",
+			e.Seq, e.From, b.Topic, b.Project, e.Time.UnixMilli(), e.Conversation, []byte(e.Detail))
 	case Ruled:
-		r, until := event.Unpack[ruling](e.Data), e.Time.Add(day).UnixMilli()
+		r := event.Unpack[ruling](e.Data)
+		until := e.Time.Add(day).UnixMilli()
 		switch {
 		case e.Text == "" && !r.All:
-			return nil
+			return nil // its topic was erased
 		case r.Verdict == Reset:
 			return tx.Do("DELETE FROM votes WHERE person = ? AND (? OR topic = ?)", e.To, r.All, e.Text)
 		case r.Verdict == On:
@@ -108,35 +129,47 @@ func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 // record is what the index holds on one person's choice.
 type record struct {
-	habit
+	habit    habit
 	offUntil int64
-	answers  int // on any topic, up to oldHand
+	answers  int // on any topic, up to experienced
 }
 
 func (r record) off(now time.Time) bool { return r.offUntil > now.UnixMilli() }
 
-func (c *Choices) now() time.Time { return c.opts.Stream.Clock().Now() }
+func (c *Choices) now() time.Time { return c.k.Clock.Now() }
 
 func (c *Choices) read(ctx context.Context, person, topic, project string) (r record, err error) {
-	err = c.opts.Index.Read(ctx, func(db *sql.DB) error {
-		var votes []vote
-		err := index.Rows(ctx, db, func(rows *sql.Rows) error {
-			var v vote
-			var at int64
-			var raw []byte
-			err := rows.Scan(&at, &v.conversation, &raw)
-			v.time, v.ballot = time.UnixMilli(at), event.Unpack[ballot](raw)
-			votes = append(votes, v)
+	const countAnswers = "SELECT count(*) FROM (SELECT 1 FROM votes WHERE person = ? LIMIT ?)"
+	err = c.k.Index.Read(ctx, func(db *sql.DB) error {
+		votes, err := readVotes(ctx, db, person, topic, project)
+		if err != nil {
 			return err
-		}, "SELECT time, conversation, ballot FROM votes WHERE person = ? AND topic = ? AND project = ? ORDER BY seq DESC LIMIT ?",
-			person, topic, project, maxVotes)
-		slices.Reverse(votes)
+		}
 		r.habit = learn(votes, c.now())
-		return errors.Join(err,
-			db.QueryRowContext(ctx, offUntil, person, topic).Scan(&r.offUntil),
-			db.QueryRowContext(ctx, "SELECT count(*) FROM (SELECT 1 FROM votes WHERE person = ? LIMIT ?)", person, oldHand).Scan(&r.answers))
+		if err := db.QueryRowContext(ctx, offUntil, person, topic).Scan(&r.offUntil); err != nil {
+			return err
+		}
+		return db.QueryRowContext(ctx, countAnswers, person, experienced).Scan(&r.answers)
 	})
 	return r, err
+}
+
+// readVotes returns the newest votes on one choice, oldest first.
+func readVotes(ctx context.Context, db *sql.DB, person, topic, project string) (votes []vote, err error) {
+	const query = `SELECT time, conversation, ballot FROM votes
+		WHERE person = ? AND topic = ? AND project = ? ORDER BY seq DESC LIMIT ?`
+	err = index.Rows(ctx, db, func(rows *sql.Rows) error {
+		var v vote
+		var millis int64
+		var raw []byte
+		err := rows.Scan(&millis, &v.conversation, &raw)
+		v.time = time.UnixMilli(millis)
+		v.ballot = event.Unpack[ballot](raw)
+		votes = append(votes, v)
+		return err
+	}, query, person, topic, project, maxVotes)
+	slices.Reverse(votes)
+	return votes, err
 }
 
 // Settled returns the option that a person has settled on outside any project, or "".
@@ -145,7 +178,7 @@ func (c *Choices) Settled(ctx context.Context, person, topic string) (string, er
 	if err != nil || r.off(c.now()) {
 		return "", err
 	}
-	return r.settled, nil
+	return r.habit.settled, nil
 }
 
 // Choice is what has been learned of one person on one topic and project. One
@@ -155,7 +188,7 @@ type Choice struct {
 	Topic   string `json:"topic"`
 	Project string `json:"project,omitempty"`
 	Stage   Stage  `json:"stage"`
-	// Option leads, for these Grounds. If it is Settled it is chosen without asking.
+	// Option is the one that ranks first, and Grounds says why. If it is Settled, it is chosen without asking.
 	Option  string `json:"option,omitempty"`
 	Grounds string `json:"grounds"`
 	Settled bool   `json:"settled"`
@@ -171,7 +204,7 @@ func (c *Choices) List(ctx context.Context, person string) (list []Choice, err e
 			AND NOT EXISTS (SELECT 1 FROM votes WHERE person = n.person AND topic = n.topic))
 		WHERE ?2 IN ('', person) GROUP BY 1, 2, 3 ORDER BY max(seq) DESC LIMIT ?3`
 	now := c.now()
-	err = c.opts.Index.Read(ctx, func(db *sql.DB) error {
+	err = c.k.Index.Read(ctx, func(db *sql.DB) error {
 		list = nil
 		return index.Rows(ctx, db, func(rows *sql.Rows) error {
 			var one Choice
@@ -180,29 +213,39 @@ func (c *Choices) List(ctx context.Context, person string) (list []Choice, err e
 			return err
 		}, query, now.UnixMilli(), person, maxListed)
 	})
-	for i := 0; i < len(list) && err == nil; i++ {
-		var r record
-		r, err = c.read(ctx, list[i].Person, list[i].Topic, list[i].Project)
+	if err != nil {
+		return nil, err
+	}
+	for i, one := range list {
+		r, err := c.read(ctx, one.Person, one.Topic, one.Project)
+		if err != nil {
+			return nil, err
+		}
 		list[i].fill(r, now)
 	}
-	return list, err
+	return list, nil
 }
 
 func (one *Choice) fill(r record, now time.Time) {
 	var chosen []string
-	for _, v := range r.votes {
+	for _, v := range r.habit.votes {
 		chosen = append(chosen, v.Option)
 	}
 	if len(chosen) > 0 {
-		one.Option = cmp.Or(r.settled, r.rank(chosen, now, "")[0])
+		one.Option = cmp.Or(r.habit.settled, r.habit.rank(chosen, now, "")[0])
 	}
-	one.Stage, one.Grounds, one.Learning = r.stage(), r.grounds(one.Option, one.Project), On
+	one.Stage = r.habit.stage()
+	one.Grounds = r.habit.grounds(one.Option, one.Project)
+	one.Learning = On
 	switch {
 	case r.offUntil == math.MaxInt64:
-		one.Learning, one.Grounds = Never, "learning is off for good"
+		one.Learning = Never
+		one.Grounds = "learning is off for good"
 	case r.off(now):
-		one.Learning, one.Grounds = Off, "learning is off for now"
-	case r.settled != "":
-		one.Settled, one.Grounds = true, one.Grounds+"; chosen without asking"
+		one.Learning = Off
+		one.Grounds = "learning is off for now"
+	case r.habit.settled != "":
+		one.Settled = true
+		one.Grounds += "; chosen without asking"
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/memory/choices"
 )
@@ -83,7 +83,7 @@ func TestANumberAloneAnswersOnlyTheQuestionJustAsked(t *testing.T) {
 			if c.between != nil {
 				c.between(w)
 			}
-			m := bridges.FromTerminal(event.Owner, c.typed)
+			m := inbox.FromTerminal(event.Owner, c.typed)
 			m.Written = time.Now().Add(-c.age)
 			seq, err := w.Inbox.Receive(t.Context(), m)
 			w.Must(err)

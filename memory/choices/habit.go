@@ -14,9 +14,10 @@ import (
 const (
 	day = 24 * time.Hour
 	// A vote of a choice that has not settled counts for this long.
-	passing = 28 * day
-	// A conversation is current for sitting, and a vote is recent for recent.
-	sitting, recent = 6 * time.Hour, 3 * day
+	voteLifetime = 28 * day
+	// A vote weighs more while it is recent, and more again while its conversation is current.
+	recentFor  = 3 * day
+	currentFor = 6 * time.Hour
 	// A choice settles with this many votes, and this share of their weight.
 	matureVotes, nearCertain = 5, 0.9
 	// A tally counts this many of the newest votes.
@@ -44,10 +45,10 @@ type vote struct {
 func (v vote) weight(now time.Time, conversation string) float64 {
 	age := max(now.Sub(v.time), 0)
 	w := math.Pow(1+age.Hours()/24, -0.5)
-	if age < recent {
+	if age < recentFor {
 		w *= 2
 	}
-	if age < sitting && v.conversation == conversation {
+	if age < currentFor && v.conversation == conversation {
 		w *= 2
 	}
 	return w
@@ -84,7 +85,7 @@ func learn(votes []vote, now time.Time) habit {
 
 func (h *habit) expire(now time.Time) {
 	if h.settled == "" {
-		h.votes = slices.DeleteFunc(h.votes, func(v vote) bool { return now.Sub(v.time) >= passing })
+		h.votes = slices.DeleteFunc(h.votes, func(v vote) bool { return now.Sub(v.time) >= voteLifetime })
 	}
 }
 
@@ -142,7 +143,8 @@ func (h habit) stage() Stage {
 
 // tally says how often an option was chosen.
 func (h habit) tally(option string) string {
-	last, n := h.votes[max(len(h.votes)-tallied, 0):], 0
+	last := h.votes[max(len(h.votes)-tallied, 0):]
+	n := 0
 	for _, v := range last {
 		if same(v.Option, option) {
 			n++
@@ -167,7 +169,8 @@ func (h habit) grounds(option, project string) string {
 	if h.stage() == Mature {
 		return words
 	}
-	needed, verb := matureVotes-len(h.votes), "are"
+	needed := matureVotes - len(h.votes)
+	verb := "are"
 	if needed == 1 {
 		verb = "is"
 	}

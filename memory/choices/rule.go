@@ -46,26 +46,34 @@ func (c *Choices) Rule(ctx context.Context, by, person string, verdict Verdict, 
 	if err := c.mayRule(ctx, person, verdict, topic); err != nil {
 		return "", err
 	}
-	e := event.Event{Type: Ruled, Actor: by, Branch: branch, To: person, Text: topic, Data: event.Pack(ruling{verdict, topic == ""})}
-	return fmt.Sprintf(done, what), c.opts.Stream.Record(e)
+	e := event.Event{
+		Type: Ruled, Actor: by, Branch: branch, To: person, Text: topic,
+		Data: event.Pack(ruling{Verdict: verdict, All: topic == ""}),
+	}
+	return fmt.Sprintf(done, what), c.k.Stream.Record(e)
 }
 
 // mayRule refuses a ruling on one topic that would change nothing.
 func (c *Choices) mayRule(ctx context.Context, person string, verdict Verdict, topic string) error {
 	if topic == "" {
 		return nil
-	} else if len(topic) > maxName {
+	}
+	if len(topic) > maxName {
 		return fmt.Errorf("a topic has at most %d bytes", maxName)
 	}
-	return c.opts.Index.Read(ctx, func(db *sql.DB) error {
+	return c.k.Index.Read(ctx, func(db *sql.DB) error {
 		var until, votes int64
-		err := errors.Join(db.QueryRowContext(ctx, offUntil, person, "").Scan(&until),
-			db.QueryRowContext(ctx, "SELECT count(*) FROM votes WHERE person = ? AND topic = ?", person, topic).Scan(&votes))
-		switch {
-		case err != nil:
+		if err := db.QueryRowContext(ctx, offUntil, person, "").Scan(&until); err != nil {
 			return err
+		}
+		const countVotes = "SELECT count(*) FROM votes WHERE person = ? AND topic = ?"
+		if err := db.QueryRowContext(ctx, countVotes, person, topic).Scan(&votes); err != nil {
+			return err
+		}
+		switch {
 		case verdict == Reset && votes == 0:
-			return fmt.Errorf("nothing has been learned of %s on %q; the list of choices names the topics", person, topic)
+			return fmt.Errorf("nothing has been learned of %s on %q; the list of choices names the topics",
+				person, topic)
 		case verdict == On && until > c.now().UnixMilli():
 			return errors.New("learning is off on every topic; leave the topic out to switch it on")
 		}

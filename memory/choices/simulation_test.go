@@ -37,7 +37,7 @@ func (s *temper) live(t *testing.T, w world, random *rand.Rand, person string, t
 	if random.Float64() >= s.faithful {
 		wants = options[(favourite+1+random.IntN(2))%3]
 	}
-	puts, err := w.Choices.Ask(t.Context(), choices.Asker{}, choices.Question{To: person, Topic: "format", Options: options})
+	puts, err := w.App.Choices.Ask(t.Context(), choices.Asker{}, choices.Question{To: person, Topic: "format", Options: options})
 	w.Must(err)
 	p := puts[0]
 	if !p.Automatic {

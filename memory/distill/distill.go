@@ -16,10 +16,12 @@ import (
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/memory/life"
+	"github.com/mull-agent/mull/memory/recap"
 )
 
 // Name is the thinker's name.
@@ -29,81 +31,92 @@ const Name = "distill"
 const distilled = "distilled"
 
 const (
-	// maxBacklog is how many messages, outputs and observations it will not work through.
+	// With maxBacklog messages, outputs and observations waiting, it passes over them all.
 	maxBacklog = index.MaxLimit
 	// maxKept is the most memories that one call adds.
 	maxKept = 12
 )
 
-// Options are what the thinker needs from outside.
-type Options struct {
-	*life.Reader
-	Memory *memory.Store
-	Life   *life.Life
-	World  memory.World
-}
-
 // Thinker distills.
 type Thinker struct {
-	Options
-	stream *stream.Stream
-	done   *stream.Fold[int64]
+	k      *kernel.Kernel
+	store  *memory.Store
+	world  memory.World
+	life   *life.Life
+	reader *recap.Reader
+	// done is the last event that has been distilled or passed over.
+	done *stream.Fold[int64]
 }
 
-// New adds the thinker's fold to the store's stream.
-func New(opts Options) *Thinker {
-	s := opts.Memory.Stream
-	return &Thinker{opts, s, stream.NewFold(s, "distilled", func(done *int64, e event.Event) {
-		if e.Type == distilled {
-			*done = max(*done, event.Unpack[life.Span](e.Data).Last)
-		}
-	})}
+// New adds the thinker's fold to the stream.
+func New(k *kernel.Kernel, recaller *memory.Recaller, l *life.Life, thinkers recap.Thinkers) *Thinker {
+	return &Thinker{
+		k: k, store: recaller.Store, world: recaller.KernelWorld(), life: l,
+		reader: recap.NewReader(k, Name, thinkers),
+		done:   stream.NewFold(k.Stream, "distilled", noteDone),
+	}
 }
 
-// Run distills each chapter as it leaves, until ctx ends.
-func (t *Thinker) Run(ctx context.Context) {
-	t.OnEvents(ctx, t.stream, "cannot keep memories, so its events wait", t.step, life.Leave)
+func noteDone(done *int64, e event.Event) {
+	if e.Type == distilled {
+		*done = max(*done, event.Unpack[life.Span](e.Data).Last)
+	}
+}
+
+// Part distills each chapter as it leaves the prompt.
+func (t *Thinker) Part() kernel.Part {
+	return kernel.Part{Name: Name, Run: []func(context.Context){t.run}, Warnings: t.reader.Warnings}
+}
+
+func (t *Thinker) run(ctx context.Context) {
+	t.reader.OnEvents(ctx, "cannot keep memories, so its events wait", t.step, life.Leave)
 }
 
 func (t *Thinker) step(ctx context.Context) (worked bool, err error) {
-	span := life.Span{First: stream.View(t.done, func(done *int64) int64 { return *done }) + 1, Last: t.Life.Place().Left}
-	room := t.Room()
+	done := stream.View(t.done, func(done *int64) int64 { return *done })
+	span := life.Span{First: done + 1, Last: t.life.Place().Left}
+	room := t.reader.Room()
 	if room == 0 || span.First > span.Last {
 		return false, nil
 	}
-	evidence, err := t.evidence(ctx, span, maxBacklog)
+	evidence, err := t.countEvidence(ctx, span, maxBacklog)
 	if err != nil {
 		return false, err
 	}
 	if evidence == maxBacklog {
-		return true, t.stream.Record(PassOver(span, "a backlog"))
+		return true, t.k.Stream.Record(PassOver(span, "a backlog"))
 	}
 	if span.Last, err = t.distill(ctx, span, room); err != nil {
 		return false, err
 	}
-	return true, t.stream.Record(event.Event{Type: distilled, Actor: Name, Data: event.Pack(span)})
+	return true, t.k.Stream.Record(event.Event{Type: distilled, Actor: Name, Data: event.Pack(span)})
 }
 
-// PassOver is the event that keeps the thinker from a span. what says what the span is.
+// PassOver is the event that makes the thinker skip a span. what says what the span is.
 func PassOver(span life.Span, what string) event.Event {
-	return event.Event{Type: distilled, Actor: Name, Data: event.Pack(span), Text: "Passed over " + what + ", which recall still searches."}
+	return event.Event{
+		Type: distilled, Actor: Name, Data: event.Pack(span),
+		Text: "Passed over " + what + ", which recall still searches.",
+	}
 }
 
 // distill takes as much of a span as fits one call, and returns the last event that it covered.
 func (t *Thinker) distill(ctx context.Context, span life.Span, room int) (last int64, err error) {
-	transcript, span, err := t.Life.Transcript(span, room*5/6, t.Memory.Zone())
+	// Five sixths of the room are for the events, and the rest for the memories that bear on them.
+	transcript, span, err := t.reader.Transcript(span, room*5/6)
 	if err != nil {
 		return 0, err
 	}
 	// Thoughts alone can be the source of nothing, so they are not worth a call.
-	if evidence, err := t.evidence(ctx, span, 1); err != nil || evidence == 0 {
+	evidence, err := t.countEvidence(ctx, span, 1)
+	if err != nil || evidence == 0 {
 		return span.Last, err
 	}
-	quoted, known, err := t.Memory.Bearing(ctx, transcript, room/6)
+	quoted, known, err := t.store.Relevant(ctx, transcript, room/6)
 	if err != nil {
 		return 0, err
 	}
-	reply, err := t.Read(ctx, "<index>\n"+quoted+"</index>\n\n", transcript, "")
+	reply, err := t.reader.Read(ctx, "<index>\n"+quoted+"</index>\n\n", transcript, "")
 	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Kind == model.Empty {
 		return span.Last, nil // it found nothing to keep, and asking again would only cost more
 	}
@@ -114,17 +127,22 @@ func (t *Thinker) distill(ctx context.Context, span life.Span, room int) (last i
 		err := t.keep(ctx, p, span, known)
 		if errors.Is(err, stream.ErrDisk) || ctx.Err() != nil {
 			return 0, errors.Join(err, ctx.Err())
-		} else if err != nil {
-			t.stream.Report(fmt.Errorf("distill proposed a memory that was refused: %w", err))
+		}
+		if err != nil {
+			t.k.Report(fmt.Errorf("distill proposed a memory that was refused: %w", err))
 		}
 	}
 	return span.Last, nil
 }
 
-// evidence counts, up to most, the events of a span that a memory could rest on.
-func (t *Thinker) evidence(ctx context.Context, span life.Span, most int) (int, error) {
-	seqs, err := t.Memory.Index.Seqs(ctx, index.Query{
-		Types: []string{event.Message, event.Output, event.Observation}, Branch: event.Mind, After: span.First - 1, Before: span.Last + 1, Limit: most,
+// evidenceTypes are the types of event that a memory can rest on.
+func evidenceTypes() []string { return []string{event.Message, event.Output, event.Observation} }
+
+// countEvidence counts, up to most, the events of a span that a memory could rest on.
+func (t *Thinker) countEvidence(ctx context.Context, span life.Span, most int) (int, error) {
+	seqs, err := t.k.Index.Seqs(ctx, index.Query{
+		Types: evidenceTypes(), Branch: event.Mind,
+		After: span.First - 1, Before: span.Last + 1, Limit: most,
 	})
 	return len(seqs), err
 }
@@ -150,20 +168,24 @@ func proposals(reply string) (found []proposal) {
 			reply = reply[start+1:]
 			continue
 		}
-		found, reply = append(found, p), reply[start+int(decoder.InputOffset()):]
+		found = append(found, p)
+		reply = reply[start+int(decoder.InputOffset()):]
 	}
 	return found
 }
 
+// source returns the event that a proposal cites, if that can be its evidence.
 func (t *Thinker) source(p proposal, span life.Span) (event.Event, error) {
-	seq := memory.EventOf("event:" + strings.TrimPrefix(strings.Trim(string(p.Source), `"#`), "event:"))
+	// Models write a source as 42, "#42" or "event:42".
+	number := strings.TrimPrefix(strings.Trim(string(p.Source), `"#`), "event:")
+	seq := memory.EventOf("event:" + number)
 	if seq < span.First || seq > span.Last {
 		return event.Event{}, errors.New("its source is not among the events that were shown")
 	}
-	e, err := t.stream.Get(seq)
+	e, err := t.k.Stream.Get(seq)
 	switch {
 	case err != nil:
-	case e.Branch != event.Mind || !slices.Contains([]string{event.Message, event.Output, event.Observation}, e.Type):
+	case e.Branch != event.Mind || !slices.Contains(evidenceTypes(), e.Type):
 		err = fmt.Errorf("its source, event %d, is no message, output or observation", seq)
 	case p.Kind == memory.Workflow && !memory.Succeeded(e):
 		err = fmt.Errorf("event %d does not show that the work succeeded", seq)
@@ -171,6 +193,7 @@ func (t *Thinker) source(p proposal, span life.Span) (event.Event, error) {
 	return e, err
 }
 
+// keep stores a proposal. known holds the memories that the model was shown, which are all that it may supersede.
 func (t *Thinker) keep(ctx context.Context, p proposal, span life.Span, known []memory.Memory) error {
 	by := memory.Author{Actor: Name, Cause: event.Upkeep}
 	source, err := t.source(p, span)
@@ -178,25 +201,32 @@ func (t *Thinker) keep(ctx context.Context, p proposal, span life.Span, known []
 		return err
 	}
 	if p.Confirms != "" {
-		return t.Memory.Confirm(ctx, p.Confirms, source.Seq, by)
+		return t.store.Confirm(ctx, p.Confirms, source.Seq, by)
 	}
 	d := memory.Draft{Text: p.Text, Kind: p.Kind, Scope: p.Scope, Source: memory.EventSource(source.Seq)}
-	if d.Expires, err = memory.ParseTime(p.Expires, t.Memory.Zone()); err != nil {
+	if d.Expires, err = memory.ParseTime(p.Expires, t.k.Zone()); err != nil {
 		return err
 	}
-	id, _, err := t.Memory.Add(ctx, d, by, t.World)
+	id, _, err := t.store.Add(ctx, d, by, t.world)
 	if err != nil {
 		return err
 	}
+	var errs []error // one link that is refused does not keep the others from being made
 	if p.Kind == memory.Workflow {
-		err = t.Memory.Confirm(ctx, id, source.Seq, by)
+		errs = append(errs, t.store.Confirm(ctx, id, source.Seq, by))
 	}
 	for _, old := range known {
-		// A directive is withdrawn only by the word of the owner, or of whoever gave it.
-		may := old.Kind != memory.Directive || (source.Type == event.Message && (source.From == event.Owner || source.From == old.From))
-		if may && old.ID != id && slices.Contains(p.Supersedes, old.ID) {
-			err = errors.Join(err, t.Memory.Link(ctx, id, memory.Supersedes, old.ID, by))
+		if old.ID != id && slices.Contains(p.Supersedes, old.ID) && maySupersede(source, old) {
+			errs = append(errs, t.store.Link(ctx, id, memory.Supersedes, old.ID, by))
 		}
 	}
-	return err
+	return errors.Join(errs...)
+}
+
+// maySupersede lets a directive be withdrawn only by a message from the owner, or from whoever gave it.
+func maySupersede(source event.Event, old memory.Memory) bool {
+	if old.Kind != memory.Directive {
+		return true
+	}
+	return source.Type == event.Message && (source.From == event.Owner || source.From == old.From)
 }

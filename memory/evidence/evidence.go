@@ -5,6 +5,7 @@
 package evidence
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +17,10 @@ import (
 	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/sandbox"
 )
@@ -34,56 +35,65 @@ const (
 // sourceTimeout bounds the reading of one source.
 const sourceTimeout = 20 * time.Second
 
-// Box is the sandbox.
-type Box interface {
-	Info() sandbox.Info
-	Run(ctx context.Context, c sandbox.Command) (sandbox.Result, error)
+// Worlds implements memory.Worlds for one home.
+type Worlds struct {
+	k       *kernel.Kernel
+	box     sandbox.Sandbox
+	mind    files.Folder
+	fetches *Fetches
 }
 
-// World is a memory.World as one caller can see it.
-type World struct {
-	Desk, Mind files.Folder
-	Box        Box
-	Fetches    *Fetches
+// New returns the worlds of a home. mind is the one that its blocks see, which may be another home's.
+func New(k *kernel.Kernel, box sandbox.Sandbox, mind files.Folder, fetches *Fetches) *Worlds {
+	return &Worlds{k: k, box: box, mind: mind, fetches: fetches}
+}
 
-	// Owner is set for a caller on the host, and Dir is the caller's working folder.
-	Owner bool
-	Dir   string
-	// Side reads where the caller is. Without one, only the desk and the mind can be read.
-	Side call.Side
+// For implements memory.Worlds.
+func (w *Worlds) For(by kernel.Caller, dir string, side call.Side) memory.World {
+	return world{home: w, owner: by.Owner, dir: dir, side: side}
+}
+
+// world is a memory.World as one caller can see it.
+type world struct {
+	home *Worlds
+	// owner is set for a caller on the host, and dir is the caller's working folder.
+	owner bool
+	dir   string
+	// side reads where the caller is. Without one, only the desk and the mind can be read.
+	side call.Side
 }
 
 // place is where the caller is.
-func (w World) place() string {
-	if w.Owner {
+func (w world) place() string {
+	if w.owner {
 		return onHost
 	}
 	return inSandbox
 }
 
 // mounts pairs each of the agent's folders with the path at which blocks see it.
-func (w World) mounts() map[string]files.Folder {
-	info := w.Box.Info()
-	return map[string]files.Folder{info.Desk: w.Desk, info.Mind: w.Mind}
+func (w world) mounts() map[string]files.Folder {
+	info := w.home.box.Info()
+	return map[string]files.Folder{info.Desk: w.home.k.Desk, info.Mind: w.home.mind}
 }
 
 // Locate implements memory.World.
-func (w World) Locate(written string) (name, place string) {
+func (w world) Locate(written string) (name, place string) {
 	if !filepath.IsAbs(written) {
-		written = filepath.Join(w.Dir, written)
+		written = filepath.Join(w.dir, written)
 	}
 	spellings := []string{filepath.Clean(written)}
-	if w.Owner {
+	if w.owner {
 		if resolved, err := filepath.EvalSymlinks(written); err == nil {
 			spellings = append(spellings, resolved)
 		}
 	}
 	for _, spelling := range spellings {
-		for seen, f := range w.mounts() {
-			if w.Owner && files.Within(spelling, string(f)) {
-				return seen + strings.TrimPrefix(spelling, string(f)), inFolders
+		for boxPath, f := range w.mounts() {
+			if w.owner && files.Within(spelling, string(f)) {
+				return boxPath + strings.TrimPrefix(spelling, string(f)), inFolders
 			}
-			if files.Within(spelling, seen) {
+			if files.Within(spelling, boxPath) {
 				return spelling, inFolders
 			}
 		}
@@ -92,33 +102,34 @@ func (w World) Locate(written string) (name, place string) {
 }
 
 // File implements memory.World.
-func (w World) File(ctx context.Context, place, name string) ([]byte, error) {
-	for seen, f := range w.mounts() {
-		if place != inFolders || !files.Within(name, seen) {
+func (w world) File(ctx context.Context, place, name string) ([]byte, error) {
+	for boxPath, f := range w.mounts() {
+		if place != inFolders || !files.Within(name, boxPath) {
 			continue
 		}
-		inside := path.Join(".", strings.TrimPrefix(name, seen))
-		if f == w.Mind && files.Within(inside, memory.Dir) {
-			return nil, errors.New("a memory is not a source; give that memory's own source, and link the two with derives-from")
+		inside := path.Join(".", strings.TrimPrefix(name, boxPath))
+		if f == w.home.mind && files.Within(inside, memory.Dir) {
+			return nil, errors.New("a memory is not a source; " +
+				"give that memory's own source, and link the two with derives-from")
 		}
 		return f.Read(inside, memory.MaxSource)
 	}
-	if place != w.place() || w.Side == nil {
+	if place != w.place() || w.side == nil {
 		return nil, memory.ErrElsewhere
 	}
-	// The empty line tells an empty file from none. A pipe or a device would never end.
+	// The empty line tells an empty file from a missing one. test -f keeps out pipes and devices, which never end.
 	const script = `if test -f "$1"; then echo; cat -- "$1"; fi`
 	data, err := w.output(ctx, "sh", "-c", script, "sh", name)
 	if err == nil && len(data) == 0 {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
-	return data[min(len(data), 1):], err
+	return bytes.TrimPrefix(data, []byte("\n")), err
 }
 
-func (w World) output(ctx context.Context, argv ...string) ([]byte, error) {
+func (w world) output(ctx context.Context, argv ...string) ([]byte, error) {
 	ctx, stop := context.WithTimeout(ctx, sourceTimeout)
 	defer stop()
-	out, err := w.Side.Output(ctx, argv...)
+	out, err := w.side.Output(ctx, argv...)
 	if err != nil {
 		return nil, err
 	}
@@ -130,34 +141,36 @@ func (w World) output(ctx context.Context, argv ...string) ([]byte, error) {
 }
 
 // Commit implements memory.World.
-func (w World) Commit(ctx context.Context, place, repo, hash string) (string, error) {
-	const script = `command -v git >/dev/null || { echo git is not installed >&2; exit 1; }; git -C "$1" rev-parse -q --verify "$2^{commit}" 2>/dev/null || true`
+func (w world) Commit(ctx context.Context, place, repo, hash string) (string, error) {
+	const longestHash = 64
+	const script = `command -v git >/dev/null || { echo git is not installed >&2; exit 1; }; ` +
+		`git -C "$1" rev-parse -q --verify "$2^{commit}" 2>/dev/null || true`
 	argv := []string{"sh", "-c", script, "sh", repo, hash}
 	var out []byte
 	err := memory.ErrElsewhere
 	switch {
-	case w.Side == nil:
-	case place == w.place(), place == inFolders && !w.Owner:
+	case w.side == nil:
+	case place == w.place(), place == inFolders && !w.owner:
 		out, err = w.output(ctx, argv...)
-	case place == inFolders: // a repository of the agent's can make git run anything
+	case place == inFolders: // never on the host: a repository of the agent's can make git run anything
 		out, err = w.inBox(ctx, argv)
 	}
 	full := strings.TrimSpace(string(out))
-	if err == nil && (len(full) > 64 || !strings.HasPrefix(full, strings.ToLower(hash))) {
+	if err == nil && (len(full) > longestHash || !strings.HasPrefix(full, strings.ToLower(hash))) {
 		err = fmt.Errorf("commit %s in %s: %w", hash, repo, fs.ErrNotExist)
 	}
 	return full, err
 }
 
-func (w World) inBox(ctx context.Context, argv []string) (out []byte, err error) {
-	for i := range argv {
-		if argv[i], err = syntax.Quote(argv[i], syntax.LangBash); err != nil {
-			return nil, err
-		}
+// inBox runs a command in the sandbox, and returns the start of its output.
+func (w world) inBox(ctx context.Context, argv []string) ([]byte, error) {
+	quoted := make([]string, len(argv))
+	for i, arg := range argv {
+		quoted[i] = text.ShellQuote(arg)
 	}
 	var stdout strings.Builder
-	script := "set -o pipefail; " + strings.Join(argv, " ") + " | head -c 200"
-	result, err := w.Box.Run(ctx, sandbox.Command{Script: script, Timeout: sourceTimeout, Stdout: &stdout})
+	script := "set -o pipefail; " + strings.Join(quoted, " ") + " | head -c 200"
+	result, err := w.home.box.Run(ctx, sandbox.Command{Script: script, Timeout: sourceTimeout, Stdout: &stdout})
 	if err == nil && result.Exit != 0 {
 		err = errors.New("git cannot be run in the sandbox; `mull sandbox install git` adds it")
 	}
@@ -165,4 +178,4 @@ func (w World) inBox(ctx context.Context, argv []string) (out []byte, err error)
 }
 
 // Fetched implements memory.World.
-func (w World) Fetched(u *url.URL) string { return w.Fetches.check(u) }
+func (w world) Fetched(u *url.URL) string { return w.home.fetches.check(u) }

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -9,12 +10,13 @@ import (
 	"github.com/mull-agent/mull/memory"
 )
 
-// Fetches are the addresses that the gate has lately let answers in from. The zero value has none.
+// Fetches are the addresses that were lately fetched through the gate. The zero value has none.
 type Fetches struct {
 	mu     sync.Mutex
 	recent []string
 }
 
+// address is as much of a URL as the gate can see: for HTTPS, only its host.
 func address(u *url.URL) string {
 	if u.Scheme != "http" {
 		return "https://" + strings.TrimSuffix(strings.ToLower(u.Host), ":443")
@@ -25,10 +27,15 @@ func address(u *url.URL) string {
 // Saw notes the status of an answer, or with 0 that a tunnel was opened.
 func (f *Fetches) Saw(u *url.URL, status int) {
 	const kept, longest = 500, 2000
-	if seen := address(u); status < 300 && len(seen) <= longest {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.recent = append(f.recent[max(len(f.recent)-kept+1, 0):], seen)
+	seen := address(u)
+	if status >= http.StatusMultipleChoices || len(seen) > longest {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.recent = append(f.recent, seen)
+	if len(f.recent) > kept {
+		f.recent = f.recent[1:]
 	}
 }
 

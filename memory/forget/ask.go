@@ -17,7 +17,7 @@ const kind = "forget"
 // inChat starts the cause of a request that a person made by a chat command.
 const inChat = kind + ":@"
 
-// AskedBy is the cause for Ask that has the owner's answer told to a person, rather than to the mind.
+// AskedBy is the cause to give Ask when a person asks. The owner's answer then goes to them, and not to the mind.
 func AskedBy(person string) event.Cause { return event.Cause(inChat + person) }
 
 // Ask asks the owner to erase a memory or an event, and returns the id of the decision.
@@ -26,13 +26,15 @@ func (x *Eraser) Ask(id, reason, who string, cause event.Cause) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	const idWidth, reasonWidth = 200, 300
 	effect := "This erases it, its source and quotations of it for good"
 	if len(x.Archives()) > 0 {
 		effect += ", but not from earlier exports"
 	}
-	return x.Decisions.Ask(decision.Decision{
+	return x.k.Decisions.Ask(decision.Decision{
 		Kind: kind, Subject: id, Cause: cause,
-		Text: fmt.Sprintf("%s asks to forget %s: %s\n%s. It says: %s", who, text.Line(id, 200), text.Line(reason, 300), effect, words),
+		Text: fmt.Sprintf("%s asks to forget %s: %s\n%s. It says: %s",
+			who, text.Line(id, idWidth), text.Line(reason, reasonWidth), effect, words),
 	})
 }
 
@@ -41,7 +43,7 @@ func (x *Eraser) decided(o decision.Outcome) ([]event.Event, error) {
 	tell := func(format string) event.Event {
 		words := fmt.Sprintf(format, o.Subject)
 		if asker, ok := strings.CutPrefix(string(o.Cause), inChat); ok {
-			return x.Notifier.Notice(asker, words)
+			return x.k.Inbox.Notice(asker, words)
 		}
 		return event.Event{Type: event.Observation, Origin: kind, Cause: o.Cause, Text: words}
 	}
@@ -51,8 +53,10 @@ func (x *Eraser) decided(o decision.Outcome) ([]event.Event, error) {
 	reason, _, _ := strings.Cut(o.Text, "\n")
 	tombstone, err := x.tombstone(Request{ID: o.Subject, Reason: reason})
 	if errors.Is(err, memory.ErrUnknown) {
-		return []event.Event{tell("The owner agreed to forget %s, but its file had gone, so nothing was erased.")}, nil
-	} else if err != nil {
+		const gone = "The owner agreed to forget %s, but its file had gone, so nothing was erased."
+		return []event.Event{tell(gone)}, nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	return []event.Event{tombstone, tell("The owner agreed to forget %s.")}, nil
@@ -61,13 +65,14 @@ func (x *Eraser) decided(o decision.Outcome) ([]event.Event, error) {
 // Words returns the start of what a memory or an event says, for whoever decides whether it goes.
 func (x *Eraser) Words(id string) (string, error) {
 	const most = 60
-	w, err := x.wanted(Request{ID: id})
+	t, err := x.targetOf(Request{ID: id})
 	if err != nil {
 		return "", err
 	}
-	// Half a word would not be found again as a quotation.
-	if words := split(w.Passages[0]); len(words) > most {
-		return text.Harmless(w.Passages[0][:words[most].start]) + "…", nil
+	// It cuts between words, since half a word would not be found and erased as a quotation.
+	words := split(t.Passages[0])
+	if len(words) > most {
+		return text.Harmless(t.Passages[0][:words[most].start]) + "…", nil
 	}
-	return text.Harmless(w.Passages[0]), nil
+	return text.Harmless(t.Passages[0]), nil
 }

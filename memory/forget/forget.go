@@ -12,10 +12,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory"
@@ -24,42 +23,60 @@ import (
 // finished is the type of the event that closes the tombstone in its Re.
 const finished = "forget-finished"
 
-// Options are the places that forget reaches.
+// History keeps the past versions of the mind's files.
+type History interface {
+	// Erase passes every past version of each file through rewrite, and drops those for which it gives nil.
+	Erase(ctx context.Context, rewrite func(path string, content []byte) []byte) error
+}
+
+// Options are the places beyond the kernel that may hold what is forgotten.
 type Options struct {
-	Stream     *stream.Stream
-	Index      *index.Index
-	Memory     *memory.Store
-	Mind, Desk files.Folder
-	// History passes every past version of each of the mind's files through rewrite, and drops those for which it gives nil.
-	History func(ctx context.Context, rewrite func(path string, content []byte) []byte) error
-	// Reread drops what the process has cached of the stream's text.
-	Reread func()
+	// History is nil in a home that keeps none.
+	History History
 	// Archives lists the exports and earlier homes that are known of, which forget does not change.
-	Archives  func() []string
-	Decisions *decision.Pending
-	Notifier  decision.Notifier
+	Archives func() []string
 }
 
 // Eraser forgets. It is safe for concurrent use.
 type Eraser struct {
 	Options
-	working sync.Mutex
-	pending *stream.Fold[[]int64]
+	k        *kernel.Kernel
+	recaller *memory.Recaller
+	working  sync.Mutex // held for the whole of an erasure
+	pending  *stream.Fold[[]int64]
 }
 
 // New adds the fold of unfinished erasures to the stream.
-func New(opts Options) *Eraser {
-	x := &Eraser{Options: opts}
-	x.pending = stream.NewFold(opts.Stream, "forgetting", func(pending *[]int64, e event.Event) {
-		switch e.Type {
-		case memory.Forgotten:
-			*pending = append(*pending, e.Seq)
-		case finished:
-			*pending = slices.DeleteFunc(*pending, func(seq int64) bool { return slices.Contains(e.Re, seq) })
-		}
-	})
-	opts.Decisions.Handle(kind, x.decided)
+func New(k *kernel.Kernel, recaller *memory.Recaller, opts Options) *Eraser {
+	x := &Eraser{Options: opts, k: k, recaller: recaller, pending: stream.NewFold(k.Stream, "forgetting", notePending)}
+	k.Decisions.Handle(kind, x.decided)
 	return x
+}
+
+func notePending(pending *[]int64, e event.Event) {
+	switch e.Type {
+	case memory.Forgotten:
+		*pending = append(*pending, e.Seq)
+	case finished:
+		*pending = slices.DeleteFunc(*pending, func(seq int64) bool { return slices.Contains(e.Re, seq) })
+	}
+}
+
+// Part carries out the erasures that have begun, and adds /forget.
+func (x *Eraser) Part() kernel.Part {
+	return kernel.Part{
+		Name:     "forget",
+		Run:      []func(context.Context){x.k.After(x.Finish, memory.Forgotten)},
+		Chat:     []inbox.Command{{Name: "forget", Help: "ask the owner to erase a memory", Run: x.chatForget}},
+		Warnings: x.warnings,
+	}
+}
+
+func (x *Eraser) warnings() []string {
+	if len(x.Pending()) == 0 {
+		return nil
+	}
+	return []string{"forgetting has not finished; it carries on with `mull run` or the next `mull mem forget`"}
 }
 
 // Pending returns the tombstones whose erasure has not finished.
@@ -76,48 +93,51 @@ type Request struct {
 	Also []string
 }
 
-// wanted is what to look for, and the Detail of an unfinished tombstone.
-type wanted struct {
+// target is what to look for, and the Detail of an unfinished tombstone.
+type target struct {
 	ID       string   `json:"id"`
 	Source   int64    `json:"source,omitempty"`
 	Passages []string `json:"passages"`
 	Also     []string `json:"also,omitempty"`
 }
 
-func (x *Eraser) wanted(r Request) (wanted, error) {
-	w := wanted{ID: r.ID, Source: memory.EventOf(r.ID), Also: r.Also}
-	if w.Source > x.Stream.Last() {
-		return w, fmt.Errorf("there is no event %d; `mull log` shows the ids", w.Source)
-	} else if w.Source > 0 {
-		e, err := x.Stream.Get(w.Source)
-		w.Passages = []string{text.Head(e.Text, memory.MaxText/4)}
-		return w, err
+func (x *Eraser) targetOf(r Request) (target, error) {
+	t := target{ID: r.ID, Source: memory.EventOf(r.ID), Also: r.Also}
+	if t.Source > x.k.Stream.Last() {
+		return t, fmt.Errorf("there is no event %d; `mull log` shows the ids", t.Source)
 	}
-	d, err := x.Memory.Read(r.ID)
+	if t.Source > 0 {
+		e, err := x.k.Stream.Get(t.Source)
+		t.Passages = []string{text.Head(e.Text, memory.MaxText/4)}
+		return t, err
+	}
+	d, err := x.recaller.Store.Read(r.ID)
 	if err != nil {
-		return w, err
+		return t, err
 	}
-	w.Passages = []string{d.Text}
-	if seq := memory.EventOf(d.Source); seq > 0 && seq <= x.Stream.Last() {
-		e, err := x.Stream.Get(seq)
+	t.Passages = []string{d.Text}
+	if seq := memory.EventOf(d.Source); seq > 0 && seq <= x.k.Stream.Last() {
+		e, err := x.k.Stream.Get(seq)
 		if err != nil {
-			return w, err
+			return t, err
 		}
-		// An imported source is an event of some other stream.
-		if drawn := drawnOn(e.Text, d.Text); len(drawn) > 0 || !d.FromImport() {
-			w.Source, w.Passages = seq, append(w.Passages, drawn...)
+		// An imported memory may cite an event of some other stream, so this one counts only if it matches.
+		drawn := drawnOn(e.Text, d.Text)
+		if len(drawn) > 0 || !d.FromImport() {
+			t.Source = seq
+			t.Passages = append(t.Passages, drawn...)
 		}
 	}
-	return w, nil
+	return t, nil
 }
 
 // tombstone returns the event that starts an erasure. Finish does the rest.
 func (x *Eraser) tombstone(r Request) (event.Event, error) {
-	w, err := x.wanted(r)
-	all := wanted{Passages: w.Passages, Also: append(loneWords(w.Passages), w.Also...)}
+	t, err := x.targetOf(r)
+	all := target{Passages: t.Passages, Also: append(loneWords(t.Passages), t.Also...)}
 	return event.Event{
 		Type: memory.Forgotten, Actor: event.Owner, Data: event.Pack(memory.Ref{ID: r.ID}),
-		Text: newQuotes(all).redact(r.Reason), Detail: event.Pack(w),
+		Text: newQuotes(all).redact(r.Reason), Detail: event.Pack(t),
 	}, err
 }
 
@@ -139,15 +159,22 @@ type Plan struct {
 
 // Preview returns what Forget would take, and changes nothing.
 func (x *Eraser) Preview(ctx context.Context, r Request) (Plan, error) {
-	w, err := x.wanted(r)
+	t, err := x.targetOf(r)
 	if err != nil {
 		return Plan{}, err
 	}
-	e := x.begin(w, true)
-	if err = e.weigh(ctx, w); err == nil {
-		err = errors.Join(e.scan(ctx, 1), e.files())
+	e := x.newErasure(t)
+	e.dry = true
+	if err := e.addLoneWords(ctx); err != nil {
+		return Plan{}, err
 	}
-	return e.Plan, err
+	if err := e.scan(ctx, 1); err != nil {
+		return Plan{}, err
+	}
+	if err := e.eraseFiles(); err != nil {
+		return Plan{}, err
+	}
+	return e.plan, nil
 }
 
 // Forget erases a memory or an event. To repeat it, finished or not, is no error.
@@ -157,8 +184,9 @@ func (x *Eraser) Forget(ctx context.Context, r Request) (Plan, error) {
 	}
 	tombstone, err := x.tombstone(r)
 	if errors.Is(err, memory.ErrUnknown) {
-		if why, unknown := x.Memory.Excluded(ctx, r.ID); unknown == nil && why == memory.Forgotten {
-			return x.begin(wanted{ID: r.ID}, true).Plan, nil
+		why, err := x.recaller.Store.Excluded(ctx, r.ID)
+		if err == nil && why == memory.Forgotten {
+			return x.newPlan(target{ID: r.ID}), nil
 		}
 	}
 	if err != nil {
@@ -166,7 +194,7 @@ func (x *Eraser) Forget(ctx context.Context, r Request) (Plan, error) {
 	}
 	x.working.Lock()
 	defer x.working.Unlock()
-	stored, err := x.Stream.Append(tombstone)
+	stored, err := x.k.Stream.Append(tombstone)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -178,11 +206,11 @@ func (x *Eraser) Finish(ctx context.Context) error {
 	x.working.Lock()
 	defer x.working.Unlock()
 	for _, seq := range x.Pending() {
-		tombstone, err := x.Stream.Get(seq)
-		if err == nil {
-			_, err = x.erase(ctx, tombstone)
-		}
+		tombstone, err := x.k.Stream.Get(seq)
 		if err != nil {
+			return err
+		}
+		if _, err := x.erase(ctx, tombstone); err != nil {
 			return err
 		}
 	}

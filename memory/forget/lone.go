@@ -2,7 +2,6 @@ package forget
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,27 +15,29 @@ import (
 const (
 	// shortFact is the most words in a passage whose point may be a single one of them.
 	shortFact = 12
-	// maxMentions is the most events that may hold a word that goes unasked.
+	// maxMentions is the most events that may hold a word that is erased without --also.
 	maxMentions = 50
 )
 
 // loneWords returns the words that may give a short fact away by themselves: a
 // name that stands alone, a mix of letters and digits, or the word that ends
-// "my password is" or "her name is".
+// "my password is" or "her name is". Codes are left out, since newQuotes has them already.
 func loneWords(passages []string) (lone []string) {
-	cues := []string{"password", "passphrase", "passcode", "codeword", "name", "named", "called"}
+	const shortest = 3
 	for _, passage := range passages {
 		words := split(passage)
 		if len(words) > shortFact {
 			continue
 		}
 		for i, w := range words {
+			isStopWord := language.Stem(w.text) == ""
+			if len(w.text) < shortest || isStopWord || isCode(w.text) || slices.Contains(lone, w.text) {
+				continue
+			}
 			first, _ := utf8.DecodeRuneInString(passage[w.start:])
-			name := unicode.IsUpper(first) && meaningful(words) == 1
-			mixed := len(w.text) >= 5 && strings.ContainsFunc(w.text, unicode.IsLetter) && strings.ContainsFunc(w.text, unicode.IsDigit)
-			before := slices.DeleteFunc(slices.Clone(words[:i]), func(w word) bool { return w.text == "is" || w.text == "was" })
-			cued := i == len(words)-1 && len(before) > 0 && slices.Contains(cues, before[len(before)-1].text)
-			if (name || mixed || cued) && len(w.text) >= 3 && language.Stem(w.text) != "" && !isCode(w.text) && !slices.Contains(lone, w.text) {
+			isName := unicode.IsUpper(first) && meaningful(words) == 1
+			isCued := i == len(words)-1 && endsInCue(words[:i])
+			if isName || isCued || mixesLettersAndDigits(w.text) {
 				lone = append(lone, w.text)
 			}
 		}
@@ -44,14 +45,31 @@ func loneWords(passages []string) (lone []string) {
 	return lone
 }
 
-// weigh makes a quotation of each lone word that came with what is forgotten.
-// One with a life of its own, as base64 or a colleague's name has, is kept: it
-// is in an event before the source, in many events, or in the agent's tools or instructions.
-func (e *erasure) weigh(ctx context.Context, w wanted) error {
-	lone := slices.DeleteFunc(loneWords(w.Passages), e.quotes.in)
+func mixesLettersAndDigits(w string) bool {
+	const shortest = 5
+	return len(w) >= shortest && strings.ContainsFunc(w, unicode.IsLetter) && strings.ContainsFunc(w, unicode.IsDigit)
+}
+
+// endsInCue reports whether some words announce that a secret or a name comes next.
+func endsInCue(words []word) bool {
+	cues := []string{"password", "passphrase", "passcode", "codeword", "name", "named", "called"}
+	for _, w := range slices.Backward(words) {
+		if w.text != "is" && w.text != "was" {
+			return slices.Contains(cues, w.text)
+		}
+	}
+	return false
+}
+
+// addLoneWords marks each lone word for erasure, unless it has other uses, as base64 or a
+// colleague's name has. A word has other uses if it is in an event before the source, in
+// many events, or in the agent's tools or instructions.
+func (e *erasure) addLoneWords(ctx context.Context) error {
+	lone := slices.DeleteFunc(loneWords(e.target.Passages), e.quotes.in)
 	if len(lone) == 0 {
 		return nil
 	}
+	const decisive = maxMentions + 1 // the weight of a mention that keeps a word by itself
 	mentions := map[string]int{}
 	count := func(s string, weight int) {
 		s = strings.ToLower(s)
@@ -61,24 +79,28 @@ func (e *erasure) weigh(ctx context.Context, w wanted) error {
 			}
 		}
 	}
-	for ev, err := range e.Stream.Scan(1) {
-		if err = errors.Join(err, ctx.Err()); err != nil {
+	for ev, err := range e.k.Stream.Scan(1) {
+		if err != nil {
 			return err
-		} else if ev.Seq < w.Source {
-			count(ev.Text, maxMentions+1)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if ev.Seq < e.target.Source {
+			count(ev.Text, decisive)
 		} else {
 			count(ev.Text, 1)
 		}
 	}
-	err := e.walk(e.Mind, "mind", ".", func(name string, content []byte) []byte {
+	err := e.walk(e.k.Mind, "mind", ".", func(name string, content []byte) []byte {
 		if !files.Within(name, memory.Dir) && !files.Within(name, "projects") {
-			count(string(content), maxMentions+1)
+			count(string(content), decisive)
 		}
 		return append([]byte{}, content...)
 	})
 	for _, one := range lone {
 		if mentions[one] > maxMentions {
-			e.Kept = append(e.Kept, one)
+			e.plan.Kept = append(e.plan.Kept, one)
 		} else {
 			e.quotes.add(split(one))
 		}

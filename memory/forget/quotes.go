@@ -63,7 +63,8 @@ func character(s string) (r rune, size int) {
 	const escaped = len("%20") // for each byte
 	for size := escaped; s[0] == '%' && size <= min(len(s), escaped*utf8.UTFMax); size += escaped {
 		plain, err := url.PathUnescape(s[:size])
-		if r, n := utf8.DecodeRuneInString(plain); err == nil && r != utf8.RuneError && escaped*n == size {
+		r, n := utf8.DecodeRuneInString(plain)
+		if err == nil && r != utf8.RuneError && escaped*n == size {
 			return r, size
 		}
 	}
@@ -77,7 +78,8 @@ func unescape(s string) string {
 	var plain []rune
 	for s != "" {
 		r, size := character(s)
-		plain, s = append(plain, r), s[size:]
+		plain = append(plain, r)
+		s = s[size:]
 	}
 	return string(plain)
 }
@@ -85,19 +87,21 @@ func unescape(s string) string {
 // quotes finds quotations, whatever their case, spacing and punctuation. It holds phrases by their first word.
 type quotes map[string][][]string
 
-func newQuotes(w wanted) quotes {
+func newQuotes(t target) quotes {
 	q := quotes{}
-	for _, phrase := range w.Also {
+	for _, phrase := range t.Also {
 		q.add(split(phrase))
 	}
-	for _, passage := range w.Passages {
-		words, length := split(passage), quotedWords
+	for _, passage := range t.Passages {
+		words := split(passage)
+		length := quotedWords
 		if strings.ContainsFunc(passage, index.Unspaced) {
 			length = quotedCharacters
 		}
 		for i := 0; i == 0 || i+length <= len(words); i++ {
 			// A run such as "it is in the" quotes nothing.
-			if run := words[i:min(i+length, len(words))]; meaningful(run) >= 2 {
+			run := words[i:min(i+length, len(words))]
+			if meaningful(run) >= 2 {
 				q.add(run)
 			}
 		}
@@ -115,11 +119,13 @@ func (q quotes) add(run []word) {
 	for i, w := range run {
 		phrase[i] = w.text
 	}
-	if len(phrase) > 0 && !slices.ContainsFunc(q[phrase[0]], func(other []string) bool { return slices.Equal(other, phrase) }) {
+	same := func(other []string) bool { return slices.Equal(other, phrase) }
+	if len(phrase) > 0 && !slices.ContainsFunc(q[phrase[0]], same) {
 		q[phrase[0]] = append(q[phrase[0]], phrase)
 	}
 }
 
+// meaningful counts the words that are not stop words.
 func meaningful(run []word) (n int) {
 	for _, w := range run {
 		if language.Stem(w.text) != "" {
@@ -145,7 +151,8 @@ func isCode(w string) bool {
 func (q quotes) redact(s string) string {
 	words := split(s)
 	var out strings.Builder
-	copied, through := 0, -1 // the end of what is written, and the last word that is quoted
+	copied := 0   // the end of what has been written or erased
+	through := -1 // the last word that is quoted
 	for i, w := range words {
 		for _, phrase := range q[w.text] {
 			run := words[i:min(i+len(phrase), len(words))]
@@ -186,10 +193,12 @@ func (q quotes) inJSON(raw []byte) bool {
 func drawnOn(source, remembered string) (sentences []string) {
 	const most = 50
 	terms := language.Terms(remembered)
-	for line := range strings.Lines(strings.NewReplacer(". ", ".\n", "! ", "!\n", "? ", "?\n", "。", "。\n").Replace(source)) {
+	sentenceEnds := strings.NewReplacer(". ", ".\n", "! ", "!\n", "? ", "?\n", "。", "。\n")
+	for line := range strings.Lines(sentenceEnds.Replace(source)) {
 		own := language.Terms(line)
 		all := len(own)
 		shared := len(slices.DeleteFunc(own, func(term string) bool { return !slices.Contains(terms, term) }))
+		// At least two of its terms, and a third of them, must be in the memory.
 		if shared >= 2 && 3*shared >= all && len(sentences) < most {
 			sentences = append(sentences, line)
 		}

@@ -3,7 +3,7 @@ package forget
 import "testing"
 
 func TestQuotationsAreFoundAndTheRestIsKept(t *testing.T) {
-	q := newQuotes(wanted{Passages: []string{"In 2024 the spare key went under the blue pot, PIN 4711", "金庫の鍵は台所の棚にある"}, Also: []string{"Mrs Hale"}})
+	q := newQuotes(target{Passages: []string{"In 2024 the spare key went under the blue pot, PIN 4711", "金庫の鍵は台所の棚にある"}, Also: []string{"Mrs Hale"}})
 	for text, want := range map[string]string{
 		"She said: the SPARE key\nwent under the blue pot. Odd.": "She said: [forgotten]. Odd.",
 		"try 4711 or 47110":               "try [forgotten] or 47110",
@@ -19,7 +19,7 @@ func TestQuotationsAreFoundAndTheRestIsKept(t *testing.T) {
 }
 
 func TestAQuotationIsFoundThroughItsEscapes(t *testing.T) {
-	q := newQuotes(wanted{Passages: []string{"Zoë keeps bees in Köln"}})
+	q := newQuotes(target{Passages: []string{"Zoë keeps bees in Köln"}})
 	for written, want := range map[string]string{
 		`{"note":"Zo\u00eb keeps\r\nbees in K\u00f6ln"}`:  `{"note":"[forgotten]"}`,
 		"note=Zo%C3%AB%20keeps+bees%20in%20K%C3%B6ln&n=1": "note=[forgotten]&n=1",

@@ -1,8 +1,9 @@
-// Package life keeps the whole life in a fixed share of the prompt.
+// Package life is the fold that fits the agent's whole past into a fixed share of the prompt.
 //
 // Events leave the prompt a chapter at a time. Each chapter is summarised, and
 // summaries are summarised in turn, the old ones most. Every event that has left
-// is covered by exactly one span, which names it, even while it has no summary.
+// is covered by exactly one span, even while that span has no summary. Package recap
+// writes the summaries.
 package life
 
 import (
@@ -27,15 +28,16 @@ const (
 	Summary = "summary"
 )
 
-// Aside is the type of the event that takes the one in its Re out of the prompt,
-// because the provider refuses every request that holds it.
+// Aside is the type of the event that takes the events in its Re out of the prompt,
+// because the provider refuses every request that holds them.
 const Aside = "aside"
 
-// Redo is the type of the event that has recap look for summaries that forget has erased.
+// Redo is the type of the event that wakes recap to rewrite the summaries that forget has erased.
 const Redo = "redo"
 
 // ErasedSummary stands in for such a summary until it is written again.
-const ErasedSummary = "This summary was erased by forget. `mull recap ID` and `mull log --range` show what is left of its events."
+const ErasedSummary = "This summary was erased by forget. " +
+	"`mull recap ID` and `mull log --range` show what is left of its events."
 
 // Span is a run of events.
 type Span struct {
@@ -63,13 +65,14 @@ type state struct {
 	Place Place
 	// Spans cover every closed chapter, oldest first.
 	Spans []Span
-	// Shown is Spans as they were when a chapter last left. It holds still in
-	// between, so that the prompt's prefix does.
+	// Shown is Spans as they were when a chapter last left. It does not change in
+	// between, so that the provider can cache the start of the prompt.
 	Shown []Span
 	// Refused are the newest events that were set aside, summaries among them.
 	Refused []int64
 }
 
+// maxRefused bounds state.Refused.
 const maxRefused = 50
 
 // Place says which events are in the prompt.
@@ -82,18 +85,19 @@ type Place struct {
 
 // New adds the fold to s.
 func New(s *stream.Stream) *Life {
-	return &Life{s, stream.NewFold(s, "life", (*state).apply), s.Record}
+	return &Life{stream: s, state: stream.NewFold(s, "life", (*state).apply), record: s.Record}
 }
 
 // Fork returns a copy of l in which chapters close and leave without anything being stored.
 func (l *Life) Fork() (*Life, error) {
 	state, record, err := l.state.Fork(l.stream.Last())
-	return &Life{l.stream, state, record}, err
+	return &Life{stream: l.stream, state: state, record: record}, err
 }
 
 func (s *state) apply(e event.Event) {
 	if e.Type == Aside {
-		s.Refused = append(s.Refused[max(len(s.Refused)-maxRefused, 0):], e.Re...)
+		dropped := max(len(s.Refused)-maxRefused, 0)
+		s.Refused = append(s.Refused[dropped:], e.Re...)
 	}
 	if e.Type != Chapter && e.Type != Leave && e.Type != Summary {
 		return
@@ -102,13 +106,16 @@ func (s *state) apply(e event.Event) {
 	switch e.Type {
 	case Chapter:
 		s.Place.Closed = span.Last
-		// While recap is down, what waits for it stays one span.
+		// Chapters that have no summary are joined, so that the list stays short while recap is failing.
 		if n := len(s.Spans); n > 0 && s.Spans[n-1].ID == 0 {
-			span, s.Spans = Join(s.Spans[n-1], span), s.Spans[:n-1]
+			span = Join(s.Spans[n-1], span)
+			s.Spans = s.Spans[:n-1]
 		}
 		s.Spans = append(s.Spans, span)
 	case Leave:
-		s.Place.Left, s.Place.LeftAt, s.Shown = span.Last, e.Seq, slices.Clone(s.Spans)
+		s.Place.Left = span.Last
+		s.Place.LeftAt = e.Seq
+		s.Shown = slices.Clone(s.Spans)
 	case Summary:
 		span.ID = e.Seq
 		s.cover(span)
@@ -117,13 +124,17 @@ func (s *state) apply(e event.Event) {
 
 // cover puts a summary in place of the spans within it, and of the start of one that it splits.
 func (s *state) cover(summary Span) {
-	s.Spans = slices.DeleteFunc(s.Spans, func(old Span) bool { return old.First >= summary.First && old.Last <= summary.Last })
+	s.Spans = slices.DeleteFunc(s.Spans, func(old Span) bool {
+		return old.First >= summary.First && old.Last <= summary.Last
+	})
 	at := 0
 	for i := range s.Spans {
-		if old := &s.Spans[i]; old.First < summary.First {
+		old := &s.Spans[i]
+		if old.First < summary.First {
 			at = i + 1
 		} else if old.First <= summary.Last {
-			old.First, old.Since = summary.Last+1, summary.Until
+			old.First = summary.Last + 1
+			old.Since = summary.Until
 		}
 	}
 	s.Spans = slices.Insert(s.Spans, at, summary)
@@ -147,7 +158,8 @@ func (l *Life) Close(last int64) error {
 	if err != nil {
 		return err
 	}
-	return l.record(event.Event{Type: Chapter, Data: event.Pack(Span{First: first.Seq, Last: last, Since: first.Time, Until: final.Time})})
+	chapter := Span{First: first.Seq, Last: last, Since: first.Time, Until: final.Time}
+	return l.record(event.Event{Type: Chapter, Data: event.Pack(chapter)})
 }
 
 // Leave takes every closed chapter out of the prompt.
@@ -156,18 +168,19 @@ func (l *Life) Leave() error {
 	return l.record(event.Event{Type: Leave, Data: event.Pack(Span{First: place.Left + 1, Last: place.Closed})})
 }
 
-// Entry is a span with its words.
+// Entry is a span with the text of its summary.
 type Entry struct {
 	Span
 	Text string `json:"text"`
-	// Parts are the finer summaries that it was made from. With none, its events come next.
+	// Parts are the finer summaries that it was made from. With none, it was made from events.
 	Parts []int64 `json:"parts,omitempty"`
 }
 
-// Read returns a span's summary, or a placeholder that says how to do without.
+// Read returns a span's summary, or a placeholder that says how to see its events.
 func (l *Life) Read(span Span) (Entry, error) {
 	if span.ID == 0 {
-		return Entry{Span: span, Text: fmt.Sprintf("No summary yet. `mull log --range %d-%d` shows the events.", span.First, span.Last)}, nil
+		placeholder := fmt.Sprintf("No summary yet. `mull log --range %d-%d` shows the events.", span.First, span.Last)
+		return Entry{Span: span, Text: placeholder}, nil
 	}
 	return l.Get(span.ID)
 }
@@ -186,12 +199,12 @@ func (l *Life) Get(id int64) (Entry, error) {
 
 // EntryOf reads a Summary event.
 func EntryOf(e event.Event) Entry {
-	entry := Entry{event.Unpack[Span](e.Data), e.Text, e.Re}
+	entry := Entry{Span: event.Unpack[Span](e.Data), Text: e.Text, Parts: e.Re}
 	entry.ID = e.Seq
 	return entry
 }
 
-// Shown returns the spans that the prompt shows. One whose summary was set aside has none.
+// Shown returns the spans that the prompt shows. A span whose summary was set aside has the ID 0.
 func (l *Life) Shown() (shown []Span) {
 	l.state.Read(func(s *state) {
 		for _, span := range s.Shown {
@@ -211,7 +224,7 @@ func (l *Life) Prompt(tokens int, zone *time.Location) (string, error) {
 		return "<life>Your life began with the events below.</life>", nil
 	}
 	// More spans than this means that merging is behind; the oldest then show as one.
-	if extra := len(shown) - 2*spansFor(tokens); extra > 0 {
+	if extra := len(shown) - 2*SpansFor(tokens); extra > 0 {
 		shown[extra] = Join(shown[0], shown[extra])
 		shown = shown[extra:]
 	}
@@ -222,25 +235,32 @@ func (l *Life) Prompt(tokens int, zone *time.Location) (string, error) {
 			return "", err
 		}
 		// What short summaries leave unused goes to the newer ones.
-		lines = append(lines, entry.Element(tokens/(len(shown)-i), zone))
-		tokens -= text.Tokens(lines[len(lines)-1])
+		element := entry.Element(tokens/(len(shown)-i), zone)
+		lines = append(lines, element)
+		tokens -= text.Tokens(element)
 	}
 	return strings.Join(append(lines, "</life>"), "\n"), nil
 }
 
 // Element is the entry as the model sees it, in about tokens.
 func (e Entry) Element(tokens int, zone *time.Location) string {
-	const wrapper, layout = 35, "2006-01-02 15:04"
+	const wrapperTokens, leastTokens = 35, 30
+	const layout = "2006-01-02 15:04"
 	id := ""
 	if e.ID != 0 {
 		id = quote.IDs(e.ID)
 	}
-	return quote.Wrap("chapter", text.Clip(e.Text, max(tokens-wrapper, 30)), "id", id, "events", fmt.Sprintf("%d-%d", e.First, e.Last),
+	summary := text.Clip(e.Text, max(tokens-wrapperTokens, leastTokens))
+	return quote.Wrap("chapter", summary, "id", id, "events", fmt.Sprintf("%d-%d", e.First, e.Last),
 		"from", e.Since.In(zone).Format(layout), "to", e.Until.In(zone).Format(layout))
 }
 
-// spansFor is how many summaries share the life's tokens.
-func spansFor(tokens int) int { return min(max(tokens/350, 4), 12) }
+// SpansFor is how many summaries share the life's tokens.
+func SpansFor(tokens int) int {
+	const tokensEach, fewest, most = 350, 4, 12
+	spans := max(tokens/tokensEach, fewest)
+	return min(spans, most)
+}
 
 // Open returns the finer summaries that one was made from, or the summary itself
 // if it was made from events. With id 0 it returns the whole life.

@@ -35,7 +35,8 @@ type term struct {
 type question struct {
 	terms []*term
 	date  date
-	when  bool
+	// when is set if it asks for a time.
+	when bool
 }
 
 func parse(query string, now time.Time) question {
@@ -45,15 +46,15 @@ func parse(query string, now time.Time) question {
 	lower := strings.ToLower(query)
 	q.when = strings.HasPrefix(lower, "when ") || strings.Contains(lower, "how long")
 	add := func(text string, name bool) {
-		if text != "" && len(q.terms) < maxTerms && !slices.ContainsFunc(q.terms, func(t *term) bool { return t.text == text }) {
+		known := slices.ContainsFunc(q.terms, func(t *term) bool { return t.text == text })
+		if text != "" && len(q.terms) < maxTerms && !known {
 			q.terms = append(q.terms, &term{text: text, name: name})
 		}
 	}
 	for _, sentence := range strings.FieldsFunc(query, func(r rune) bool { return strings.ContainsRune(".?!\n", r) }) {
 		for i, word := range language.Words(sentence) {
 			if !language.IsUnspaced(word) {
-				first, size := utf8.DecodeRuneInString(word)
-				add(language.Stem(word), i > 0 && unicode.IsUpper(first) && strings.ContainsFunc(word[size:], unicode.IsLower))
+				add(language.Stem(word), i > 0 && isCapitalised(word))
 				continue
 			}
 			for _, part := range content(word) {
@@ -66,6 +67,11 @@ func parse(query string, now time.Time) question {
 	return q
 }
 
+func isCapitalised(word string) bool {
+	first, size := utf8.DecodeRuneInString(word)
+	return unicode.IsUpper(first) && strings.ContainsFunc(word[size:], unicode.IsLower)
+}
+
 // date is a year, a month or a day. A part that is 0 was not given.
 type date struct{ year, month, day int }
 
@@ -73,8 +79,27 @@ const months = "january|february|march|april|may|june|july|august|september|octo
 
 var datePattern = sync.OnceValue(func() *regexp.Regexp {
 	const day = `(\d{1,2})(?:st|nd|rd|th)?\b`
-	return regexp.MustCompile(`(?i)\b(?:(\d{4})-(\d\d)-(\d\d)|(?:` + day + ` (?:of )?)?(` + months + `)\b(?: ` + day + `)?(?:,? ?(\d{4}))?|in ((?:19|20)\d\d)|(yesterday))\b`)
+	forms := []string{
+		`(\d{4})-(\d\d)-(\d\d)`,
+		`(?:` + day + ` (?:of )?)?(` + months + `)\b(?: ` + day + `)?(?:,? ?(\d{4}))?`,
+		`in ((?:19|20)\d\d)`,
+		`(yesterday)`,
+	}
+	return regexp.MustCompile(`(?i)\b(?:` + strings.Join(forms, "|") + `)\b`)
 })
+
+// The groups of datePattern. Those of the forms that did not match are empty.
+const (
+	isoYear = iota + 1
+	isoMonth
+	isoDay
+	dayBeforeMonth
+	monthName
+	dayAfterMonth
+	yearAfterMonth
+	yearAlone
+	yesterday
+)
 
 // dateIn finds the first date in a query, and returns the query without it.
 func dateIn(query string, now time.Time) (date, string) {
@@ -83,14 +108,19 @@ func dateIn(query string, now time.Time) (date, string) {
 		return n
 	}
 	for _, m := range datePattern().FindAllStringSubmatch(query, 4) {
-		d := date{year: number(m[1] + m[7] + m[8]), month: number(m[2]), day: max(number(m[3]), number(m[4]), number(m[6]))}
-		if m[5] != "" {
-			d.month = slices.Index(strings.Split(months, "|"), strings.ToLower(m[5])) + 1
+		d := date{
+			year:  number(m[isoYear] + m[yearAfterMonth] + m[yearAlone]),
+			month: number(m[isoMonth]),
+			day:   max(number(m[isoDay]), number(m[dayBeforeMonth]), number(m[dayAfterMonth])),
 		}
-		if m[9] != "" {
+		if m[monthName] != "" {
+			d.month = slices.Index(strings.Split(months, "|"), strings.ToLower(m[monthName])) + 1
+		}
+		if m[yesterday] != "" {
 			then := now.AddDate(0, 0, -1)
 			d = date{then.Year(), int(then.Month()), then.Day()}
 		}
+		// "may" alone is mostly the verb.
 		if !strings.EqualFold(m[0], "may") || strings.Contains(query, "in May") {
 			return d, strings.Replace(query, m[0], " ", 1)
 		}
@@ -115,13 +145,15 @@ func (d date) nearness(t time.Time) float64 {
 	} else if d.month != 0 {
 		end = start.AddDate(0, 1, 0)
 	}
+	const daysBefore, daysAfter = 7, 10
+	const shortlyBefore, shortlyAfter = 0.3, 0.6
 	switch {
-	case t.Before(start.AddDate(0, 0, -7)) || t.After(end.AddDate(0, 0, 10)):
+	case t.Before(start.AddDate(0, 0, -daysBefore)) || t.After(end.AddDate(0, 0, daysAfter)):
 		return 0
 	case t.Before(start):
-		return 0.3
+		return shortlyBefore
 	case t.After(end):
-		return 0.6
+		return shortlyAfter
 	}
 	return 1
 }
@@ -144,7 +176,8 @@ const (
 func content(run string) []string {
 	if first, _ := utf8.DecodeRuneInString(run); unicode.Is(unicode.Hangul, first) {
 		for ending := range strings.FieldsSeq(koreanEndings) {
-			if rest, cut := strings.CutSuffix(run, ending); cut && (utf8.RuneCountInString(rest) > 1 || !strings.Contains(koreanAlsoEnds, ending)) {
+			rest, cut := strings.CutSuffix(run, ending)
+			if cut && (utf8.RuneCountInString(rest) > 1 || !strings.Contains(koreanAlsoEnds, ending)) {
 				run = rest
 				break
 			}
@@ -158,7 +191,8 @@ func content(run string) []string {
 		run = strings.ReplaceAll(run, word, " ")
 	}
 	// Japanese writes its grammar in hiragana, but sometimes everything else too.
-	if parts := strings.FieldsFunc(run, func(r rune) bool { return r == ' ' || unicode.Is(unicode.Hiragana, r) }); len(parts) > 0 {
+	parts := strings.FieldsFunc(run, func(r rune) bool { return r == ' ' || unicode.Is(unicode.Hiragana, r) })
+	if len(parts) > 0 {
 		return parts
 	}
 	return strings.Fields(run)

@@ -10,10 +10,35 @@ import (
 	"github.com/mull-agent/mull/internal/language"
 )
 
+// What each kind of evidence is worth, where a term in the item's own text is worth 1.
+const (
+	prefixWeight   = 0.5  // a word that starts like the term
+	askedWeight    = 0.8  // the term is in the question that the item answers
+	beforeWeight   = 0.3  // in the turn before
+	afterWeight    = 0.45 // in the turn after
+	nearWeight     = 0.35 // two turns away
+	threadWeight   = 0.25 // anywhere in the thread
+	speakerBoost   = 0.8  // said by someone whom the query names
+	dateBoost      = 2.0  // said on the date that the query names
+	whenBoost      = 0.5  // tells a time, when the query asks for one
+	lengthPower    = 0.2  // says more
+	askingPenalty  = 0.1  // asks as well as tells
+	rarityPower    = 1.3  // how much more a rare term counts
+	baseScore      = 0.5  // being by a named speaker, with no other term
+	enough         = 0.5  // the share of a query's weight that a strong match has
+	enoughIfNamed  = 0.12 // the same, if it is by or about someone whom the query names
+	enoughIfOther  = 0.8  // the same, if it has none of the names in the query
+	leastOfTheBest = 0.15 // hits that score under this share of the best are dropped
+)
+
+// A query of one term is enough if at most rareItems have that term, or one item in rareOneIn.
+const rareItems, rareOneIn = 20, 50
+
+// weigh gives each term a weight that grows with its rarity.
 func (s *searcher) weigh() {
 	for _, t := range s.terms {
-		// The constant keeps weights sensible while there are only a few items.
-		t.weight = math.Pow(math.Log(1+(s.total+20)/(t.items+1)), rarityPower)
+		const padding = 20 // keeps weights sensible while there are only a few items
+		t.weight = math.Pow(math.Log(1+(s.total+padding)/(t.items+1)), rarityPower)
 		if t.items == 0 && language.IsUnspaced(t.text) {
 			t.weight /= 2 // the pair may only straddle two words
 		}
@@ -42,7 +67,9 @@ func (s *searcher) candidates() []int64 {
 	}
 	// Among equals, memories come first and then the newest.
 	slices.SortFunc(all, func(a, b scored) int {
-		return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.id>>shelfBits, b.id>>shelfBits), cmp.Compare(b.id, a.id))
+		return cmp.Or(
+			cmp.Compare(b.score, a.score), cmp.Compare(a.id>>placeBits, b.id>>placeBits), cmp.Compare(b.id, a.id),
+		)
 	})
 	ids := s.together.ids
 	for _, seed := range all[:min(len(all), s.seeds)] {
@@ -56,8 +83,18 @@ func (s *searcher) candidates() []int64 {
 
 func (r *row) holds(term string) bool { return strings.Contains(r.terms, " "+term+" ") }
 
+// holdsOtherForm reports whether the item has a word that starts like a term.
+func (r *row) holdsOtherForm(term string) bool {
+	const shortestPrefix, longestEnding = 4, 3
+	if len(term) < shortestPrefix || language.IsUnspaced(term) {
+		return false
+	}
+	prefix := term[:max(shortestPrefix, len(term)-longestEnding)]
+	return strings.Contains(r.terms, " "+prefix)
+}
+
+// rank scores the candidates, and returns those worth showing, best first.
 func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
-	const kin = 4 // letters that two forms of a word share
 	threads := map[string][]float64{}
 	for _, r := range rows {
 		r.has = make([]float64, len(s.terms))
@@ -67,8 +104,8 @@ func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
 		for i, t := range s.terms {
 			if r.holds(t.text) {
 				r.has[i] = 1
-			} else if len(t.text) >= kin && !language.IsUnspaced(t.text) && strings.Contains(r.terms, " "+t.text[:max(kin, len(t.text)-3)]) {
-				r.has[i] = kinWeight
+			} else if r.holdsOtherForm(t.text) {
+				r.has[i] = prefixWeight
 			}
 			if r.thread != "" {
 				threads[r.thread][i] += r.has[i]
@@ -77,7 +114,7 @@ func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
 		r := rows[id]
-		hit := Hit{ID: id, Skills: Skills(id >> shelfBits), Key: r.key}
+		hit := Hit{ID: id, Corpus: Corpus(id >> placeBits), Key: r.key}
 		s.judge(&hit, r, askedBefore(rows, id))
 		hit.Score = s.score(rows, id, threads[r.thread])
 		if hit.Score > 0 {
@@ -85,7 +122,7 @@ func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
 		}
 	}
 	slices.SortFunc(hits, func(a, b Hit) int {
-		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Skills, b.Skills), cmp.Compare(b.ID, a.ID))
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Corpus, b.Corpus), cmp.Compare(b.ID, a.ID))
 	})
 	if len(hits) == 0 {
 		return nil
@@ -110,19 +147,23 @@ func askedBefore(rows map[int64]*row, id int64) *row {
 	return nil
 }
 
+// score weighs the terms in an item and around it. thread says how often its thread has each.
 func (s *searcher) score(rows map[int64]*row, id int64, thread []float64) float64 {
 	r := rows[id]
 	around := [...]struct {
 		row    *row
 		weight float64
 	}{
-		{askedBefore(rows, id), askedWeight}, {neighbour(rows, id, -1), beforeWeight}, {neighbour(rows, id, 1), afterWeight},
+		{askedBefore(rows, id), askedWeight},
+		{neighbour(rows, id, -1), beforeWeight}, {neighbour(rows, id, 1), afterWeight},
 		{neighbour(rows, id, -2), nearWeight}, {neighbour(rows, id, 2), nearWeight},
 	}
-	score, boost := 0.0, 1+dateBoost*s.date.nearness(r.time)
+	score := 0.0
+	boost := 1 + dateBoost*s.date.nearness(r.time)
 	for i, t := range s.terms {
 		if t.speaker && r.holds(speakerTerm(t.text)) {
-			score, boost = score+baseScore, boost*(1+speakerBoost)
+			score += baseScore
+			boost *= 1 + speakerBoost
 			continue
 		}
 		if t.speaker && r.thread != "" {
@@ -146,15 +187,17 @@ func (s *searcher) score(rows map[int64]*row, id int64, thread []float64) float6
 	if r.asks != tells {
 		boost *= 1 - askingPenalty*float64(r.asks)
 	}
-	// A few words say little, but a page matches anything.
+	// Items shorter than ample say little, and those longer than a page match anything, so both score less.
 	const ample, page = 30, 100
 	length := float64(strings.Count(r.terms, " "))
 	if r.thread == "" {
 		length = max(length, ample)
 	}
-	return score * boost * math.Pow(min(length/ample, 1, page/length), lengthPower)
+	lengthFactor := min(length/ample, page/length, 1)
+	return score * boost * math.Pow(lengthFactor, lengthPower)
 }
 
+// timeTerms are the stems that tell a time.
 const timeTerms = "yesterday today tomorrow tonight ago last next week weekend month year recent sinc " +
 	"monday tuesday wednesday thursday friday saturday sunday"
 
@@ -182,16 +225,18 @@ func (s *searcher) judge(hit *Hit, r, asked *row) {
 			names++
 		}
 	}
-	hit.Share = float64(hit.Shared) / float64(max(strings.Count(r.terms, " ")-2, 1))
+	ownTerms := strings.Count(r.terms, " ") - 2 // less the closing space and the month's term
+	hit.Share = float64(hit.Shared) / float64(max(ownTerms, 1))
 	switch {
-	case r.asks == onlyAsks && hit.Skills != Files, hit.Shared == 0:
+	case r.asks == onlyAsks && hit.Corpus != Files, hit.Shared == 0:
 	case len(s.terms) == 1:
-		hit.Strong = s.terms[0].items <= max(20, s.total/50) || s.date.nearness(r.time) == 1
+		isRare := s.terms[0].items <= max(rareItems, s.total/rareOneIn)
+		hit.Strong = isRare || s.date.nearness(r.time) == 1
 	case hit.Shared+answered < 2:
 	case spoken:
 		hit.Strong = have >= enoughIfNamed*all
 	case named == 0 && names > 0:
-		hit.Strong = have >= 0.8*all // it is about someone or something else
+		hit.Strong = have >= enoughIfOther*all // it is about someone or something else
 	default:
 		hit.Strong = have >= enough*all
 	}

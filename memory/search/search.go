@@ -20,25 +20,27 @@ import (
 	"github.com/mull-agent/mull/internal/language"
 )
 
-// Skills is a kind of item. Each has lists of its own, so that a flood of one cannot bury another.
-type Skills int64
+// Corpus is a kind of item. Each has lists of its own, so that a flood of one cannot bury another.
+type Corpus int64
 
-// The shelves.
+// The corpora.
 const (
-	Files Skills = iota // memories
+	Files Corpus = iota // memories
 	Talk                // what was said and observed
 	Work                // thoughts and output
 )
 
-// An item's id is its shelf and then its place there, so neighbours have neighbouring ids.
-const shelfBits = 40
+// placeBits are the low bits of an item's id: its place in its corpus, which is in the high bits.
+// So neighbours have neighbouring ids.
+const placeBits = 40
 
-func (s Skills) base() int64   { return int64(s) << shelfBits }
-func (s Skills) table() string { return "shelf" + strconv.Itoa(int(s)) }
+func (c Corpus) base() int64   { return int64(c) << placeBits }
+func (c Corpus) table() string { return "shelf" + strconv.Itoa(int(c)) }
 
 // Schema is the package's part of the index.
 const Schema = `
-CREATE TABLE items (id INTEGER PRIMARY KEY, key TEXT, thread TEXT, time INTEGER, asks INTEGER, terms TEXT, speaker TEXT, text TEXT);
+CREATE TABLE items (id INTEGER PRIMARY KEY, key TEXT, thread TEXT, time INTEGER, asks INTEGER, terms TEXT,` +
+	` speaker TEXT, text TEXT);
 CREATE TABLE speakers (term TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE VIRTUAL TABLE shelf0 USING fts5 (terms, content='', contentless_delete=1, detail=none, tokenize='ascii');
 CREATE VIRTUAL TABLE shelf1 USING fts5 (terms, content='', columnsize=0, detail=none, tokenize='ascii');
@@ -71,31 +73,33 @@ func asks(text string) int {
 	return onlyAsks
 }
 
-// Put shelves an item at id, or with id 0 after the others, and returns its id.
-func Put(tx *index.Tx, shelf Skills, id int64, item Item) (int64, error) {
+// Put stores an item at id, or with id 0 after the others, and returns its id.
+func Put(tx *index.Tx, corpus Corpus, id int64, item Item) (int64, error) {
 	if id == 0 {
-		if err := tx.Get(&id, "SELECT max(?1, coalesce((SELECT max(id) FROM items WHERE id < ?2), 0)) + 1", shelf.base(), (shelf + 1).base()); err != nil {
+		const next = "SELECT max(?1, coalesce((SELECT max(id) FROM items WHERE id < ?2), 0)) + 1"
+		if err := tx.Get(&id, next, corpus.base(), (corpus + 1).base()); err != nil {
 			return 0, err
 		}
 	}
 	terms := append(language.Terms(item.Text), monthTerm(int(item.Time.UTC().Month())))
 	for _, name := range language.Terms(item.Speaker) {
 		terms = append(terms, speakerTerm(name))
-		if shelf != Work {
+		if corpus != Work {
 			if err := tx.Do("INSERT OR IGNORE INTO speakers VALUES (?)", name); err != nil {
 				return 0, err
 			}
 		}
 	}
 	list := " " + strings.Join(terms, " ") + " "
-	err := tx.Do("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", id, item.Key, item.Thread, item.Time.Unix(), asks(item.Text), list, item.Speaker, item.Text)
+	err := tx.Do("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		id, item.Key, item.Thread, item.Time.Unix(), asks(item.Text), list, item.Speaker, item.Text)
 	if err != nil {
 		return 0, err
 	}
-	return id, tx.Do("INSERT INTO "+shelf.table()+" (rowid, terms) VALUES (?, ?)", id, list)
+	return id, tx.Do("INSERT INTO "+corpus.table()+" (rowid, terms) VALUES (?, ?)", id, list)
 }
 
-// Remove takes an item off the Files shelf.
+// Remove deletes an item of the Files corpus.
 func Remove(tx *index.Tx, id int64) error {
 	if err := tx.Do("DELETE FROM items WHERE id = ?", id); err != nil {
 		return err
@@ -117,7 +121,7 @@ type Query struct {
 // Hit is an item that was found.
 type Hit struct {
 	ID     int64
-	Skills Skills
+	Corpus Corpus
 	Key    string
 	Score  float64
 	// Strong is set if the item matches well enough by its own words.
@@ -129,11 +133,7 @@ type Hit struct {
 
 // Find returns the hits for a query, best first. It may return more than Limit.
 func Find(ctx context.Context, db *sql.DB, query Query) ([]Hit, error) {
-	s := searcher{db: db, question: parse(query.Text, query.Now), zone: query.Now.Location()}
-	s.shelves, s.listed, s.seeds, s.reach = []Skills{Files, Talk, Work}, 700, query.Limit+60, 2
-	if query.Glance {
-		s.shelves, s.listed, s.seeds, s.reach = []Skills{Files}, 60, query.Limit, 0
-	}
+	s := searcher{db: db, question: parse(query.Text, query.Now), effort: effortFor(query), zone: query.Now.Location()}
 	if len(s.terms) == 0 {
 		return nil, nil
 	}
@@ -156,15 +156,29 @@ func Get(ctx context.Context, db *sql.DB, id int64) (item Item, err error) {
 	return item, err
 }
 
-type searcher struct {
-	question
-	db      *sql.DB
-	zone    *time.Location
-	shelves []Skills
-	// listed is how many items are read for a term on a shelf, seeds how many
+// effort is how far a search looks.
+type effort struct {
+	corpora []Corpus
+	// listed is how many items are read for a term in a corpus, seeds how many
 	// are ranked, and reach how many neighbours each brings from either side.
 	listed, seeds, reach int
+}
 
+func effortFor(query Query) effort {
+	if query.Glance {
+		return effort{corpora: []Corpus{Files}, listed: 60, seeds: query.Limit}
+	}
+	return effort{corpora: []Corpus{Files, Talk, Work}, listed: 700, seeds: query.Limit + 60, reach: 2}
+}
+
+// searcher is one search.
+type searcher struct {
+	question
+	effort
+	db   *sql.DB
+	zone *time.Location
+
+	// total is how many items the corpora hold.
 	total float64
 	// inMonth lists items from the month that the query names, and together those that have its common terms.
 	inMonth, together term
@@ -176,11 +190,13 @@ func (s *searcher) lookUp(ctx context.Context) error {
 	for i, t := range s.terms {
 		texts[i] = t.text
 	}
-	speakers, err := index.Column[string](ctx, s.db, "SELECT term FROM speakers WHERE term IN (SELECT value FROM json_each(?))", string(event.Pack(texts)))
+	speakers, err := index.Column[string](ctx, s.db,
+		"SELECT term FROM speakers WHERE term IN (SELECT value FROM json_each(?))", string(event.Pack(texts)))
 	if err != nil {
 		return err
 	}
-	wanted, matches := slices.Clone(s.terms), make([]string, len(s.terms))
+	wanted := slices.Clone(s.terms)
+	matches := make([]string, len(s.terms))
 	for i, t := range s.terms {
 		matches[i] = `"` + t.text + `"`
 		t.speaker = slices.Contains(speakers, t.text)
@@ -189,10 +205,11 @@ func (s *searcher) lookUp(ctx context.Context) error {
 		}
 	}
 	if s.date.month != 0 {
-		wanted, matches = append(wanted, &s.inMonth), append(matches, `"`+monthTerm(s.date.month)+`"`)
+		wanted = append(wanted, &s.inMonth)
+		matches = append(matches, `"`+monthTerm(s.date.month)+`"`)
 	}
-	for _, shelf := range s.shelves {
-		if err := s.lookOn(ctx, shelf, wanted, matches); err != nil {
+	for _, corpus := range s.corpora {
+		if err := s.lookIn(ctx, corpus, wanted, matches); err != nil {
 			return err
 		}
 	}
@@ -200,15 +217,17 @@ func (s *searcher) lookUp(ctx context.Context) error {
 	return nil
 }
 
-func (s *searcher) lookOn(ctx context.Context, shelf Skills, wanted []*term, matches []string) error {
+// lookIn adds to each wanted term the items of one corpus that match its FTS5 expression.
+func (s *searcher) lookIn(ctx context.Context, corpus Corpus, wanted []*term, matches []string) error {
 	var last int64
-	err := s.db.QueryRowContext(ctx, "SELECT coalesce(max(id), 0) FROM items WHERE id < ?", (shelf + 1).base()).Scan(&last)
-	if err != nil || last <= shelf.base() {
+	const newest = "SELECT coalesce(max(id), 0) FROM items WHERE id < ?"
+	err := s.db.QueryRowContext(ctx, newest, (corpus + 1).base()).Scan(&last)
+	if err != nil || last <= corpus.base() {
 		return err
 	}
-	size := float64(last - shelf.base())
+	size := float64(last - corpus.base())
 	s.total += size
-	lists, err := s.lists(ctx, shelf, matches, 0, s.listed)
+	lists, err := s.lists(ctx, corpus, matches, 0, s.listed)
 	if err != nil {
 		return err
 	}
@@ -216,27 +235,34 @@ func (s *searcher) lookOn(ctx context.Context, shelf Skills, wanted []*term, mat
 	for i, ids := range lists {
 		items := float64(len(ids))
 		if len(ids) == s.listed {
-			items *= size / float64(last-ids[len(ids)-1]+1) // as dense in the rest as in the newest
+			// The list was cut. Assume that the term is as common in the older items as in these.
+			items *= size / float64(last-ids[len(ids)-1]+1)
 			common = append(common, "("+matches[i]+")")
 		}
-		wanted[i].items, wanted[i].ids = wanted[i].items+items, append(wanted[i].ids, ids...)
+		wanted[i].items += items
+		wanted[i].ids = append(wanted[i].ids, ids...)
 	}
 	if len(common) < 2 || s.reach == 0 {
 		return nil
 	}
 	// An older item is on none of the lists that were cut, though it may have every one of their terms.
 	const depth = 50_000
-	if lists, err = s.lists(ctx, shelf, []string{strings.Join(common, " AND ")}, last-depth, s.seeds/2); err == nil {
-		s.together.ids = append(s.together.ids, lists[0]...)
+	lists, err = s.lists(ctx, corpus, []string{strings.Join(common, " AND ")}, last-depth, s.seeds/2)
+	if err != nil {
+		return err
 	}
-	return err
+	s.together.ids = append(s.together.ids, lists[0]...)
+	return nil
 }
 
 // lists returns, for each FTS5 expression, the newest ids above floor that match it.
-func (s *searcher) lists(ctx context.Context, shelf Skills, matches []string, floor int64, limit int) ([][]int64, error) {
+func (s *searcher) lists(
+	ctx context.Context, corpus Corpus, matches []string, floor int64, limit int,
+) ([][]int64, error) {
 	query := fmt.Sprintf(`SELECT (SELECT coalesce(group_concat(n), '') FROM
-		(SELECT rowid - ?4 AS n FROM %[1]s WHERE %[1]s MATCH j.value AND rowid > ?2 ORDER BY rowid DESC LIMIT ?3)) FROM json_each(?1) j`, shelf.table())
-	joined, err := index.Column[string](ctx, s.db, query, string(event.Pack(matches)), floor, limit, shelf.base())
+		(SELECT rowid - ?4 AS n FROM %[1]s WHERE %[1]s MATCH j.value AND rowid > ?2 ORDER BY rowid DESC LIMIT ?3))
+		FROM json_each(?1) j`, corpus.table())
+	joined, err := index.Column[string](ctx, s.db, query, string(event.Pack(matches)), floor, limit, corpus.base())
 	if err != nil {
 		return nil, err
 	}
@@ -247,7 +273,7 @@ func (s *searcher) lists(ctx context.Context, shelf Skills, matches []string, fl
 			if err != nil {
 				return nil, err
 			}
-			lists[i] = append(lists[i], shelf.base()+n)
+			lists[i] = append(lists[i], corpus.base()+n)
 		}
 	}
 	return lists, nil
@@ -263,13 +289,15 @@ type row struct {
 }
 
 func (s *searcher) load(ctx context.Context, ids []int64) (map[int64]*row, error) {
+	const query = "SELECT id, key, thread, time, asks, terms FROM items WHERE id IN (SELECT value FROM json_each(?))"
 	rows := make(map[int64]*row, len(ids))
 	err := index.Rows(ctx, s.db, func(found *sql.Rows) error {
 		var id, seconds int64
 		r := &row{}
 		err := found.Scan(&id, &r.key, &r.thread, &seconds, &r.asks, &r.terms)
-		r.time, rows[id] = time.Unix(seconds, 0).In(s.zone), r
+		r.time = time.Unix(seconds, 0).In(s.zone)
+		rows[id] = r
 		return err
-	}, "SELECT id, key, thread, time, asks, terms FROM items WHERE id IN (SELECT value FROM json_each(?))", string(event.Pack(ids)))
+	}, query, string(event.Pack(ids)))
 	return rows, err
 }

@@ -38,7 +38,8 @@ func (backend) Start(ctx context.Context, l sandbox.Launch) (*sandbox.Pipe, erro
 	}
 	if os.Getuid() == 0 {
 		// Root may write to these even with no capabilities.
-		args = append(args, "--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
+		args = append(args, "--ro-bind", "/proc/sys", "/proc/sys")
+		args = append(args, "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
 	}
 	for _, link := range links {
 		args = append(args, "--symlink", link.Target, link.Path)
@@ -47,19 +48,23 @@ func (backend) Start(ctx context.Context, l sandbox.Launch) (*sandbox.Pipe, erro
 	// Many systems install bubblewrap and forbid it, which needs its own remedy.
 	probe := exec.CommandContext(ctx, bwrap, append(slices.Clone(args), "/bin/sh", "-c", ":")...)
 	probe.Env = []string{}
-	if said, err := probe.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("bubblewrap cannot make a sandbox (%w: %s); allow unprivileged user namespaces, or use Docker", err, strings.TrimSpace(string(said)))
+	said, err := probe.CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("bubblewrap cannot make a sandbox (%w: %s); "+
+			"allow unprivileged user namespaces, or use Docker", err, strings.TrimSpace(string(said)))
 	}
 	names, err := system.Names(l.Spec, os.Getuid(), os.Getgid())
 	if err != nil {
 		return nil, err
 	}
-	pipe, err := system.Start(bwrap, slices.Concat(args, binds(names), binds(l.Mounts), []string{sandbox.GuestPath, "guest"})...)
+	args = slices.Concat(args, binds(names), binds(l.Mounts), []string{sandbox.GuestPath, "guest"})
+	pipe, err := system.Start(bwrap, args...)
 	if err != nil {
 		return nil, fmt.Errorf("starting bubblewrap: %w", err)
 	}
 	if len(l.Packages) > 0 {
-		l.Warn("The added packages are missing, because bubblewrap uses this machine's own programs. Use Docker to get them back.")
+		l.Warn("The added packages are missing, because bubblewrap uses this machine's own programs. " +
+			"Use Docker to get them back.")
 	}
 	pipe.Image = "host"
 	return pipe, nil

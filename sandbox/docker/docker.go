@@ -32,8 +32,9 @@ import (
 const HomeLabel = "mull.home"
 
 const (
-	ownerLabel   = "mull.owner" // tells this backend's containers from leftovers
-	startTimeout = 2 * time.Minute
+	ownerLabel    = "mull.owner" // tells this backend's containers from leftovers
+	startTimeout  = 2 * time.Minute
+	removeTimeout = 30 * time.Second
 )
 
 type backend struct {
@@ -42,7 +43,7 @@ type backend struct {
 }
 
 // New returns the Docker backend, which is also a sandbox.Installer. Boxes of one
-// home must share it, since a start removes that home's containers of any other.
+// home must share it, since a start removes the home's containers that another backend made.
 func New() sandbox.Backend { return &backend{owner: rand.Text()} }
 
 func (*backend) Isolated() bool { return true }
@@ -77,7 +78,8 @@ func (b *backend) start(ctx context.Context, e *engine, l sandbox.Launch) (*sand
 	if err != nil {
 		return nil, err
 	}
-	config, host := e.settings(l, e.withPackages(ctx, base, l))
+	image := e.withPackages(ctx, base, l)
+	config, host := e.settings(l, image)
 	uid, gid := os.Getuid(), os.Getgid()
 	if e.has("rootless") {
 		uid, gid = 0, 0 // which the engine maps to the owner
@@ -135,7 +137,8 @@ func (e *engine) limits(l sandbox.Launch) (r container.Resources) {
 		missing = append(missing, "memory")
 	}
 	if e.info.CPUCfsQuota {
-		r.NanoCPUs = int64(min(c.CPUs, float64(e.info.NCPU)) * 1e9)
+		cpus := min(c.CPUs, float64(e.info.NCPU)) // Docker refuses more than the machine has
+		r.NanoCPUs = int64(cpus * 1e9)
 	} else {
 		missing = append(missing, "CPU")
 	}
@@ -145,7 +148,8 @@ func (e *engine) limits(l sandbox.Launch) (r container.Resources) {
 		missing = append(missing, "processes")
 	}
 	if len(missing) > 0 {
-		l.Warn("This Docker engine cannot limit the sandbox's " + strings.Join(missing, ", ") + ". Enable those cgroup controllers for it.")
+		l.Warn("This Docker engine cannot limit the sandbox's " + strings.Join(missing, ", ") +
+			". Enable those cgroup controllers for it.")
 	}
 	return r
 }
@@ -158,25 +162,32 @@ func binds(mounts []sandbox.Mount) (all []mount.Mount) {
 }
 
 // run starts a container, and returns its id and the pipe to it.
-func (e *engine) run(ctx context.Context, config *container.Config, host *container.HostConfig, warn func(string)) (string, *sandbox.Pipe, error) {
+func (e *engine) run(
+	ctx context.Context, config *container.Config, host *container.HostConfig, warn func(string),
+) (string, *sandbox.Pipe, error) {
 	// A cancelled request can still create a container, whose id nobody would know.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout)
 	defer cancel()
 	created, err := e.ContainerCreate(ctx, config, host, nil, nil, "")
 	if err != nil {
-		return "", nil, fmt.Errorf("cannot create the sandbox's container (%w); check [sandbox], and that the Docker engine can see this machine's files", err)
+		return "", nil, fmt.Errorf("cannot create the sandbox's container (%w); "+
+			"check [sandbox], and that the Docker engine can see this machine's files", err)
 	}
 	id := created.ID
 	for _, warning := range created.Warnings {
 		warn("Docker says: " + warning)
 	}
-	attached, err := e.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	everything := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
+	attached, err := e.ContainerAttach(ctx, id, everything)
 	if err != nil {
-		return "", nil, errors.Join(fmt.Errorf("cannot attach to the sandbox's container (%w); restart Docker", err), e.remove(id))
+		err = fmt.Errorf("cannot attach to the sandbox's container (%w); restart Docker", err)
+		return "", nil, errors.Join(err, e.remove(id))
 	}
 	if err := e.ContainerStart(ctx, id, container.StartOptions{}); err != nil {
 		attached.Close()
-		return "", nil, errors.Join(fmt.Errorf("cannot start the sandbox's container (%w); check [sandbox], and use a static mull from `make build`", err), e.remove(id))
+		err = fmt.Errorf("cannot start the sandbox's container (%w); "+
+			"check [sandbox], and use a static mull from `make build`", err)
+		return "", nil, errors.Join(err, e.remove(id))
 	}
 	stdout, demultiplexed := io.Pipe()
 	stderr := sandbox.NewCapture(4 << 10)
@@ -193,7 +204,7 @@ func (e *engine) run(ctx context.Context, config *container.Config, host *contai
 
 // remove kills a container and waits until it is gone.
 func (e *engine) remove(id string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
 	defer cancel()
 	err := e.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 	// A conflict means that the engine is removing it already.
@@ -209,7 +220,7 @@ func (e *engine) remove(id string) error {
 
 // sweep removes what earlier kernels of this home left behind.
 func (e *engine) sweep(ctx context.Context, spec sandbox.Spec) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 	defer cancel()
 	found, err := e.ContainerList(ctx, container.ListOptions{All: true, Filters: ofHome(spec)})
 	for _, c := range found {

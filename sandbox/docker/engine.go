@@ -43,16 +43,19 @@ func dial(ctx context.Context, owner string) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.NewClientWithOpts(client.WithTLSClientConfigFromEnv(), client.WithHost(address), client.WithAPIVersionNegotiation())
+	c, err := client.NewClientWithOpts(
+		client.WithTLSClientConfigFromEnv(), client.WithHost(address), client.WithAPIVersionNegotiation())
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the Docker engine at %s (%w); correct DOCKER_HOST or the Docker context", address, err)
+		return nil, fmt.Errorf("cannot use the Docker engine at %s (%w); correct DOCKER_HOST or the Docker context",
+			address, err)
 	}
 	info, err := c.Info(ctx)
 	switch {
 	case err == nil:
 		return &engine{Client: c, info: info, owner: owner}, nil
 	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("this user may not use the Docker engine at %s; join the docker group and log in again", address)
+		err = fmt.Errorf("this user may not use the Docker engine at %s; join the docker group and log in again",
+			address)
 	case client.IsErrConnectionFailed(err):
 		err = fmt.Errorf("the Docker engine at %s is not running; install or start Docker", address)
 	default:
@@ -108,7 +111,8 @@ func contextAddress(dir string) (string, error) {
 	}
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
 	if err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
-		return "", fmt.Errorf("cannot read the Docker context %q (%w); choose another with `docker context use`", name, err)
+		return "", fmt.Errorf("cannot read the Docker context %q (%w); choose another with `docker context use`",
+			name, err)
 	}
 	return meta.Endpoints.Docker.Host, nil
 }

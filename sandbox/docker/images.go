@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -45,16 +46,19 @@ func (b *backend) baseImage(ctx context.Context, e *engine, l sandbox.Launch) (b
 		if auto && b.pullFailed.Load() {
 			return e.hostBase(ctx, l.Spec)
 		}
-		if err = e.pull(ctx, name); err == nil {
+		err = e.pull(ctx, name)
+		if err == nil {
 			found, err = e.ImageInspect(ctx, name)
 		} else if auto && runtime.GOOS == "linux" && ctx.Err() == nil {
 			b.pullFailed.Store(true)
-			l.Warn(fmt.Sprintf(`Could not pull %s, so the sandbox uses image "host": this machine's own programs, read-only. The cause: %v`, name, err))
+			l.Warn(fmt.Sprintf(`Could not pull %s, so the sandbox uses image "host": `+
+				`this machine's own programs, read-only. The cause: %v`, name, err))
 			return e.hostBase(ctx, l.Spec)
 		}
 	}
 	if err != nil {
-		return base{}, fmt.Errorf("cannot get the image %s (%w); check [sandbox] image, or try `docker pull %[1]s`", name, err)
+		return base{}, fmt.Errorf("cannot get the image %s (%w); check [sandbox] image, or try `docker pull %[1]s`",
+			name, err)
 	}
 	return base{name: name, id: found.ID}, nil
 }
@@ -77,16 +81,20 @@ func (e *engine) pull(ctx context.Context, name string) error {
 // follow reads a progress stream to its end. A failure arrives inside it, under status 200.
 func follow(progress io.ReadCloser, moved func()) (err error) {
 	defer func() { err = errors.Join(err, progress.Close()) }()
-	for decoder := json.NewDecoder(progress); ; moved() {
+	decoder := json.NewDecoder(progress)
+	for {
 		var message struct{ ErrorDetail *struct{ Message string } }
-		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&message)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if message.ErrorDetail != nil {
 			return errors.New(message.ErrorDetail.Message)
 		}
+		moved()
 	}
 }
 
@@ -105,17 +113,23 @@ func (e *engine) hostBase(ctx context.Context, spec sandbox.Spec) (base, error) 
 		return base{}, err
 	}
 	tag := fmt.Sprintf("mull-host:%.6x", sha256.Sum256(root))
-	if _, err = e.ImageInspect(ctx, tag); cerrdefs.IsNotFound(err) {
-		var progress io.ReadCloser
-		source := image.ImportSource{Source: bytes.NewReader(root), SourceName: "-"}
-		if progress, err = e.ImageImport(ctx, source, tag, image.ImportOptions{}); err == nil {
-			err = follow(progress, func() {})
-		}
+	_, err = e.ImageInspect(ctx, tag)
+	if cerrdefs.IsNotFound(err) {
+		err = e.importImage(ctx, tag, root)
 	}
 	if err != nil {
 		return base{}, fmt.Errorf(`cannot make the image "host" (%w); check that Docker has disk space`, err)
 	}
 	return base{name: hostImage, id: tag, mounts: mounts}, nil
+}
+
+func (e *engine) importImage(ctx context.Context, tag string, archive []byte) error {
+	source := image.ImportSource{Source: bytes.NewReader(archive), SourceName: "-"}
+	progress, err := e.ImageImport(ctx, source, tag, image.ImportOptions{})
+	if err != nil {
+		return err
+	}
+	return follow(progress, func() {})
 }
 
 func emptyRoot(links []system.Link) ([]byte, error) {
@@ -125,7 +139,10 @@ func emptyRoot(links []system.Link) ([]byte, error) {
 		{Typeflag: tar.TypeDir, Name: "var/tmp/", Mode: 0o1777},
 	}
 	for _, link := range links {
-		headers = append(headers, &tar.Header{Typeflag: tar.TypeSymlink, Name: link.Path[1:], Linkname: link.Target, Mode: 0o777})
+		name := strings.TrimPrefix(link.Path, "/")
+		headers = append(headers, &tar.Header{
+			Typeflag: tar.TypeSymlink, Name: name, Linkname: link.Target, Mode: 0o777,
+		})
 	}
 	var root bytes.Buffer
 	w := tar.NewWriter(&root)

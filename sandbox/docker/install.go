@@ -15,8 +15,8 @@ import (
 	"github.com/mull-agent/mull/sandbox"
 )
 
-// maxLayers is when to build on the base again. Each install adds a layer, and
-// Docker allows about 125.
+// An image with maxLayers layers is built again from its base. Each install adds
+// a layer, and Docker allows about 125.
 const maxLayers = 60
 
 // packageTag names the image that is a base plus packages, so that a change to
@@ -36,9 +36,11 @@ func (b *backend) Install(ctx context.Context, l sandbox.Launch, have []string) 
 		return err
 	}
 	if from.name == hostImage {
-		return errors.New(`image "host" is this machine's own programs, read-only, so it cannot take packages; the owner can install them on the machine, or set [sandbox] image to a Debian image`)
+		return errors.New(`image "host" is this machine's own programs, read-only, so it cannot take packages; ` +
+			`the owner can install them on the machine, or set [sandbox] image to a Debian image`)
 	}
-	parent, previous := from.id, packageTag(l.Spec, from, have)
+	parent := from.id
+	previous := packageTag(l.Spec, from, have)
 	if found, err := e.ImageInspect(ctx, previous); err == nil {
 		if slices.Equal(have, l.Packages) {
 			return nil
@@ -57,7 +59,8 @@ func (e *engine) withPackages(ctx context.Context, from base, l sandbox.Launch) 
 		return from.id
 	}
 	if from.name == hostImage {
-		l.Warn(`The added packages are missing, because image "host" cannot take them. Use a Debian image to get them back.`)
+		l.Warn(`The added packages are missing, because image "host" cannot take them. ` +
+			`Use a Debian image to get them back.`)
 		return from.id
 	}
 	tag := packageTag(l.Spec, from, l.Packages)
@@ -72,7 +75,8 @@ func (e *engine) withPackages(ctx context.Context, from base, l sandbox.Launch) 
 		return from.id
 	}
 	// An image that a container still uses is left for the next start.
-	if err := e.removeImages(ctx, l.Spec, tag); err != nil && !cerrdefs.IsConflict(err) {
+	err = e.removeImages(ctx, l.Spec, tag)
+	if err != nil && !cerrdefs.IsConflict(err) {
 		l.Warn("Could not remove this home's old images: " + err.Error())
 	}
 	return tag
@@ -82,7 +86,8 @@ func (e *engine) withPackages(ctx context.Context, from base, l sandbox.Launch) 
 func (e *engine) build(ctx context.Context, l sandbox.Launch, parent, tag string) error {
 	config, host := e.settings(l, parent)
 	config.User = "0:0"
-	host.Mounts = binds(slices.DeleteFunc(slices.Clone(l.Mounts), func(m sandbox.Mount) bool { return m.Path != sandbox.GuestPath }))
+	notTheGuest := func(m sandbox.Mount) bool { return m.Path != sandbox.GuestPath }
+	host.Mounts = binds(slices.DeleteFunc(slices.Clone(l.Mounts), notTheGuest))
 	id, pipe, err := e.run(ctx, config, host, l.Warn)
 	if err != nil {
 		return err
@@ -109,7 +114,9 @@ func (e *engine) removeImages(ctx context.Context, spec sandbox.Spec, keep strin
 	for _, summary := range found {
 		for _, tag := range summary.RepoTags {
 			// Podman puts "localhost/" in front.
-			if strings.Contains(tag, "mull-"+spec.ID()+":") && (keep == "" || !strings.HasSuffix(tag, keep)) {
+			ours := strings.Contains(tag, "mull-"+spec.ID()+":")
+			kept := keep != "" && strings.HasSuffix(tag, keep)
+			if ours && !kept {
 				_, failed := e.ImageRemove(ctx, tag, image.RemoveOptions{PruneChildren: true})
 				err = errors.Join(err, failed)
 			}

@@ -82,7 +82,7 @@ func debianImage(t *testing.T, c *client.Client) string {
 }
 
 // repository serves packages, each one program that prints its name, behind a gate.
-func repository(t *testing.T, names ...string) *gate.Gate {
+func repository(t *testing.T, names ...string) *gate.Proxy {
 	dir := t.TempDir()
 	var index strings.Builder
 	for _, name := range names {
@@ -102,7 +102,7 @@ func repository(t *testing.T, names ...string) *gate.Gate {
 	must(t, os.WriteFile(dir+"/Packages", []byte(index.String()), 0o644))
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	t.Cleanup(server.Close)
-	return gate.New(gate.Options{
+	return gate.NewProxy(gate.Options{
 		Refused: func(*http.Request, string) {},
 		Fetched: func(*url.URL, int) {},
 		Policy:  func() config.Sandbox { return config.Sandbox{Network: "allow", Allow: []string{"apt.test"}} },

@@ -15,8 +15,8 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// lastWords is how long a server may go on after its client has finished sending.
-const lastWords = time.Minute
+// halfClosedTimeout is how long a server may go on after its client has finished sending.
+const halfClosedTimeout = time.Minute
 
 // serveConn serves HTTP on one connection, and returns when that has ended.
 func serveConn(ctx context.Context, c net.Conn, handle http.HandlerFunc) {
@@ -72,12 +72,14 @@ func drop(c net.Conn) { _ = c.Close() }
 // answer gives the gate's own reply. To CONNECT it also puts the reason in the
 // status line, since clients do not read that body.
 func answer(w http.ResponseWriter, r *http.Request, status int, reason string) {
-	reason = "mull: " + text.Line(reason, 600)
+	const longestReason = 600
+	reason = "mull: " + text.Line(reason, longestReason)
 	if r.Method == http.MethodConnect {
 		if c, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			defer drop(c)
 			// If this fails, the client has gone.
-			_, _ = fmt.Fprintf(c, "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%[2]s\n", status, reason, len(reason)+1)
+			_, _ = fmt.Fprintf(c, "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%[2]s\n",
+				status, reason, len(reason)+1)
 			return
 		}
 	}
@@ -103,20 +105,20 @@ type tunnelConn struct {
 
 func (c *tunnelConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-// tunnel joins the client to a server. Each sees the other's failure as an end.
-func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
+// tunnel joins the client to a server. If either fails, the other's connection is closed.
+func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Port() == "" {
 		answer(w, r, http.StatusBadRequest, "CONNECT needs a port, as in example.org:443")
 		return
 	}
-	server, err := g.dial(r.Context(), r.URL.Host)
+	server, err := p.dial(r.Context(), r.URL.Host)
 	if err != nil {
-		g.fail(w, r, err)
+		p.fail(w, r, err)
 		return
 	}
 	defer drop(server)
 	defer context.AfterFunc(r.Context(), func() { drop(server) })()
-	g.opts.Fetched(&url.URL{Scheme: "https", Host: strings.TrimSuffix(r.URL.Host, ":443")}, 0)
+	p.opts.Fetched(&url.URL{Scheme: "https", Host: strings.TrimSuffix(r.URL.Host, ":443")}, 0)
 	client, ok := accept(w)
 	if !ok {
 		return
@@ -124,8 +126,7 @@ func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
 	var sending sync.WaitGroup
 	sending.Go(func() {
 		_, err := io.Copy(server, client)
-		half, ok := server.(interface{ CloseWrite() error })
-		if err != nil || !ok || half.CloseWrite() != nil || server.SetReadDeadline(time.Now().Add(lastWords)) != nil {
+		if err != nil || !halfClose(server) {
 			drop(server)
 		}
 	})
@@ -133,4 +134,16 @@ func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
 	drop(client)
 	drop(server)
 	sending.Wait()
+}
+
+// halfClose tells a server that its client has finished sending, and reports whether it could.
+func halfClose(server net.Conn) bool {
+	half, ok := server.(interface{ CloseWrite() error })
+	if !ok {
+		return false
+	}
+	if err := half.CloseWrite(); err != nil {
+		return false
+	}
+	return server.SetReadDeadline(time.Now().Add(halfClosedTimeout)) == nil
 }

@@ -171,7 +171,7 @@ func TestTheOwnersNoticeWaitsForReasonsAndADraftExpires(t *testing.T) {
 		if w.Pass(time.Minute); len(w.having(event.Notice, "gave no reason")) != 1 {
 			t.Errorf("notices: %+v", w.Events(event.Notice))
 		}
-		if w.Pass(24 * time.Hour); w.receipt(silent).Outcome != drafts.Expired || w.Owner("approve", silent).Exit != 1 || w.Drafts.Count() != 0 {
+		if w.Pass(24 * time.Hour); w.receipt(silent).Outcome != drafts.Expired || w.Owner("approve", silent).Exit != 1 || w.App.Gate.Drafts.Count() != 0 {
 			t.Error("the drafts did not expire")
 		}
 	})
@@ -238,7 +238,7 @@ func TestARuleIsOfferedLimitedSuspendedAndRevoked(t *testing.T) {
 	w.Start()
 	passes(10)
 	w.approve(w.draft("/issues/9/comments", "over the limit"))
-	rules, err := w.Rules.List()
+	rules, err := w.App.Gate.Rules.List()
 	if w.Must(err); len(rules) != 1 || w.Agent("rules", "revoke", fmt.Sprint(rules[0].ID)).Exit != 1 {
 		t.Fatalf("rules: %+v", rules)
 	}

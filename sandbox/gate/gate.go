@@ -1,8 +1,4 @@
-// Package gate is the kernel's HTTP proxy, the only way out of a sandbox.
-//
-// It applies [sandbox] network to each request. A name that the policy refuses
-// is never looked up. Any other is resolved once, and only a public address
-// from that answer is dialled, so a changing DNS record gains nothing.
+// Package gate is the kernel's control over what leaves a sandbox. Its Proxy is the only way out.
 //
 // Below it are the three ways to use a key without holding it: services, mcp
 // and relay, which all send through keyed. A write waits in drafts for the
@@ -13,140 +9,218 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/netip"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/quote"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/mcp"
+	"github.com/mull-agent/mull/sandbox/gate/relay"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
+	"github.com/mull-agent/mull/sandbox/gate/services"
 )
 
-const (
-	maxHeaderBytes  = 64 << 10
-	idleTimeout     = 2 * time.Minute
-	responseTimeout = 10 * time.Minute
-)
+const errReadOnly = drafts.Refusal("a private conversation can read from services but not write to them, " +
+	"since the owner would see the request; ask for it outside private mode")
 
-// Options configure a Gate. DialPublic needs none. Their functions are called concurrently.
-type Options struct {
-	// Policy is read for each request.
-	Policy func() config.Sandbox
-	// Named serves http://NAME.mull/, under any policy. It returns nil for a name that it does not know.
-	Named func(name string) http.Handler
-	// Refused hears of each refusal; why holds the cause and the remedy. Most
-	// HTTPS clients show only its status, so the agent needs to be told.
-	Refused func(r *http.Request, why string)
-	// Fetched hears of each response from outside. A tunnel's contents are
-	// unseen, so it is reported as https://HOST with status 0.
-	Fetched func(u *url.URL, status int)
-
-	// Resolve, Dial and Own (the machine's addresses) default to the system's.
-	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
-	Dial    func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
-	Own     func() ([]netip.Addr, error)
+// Jobs reports whether a branch is a running job. A job is told what became of its own writes.
+type Jobs interface {
+	IsRunning(branch string) bool
 }
 
-// Gate serves proxy connections. It is safe for concurrent use.
-type Gate struct{ opts Options }
+// Gate is the gate of one home. It is safe for concurrent use.
+type Gate struct {
+	// Drafts and Rules are nil in a read-only gate.
+	Drafts *drafts.Store
+	Rules  *rules.Rules
 
-// New returns a Gate.
-func New(opts Options) *Gate {
-	if opts.Resolve == nil {
-		opts.Resolve = systemResolve
-	}
-	if opts.Dial == nil {
-		opts.Dial = systemDial
-	}
-	if opts.Own == nil {
-		opts.Own = systemOwn
-	}
-	return &Gate{opts}
+	k        *kernel.Kernel
+	jobs     Jobs
+	proxy    *Proxy
+	services *services.Services
+	servers  *mcp.Servers
+	relay    *relay.Relay
 }
 
-type tokenKey struct{}
+// New returns a gate that holds writes for the owner's approval. fetched hears of each response from outside.
+func New(k *kernel.Kernel, jobs Jobs, fetched func(u *url.URL, status int)) *Gate {
+	g := NewReadOnly(k, fetched)
+	g.jobs = jobs
+	g.Rules = rules.New(k)
+	g.Drafts = drafts.New(k, g.Rules, sender{g.services, g.servers})
+	return g
+}
 
-// Token returns the token of the block that made a request, or "".
-func Token(r *http.Request) string {
-	token, _ := r.Context().Value(tokenKey{}).(string)
-	return token
+// NewReadOnly returns a gate that refuses every write.
+func NewReadOnly(k *kernel.Kernel, fetched func(u *url.URL, status int)) *Gate {
+	g := &Gate{k: k, servers: mcp.New(k)}
+	requests := requests{g}
+	g.services = services.New(k, requests, fetched)
+	g.relay = relay.New(k, requests)
+	g.proxy = NewProxy(Options{
+		Policy: func() config.Sandbox { return k.Config().Sandbox },
+		Named:  g.named, Refused: requests.Refuse, Fetched: fetched,
+	})
+	return g
+}
+
+func (g *Gate) readOnly() bool { return g.Drafts == nil }
+
+// Part lists the services in the prompt, and announces and sends the drafts.
+func (g *Gate) Part() kernel.Part {
+	part := kernel.Part{Name: "gate", Index: []kernel.Section{g.serviceIndex}, Warnings: g.warnings, Close: g.close}
+	if !g.readOnly() {
+		part.Run = []func(context.Context){g.Drafts.Announce, g.Drafts.Deliver}
+		part.Now = []kernel.Section{g.draftLine}
+	}
+	return part
+}
+
+func (g *Gate) close() error {
+	return errors.Join(g.relay.Close(), g.servers.Close(), g.services.Close())
 }
 
 // Serve proxies on c until it closes or ctx ends, and closes it.
-func (g *Gate) Serve(ctx context.Context, c net.Conn) {
-	transport := &http.Transport{
-		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return g.dial(ctx, address) },
-		DisableCompression:     true,
-		MaxIdleConns:           2,
-		IdleConnTimeout:        idleTimeout,
-		ResponseHeaderTimeout:  responseTimeout,
-		MaxResponseHeaderBytes: 4 * maxHeaderBytes,
+func (g *Gate) Serve(ctx context.Context, c net.Conn) { g.proxy.Serve(ctx, c) }
+
+// named returns the handler of http://NAME.mull/, or nil.
+func (g *Gate) named(name string) http.Handler {
+	if name == "model" {
+		return g.relay
 	}
-	defer transport.CloseIdleConnections()
-	proxy := &httputil.ReverseProxy{
-		// The query goes out as it came, even where Go cannot parse it.
-		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport:    transport,
-		ErrorLog:     log.New(io.Discard, "", 0),
-		ErrorHandler: g.fail,
-		ModifyResponse: func(r *http.Response) error {
-			u := *r.Request.URL
-			u.User = nil
-			g.opts.Fetched(&u, r.StatusCode)
-			return nil
-		},
+	return g.services.Handler(name)
+}
+
+func (g *Gate) submit(ctx context.Context, by kernel.Caller, w drafts.Write) (drafts.Answer, error) {
+	if g.readOnly() {
+		return drafts.Answer{}, errReadOnly
 	}
-	serveConn(ctx, c, func(w http.ResponseWriter, r *http.Request) {
-		credentials := http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}
-		token, _, _ := credentials.BasicAuth()
-		r.Header.Del("Proxy-Authorization")
-		g.route(w, r.WithContext(context.WithValue(r.Context(), tokenKey{}, token)), proxy)
+	w.Cause = by.Cause
+	w.Branch = event.Mind
+	if g.jobs.IsRunning(by.Branch) {
+		w.Branch = by.Branch
+	}
+	return g.Drafts.Submit(ctx, w)
+}
+
+// ExplainDraft adds the agent's reasons to a draft, which then has a new id.
+func (g *Gate) ExplainDraft(
+	ctx context.Context, by kernel.Caller, id int64, words drafts.Words,
+) (drafts.Answer, error) {
+	if g.readOnly() {
+		return drafts.Answer{}, drafts.NotFound(id)
+	}
+	answer, err := g.Drafts.Explain(id, words)
+	g.recordRefusal(ctx, by, err)
+	return answer, err
+}
+
+// MCPTools lists the tools of these servers, or of all. One that fails does not hide the rest.
+func (g *Gate) MCPTools(ctx context.Context, servers ...string) ([]mcp.Tool, error) {
+	return g.servers.Tools(ctx, servers...)
+}
+
+// CallMCP returns what a tool said. A write that is held is an error, since it has not happened.
+func (g *Gate) CallMCP(
+	ctx context.Context, by kernel.Caller, server, tool, arguments string, words drafts.Words,
+) (string, error) {
+	said, err := g.servers.Call(ctx, server, tool, []byte(arguments), func(w drafts.Write) (drafts.Answer, error) {
+		w.Words = words
+		return g.submit(ctx, by, w)
 	})
+	g.recordRefusal(ctx, by, err)
+	return said, err
 }
 
-func (g *Gate) route(w http.ResponseWriter, r *http.Request, proxy http.Handler) {
-	host := canonical(r.URL.Hostname())
-	if host == "" || r.Method != http.MethodConnect && r.URL.Scheme != "http" {
-		answer(w, r, http.StatusBadRequest, "this is a proxy; ask it for a whole http:// URL, or use CONNECT")
-		return
-	}
-	if name, ok := strings.CutSuffix(host, ".mull"); ok {
-		g.serveName(w, r, name)
-		return
-	}
-	if err := permit(g.opts.Policy(), host); err != nil {
-		g.fail(w, r, err)
-	} else if r.Method == http.MethodConnect {
-		g.tunnel(w, r)
-	} else {
-		proxy.ServeHTTP(w, r)
+// recordRefusal puts err in the stream, if it is a refusal of something that the agent asked for.
+func (g *Gate) recordRefusal(ctx context.Context, by kernel.Caller, err error) {
+	if why, refused := errors.AsType[drafts.Refusal](err); refused && !by.Owner {
+		g.k.Report(g.k.Refuse(ctx, by, rules.Origin, string(why)))
 	}
 }
 
-func (g *Gate) serveName(w http.ResponseWriter, r *http.Request, name string) {
-	switch handler := g.opts.Named(name); {
-	case handler == nil:
-		answer(w, r, http.StatusNotFound, fmt.Sprintf("there is no service named %q; the owner can add a [[service]] to config.toml", name))
-	case r.Method != http.MethodConnect:
-		handler.ServeHTTP(w, r)
-	case r.URL.Port() != "80":
-		answer(w, r, http.StatusBadRequest, fmt.Sprintf("use http://%s.mull/, not https; the kernel makes the secure connection", name))
-	default: // some clients tunnel even plain HTTP
-		if c, ok := accept(w); ok {
-			serveConn(r.Context(), c, handler.ServeHTTP)
+// requests acts on a proxied request in the name of the block that made it.
+type requests struct{ g *Gate }
+
+func (q requests) Caller(r *http.Request) kernel.Caller { return q.g.k.Agent(Token(r)) }
+
+func (q requests) Submit(r *http.Request, w drafts.Write) (drafts.Answer, error) {
+	return q.g.submit(r.Context(), q.Caller(r), w)
+}
+
+// Refuse records a refusal, even if the client has gone.
+func (q requests) Refuse(r *http.Request, why string) {
+	q.g.recordRefusal(context.WithoutCancel(r.Context()), q.Caller(r), drafts.Refusal(why))
+}
+
+// sender sends a draft to the service or the MCP server that it is for.
+type sender struct {
+	services *services.Services
+	servers  *mcp.Servers
+}
+
+func (s sender) Send(ctx context.Context, r drafts.Request, body []byte, key string) drafts.Result {
+	if mcp.Takes(r) {
+		return s.servers.Send(ctx, r, body)
+	}
+	return s.services.Send(ctx, r, body, key)
+}
+
+func (g *Gate) serviceIndex(context.Context, kernel.Situation) string {
+	lines := g.reachable()
+	if len(lines) == 0 {
+		return ""
+	}
+	writes := "a write waits for the owner (428), so send the headers X-Mull-Why and X-Mull-Expect with it"
+	if g.readOnly() {
+		writes = "writes are refused here"
+	}
+	heading := "Services, for curl and git; the kernel adds the key. Reads pass; " + writes + "."
+	return heading + "\n" + strings.Join(lines, "\n")
+}
+
+// reachable lists the services and MCP servers, a line each.
+func (g *Gate) reachable() (lines []string) {
+	const width = 200
+	cfg := g.k.Config()
+	for _, s := range cfg.Services {
+		lines = append(lines, quote.Line(fmt.Sprintf("- http://%s.mull/ is %s/ %s", s.Name, s.URL, s.About), width))
+	}
+	for _, m := range cfg.MCP {
+		lines = append(lines, quote.Line(fmt.Sprintf("- MCP server: mull mcp list %s; %s", m.Name, m.About), width))
+	}
+	return lines
+}
+
+func (g *Gate) draftLine(_ context.Context, s kernel.Situation) string {
+	open := g.Drafts.Count()
+	if open == 0 || s.Branch != event.Mind {
+		return ""
+	}
+	return fmt.Sprintf("Drafts not yet sent: %d (`mull drafts`).", open)
+}
+
+// warnings names the services and MCP servers whose keys are missing.
+func (g *Gate) warnings() (warnings []string) {
+	check := func(name, variable string) {
+		if variable != "" && g.k.Secret(variable) == "" {
+			warnings = append(warnings,
+				fmt.Sprintf("%s cannot be used, because %s is not set; add it to secrets.env", name, variable))
 		}
 	}
-}
-
-func (g *Gate) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if why, ok := errors.AsType[refusal](err); ok {
-		g.opts.Refused(r, string(why))
-		answer(w, r, http.StatusForbidden, string(why))
-		return
+	cfg := g.k.Config()
+	for _, s := range cfg.Services {
+		check("the service "+s.Name, s.KeyEnv)
 	}
-	answer(w, r, http.StatusBadGateway, fmt.Sprintf("cannot reach %s: %v", canonical(r.URL.Hostname()), err))
+	for _, m := range cfg.MCP {
+		for _, variable := range m.Variables() {
+			check("the MCP server "+m.Name, variable)
+		}
+	}
+	return warnings
 }

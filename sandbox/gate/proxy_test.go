@@ -23,7 +23,7 @@ import (
 
 // A rig is a gate whose every dial, to whatever address, reaches the test's own servers.
 type rig struct {
-	*gate.Gate
+	*gate.Proxy
 	t      *testing.T
 	client *http.Client
 
@@ -42,7 +42,7 @@ func newRig(t *testing.T, policy config.Sandbox, answers ...string) *rig {
 	})
 	plain, secure := httptest.NewServer(echo), httptest.NewTLSServer(echo)
 	r := &rig{t: t, policy: policy, answers: answers}
-	r.Gate = gate.New(gate.Options{
+	r.Proxy = gate.NewProxy(gate.Options{
 		Policy: func() config.Sandbox { r.mu.Lock(); defer r.mu.Unlock(); return r.policy },
 		Refused: func(req *http.Request, _ string) {
 			r.note("refused", gate.Token(req), strings.ToLower(strings.TrimSuffix(req.URL.Hostname(), ".")))

@@ -101,8 +101,8 @@ func TestGitClonesAndPushesFiveMegabytes(t *testing.T) {
 	said := w.obey(`git clone -q http://api.mull/app.git && cd app && git log --format=%s && head -c 5242880 /dev/urandom >big && git add big &&
 git -c user.name=ada -c user.email=ada@example.org commit -qm big && git rev-parse HEAD && { git push -q origin HEAD:topic || git push -q origin HEAD:topic || echo held; }`)
 	contains(t, said, "the first commit", "428", "held")
-	if w.Drafts.Count() != 1 || git("-C", "app.git", "branch", "--list", "topic") != "" {
-		t.Fatalf("%d drafts after: %s", w.Drafts.Count(), said)
+	if w.App.Gate.Drafts.Count() != 1 || git("-C", "app.git", "branch", "--list", "topic") != "" {
+		t.Fatalf("%d drafts after: %s", w.App.Gate.Drafts.Count(), said)
 	}
 	contains(t, w.owner("approvals"), "creates refs/heads/topic at ", "bytes are not shown")
 	if r := w.approve(w.newest()); r.Outcome != drafts.Done || !strings.Contains(r.Text, "ok refs/heads/topic") {
@@ -144,8 +144,8 @@ func TestARuleForAPushCoversNeitherAForcedOneNorADeletion(t *testing.T) {
 		contains(t, push(script), "held")
 		contains(t, w.owner("drafts", "show", w.newest()), fact)
 	}
-	if now := git("-C", "app.git", "rev-parse", "main"); now != tip || w.Drafts.Count() != 3 {
-		t.Errorf("main went from %s to %s, with %d drafts", tip, now, w.Drafts.Count())
+	if now := git("-C", "app.git", "rev-parse", "main"); now != tip || w.App.Gate.Drafts.Count() != 3 {
+		t.Errorf("main went from %s to %s, with %d drafts", tip, now, w.App.Gate.Drafts.Count())
 	}
 }
 

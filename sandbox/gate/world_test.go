@@ -20,7 +20,6 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
@@ -39,7 +38,7 @@ func TestMain(m *testing.M) {
 	case len(os.Args) == 2 && os.Args[1] == "serve-mcp":
 		os.Exit(serveMCP())
 	case os.Getenv(sandbox.SocketEnv) != "" && !strings.HasPrefix(os.Args[len(os.Args)-1], "-test."):
-		os.Exit(cli.Main(context.Background(), os.Args[1:], kernel.Options{Getenv: os.Getenv}))
+		os.Exit(cli.Main(context.Background(), os.Args[1:], cli.Program{Getenv: os.Getenv}))
 	}
 	os.Exit(m.Run())
 }
@@ -105,7 +104,7 @@ func start(t *testing.T, tables string) world { return world{prepare(t, "local",
 func startBoxed(t *testing.T, kind, tables string) world {
 	sandboxtest.Need(t, kind)
 	w := prepare(t, kind, tables)
-	w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
+	w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) sandbox.Sandbox {
 		return sandbox.New(spec, host, sandboxtest.Backends())
 	}
 	return world{w.Start()}
@@ -125,7 +124,7 @@ func (w world) ask(method, address, body string, headers ...string) answer {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		w.Gate.Serve(context.Background(), far)
+		w.App.Gate.Serve(context.Background(), far)
 	}()
 	transport := &http.Transport{
 		Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: "gate.invalid"}), DisableKeepAlives: true,

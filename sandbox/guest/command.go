@@ -10,6 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
 	"github.com/mull-agent/mull/sandbox/internal/wire"
 )
 
@@ -17,15 +20,15 @@ import (
 // limit, and `pkill -f` in a block would match the block itself.
 const loader = `eval "$(</dev/fd/3)" 3<&-`
 
-// stragglers is how long output is awaited after a command's exit while some
+// lateOutputWait is how long output is awaited after a command's exit while some
 // process still holds its pipe, as with `exec > >(tee log)`.
-const stragglers = 25 * time.Millisecond
+const lateOutputWait = 25 * time.Millisecond
 
 // A command is one bash process and the guest's ends of its descriptors.
 type command struct {
 	wire.Request
 	conn           *wire.Conn
-	child          [4]*os.File
+	child          [4]*os.File // the process's ends: stdin, stdout, stderr and the script
 	script, input  *os.File
 	output, stdout *os.File // on a terminal, input and stdout are both its master
 }
@@ -65,16 +68,18 @@ func (g *guest) run(stream io.ReadWriteCloser) {
 	_ = c.conn.SendJSON(wire.Exited, status)
 }
 
-// makeRoom keeps background processes from filling the process limit for good,
-// since a block that cannot start a program can hardly clear them up.
+// makeRoom kills the background processes of earlier blocks if they have filled the
+// process limit. A block that cannot start a program could not do that itself.
 func (g *guest) makeRoom(c *command) error {
-	if !crowded() || !g.processes.killLeftovers() {
+	if !nearProcessLimit() || !g.processes.killLeftovers() {
 		return nil
 	}
-	for i := 0; i < 100 && crowded(); i++ {
-		time.Sleep(10 * time.Millisecond)
+	const polls, pollEvery = 100, 10 * time.Millisecond // the killed take a moment to go
+	for i := 0; i < polls && nearProcessLimit(); i++ {
+		time.Sleep(pollEvery)
 	}
-	return c.conn.Send(wire.Output, []byte("mull: the process limit was reached, so the background processes of earlier blocks were killed\n"))
+	const notice = "mull: the process limit was reached, so the background processes of earlier blocks were killed\n"
+	return c.conn.Send(wire.Output, []byte(notice))
 }
 
 func (c *command) receive() (script []byte, err error) {
@@ -92,7 +97,10 @@ func (c *command) receive() (script []byte, err error) {
 
 func (g *guest) start(c *command) (int, <-chan int, error) {
 	defer func() { closeAll(c.child[:]...) }()
-	if err := errors.Join(g.offerMull(), c.open()); err != nil {
+	if err := g.ensureMullCommand(); err != nil {
+		return 0, nil, err
+	}
+	if err := c.open(); err != nil {
 		return 0, nil, err
 	}
 	attr := &syscall.ProcAttr{
@@ -107,7 +115,7 @@ func (g *guest) start(c *command) (int, <-chan int, error) {
 	pid, exit, err := g.processes.start(argv, attr)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
 		// A block that removes or locks the desk must not stop all later ones.
-		if os.MkdirAll(attr.Dir, 0o700) == nil && os.Chmod(attr.Dir, 0o700) == nil {
+		if repairFolder(attr.Dir) == nil {
 			pid, exit, err = g.processes.start(argv, attr)
 		}
 	}
@@ -115,6 +123,13 @@ func (g *guest) start(c *command) (int, <-chan int, error) {
 		err = errors.New("too many processes are running; try again when a job has ended")
 	}
 	return pid, exit, err
+}
+
+func repairFolder(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o700)
 }
 
 // open makes the command's descriptors.
@@ -161,7 +176,7 @@ func (c *command) listen() {
 	}
 }
 
-// feed stops asking for input once the command stops reading it.
+// feed writes input to the command. It stops asking for more once the command stops reading.
 func (c *command) feed(pieces <-chan []byte) {
 	for piece := range pieces {
 		if len(piece) == 0 {
@@ -169,9 +184,13 @@ func (c *command) feed(pieces <-chan []byte) {
 				wire.Drop(c.input)
 				return
 			}
-			piece = []byte{4} // a terminal's end of input is Ctrl-D
+			const ctrlD = 4 // which ends a terminal's input
+			piece = []byte{ctrlD}
 		}
-		if _, err := c.input.Write(piece); err != nil || c.conn.Send(wire.Taken, nil) != nil {
+		if _, err := c.input.Write(piece); err != nil {
+			return
+		}
+		if err := c.conn.Send(wire.Taken, nil); err != nil {
 			return
 		}
 	}
@@ -180,9 +199,9 @@ func (c *command) feed(pieces <-chan []byte) {
 // pumpOutput starts sending output. finish sends what is left at the command's exit.
 func (c *command) pumpOutput() (finish func()) {
 	var pumps sync.WaitGroup
-	ends := &ends{conn: c.conn, keep: c.Keep, head: c.Keep / 2}
+	sender := &endsSender{conn: c.conn, keep: c.Keep, head: c.Keep / 2}
 	if c.output != nil {
-		pumps.Go(func() { pump(c.output, ends.add) })
+		pumps.Go(func() { pump(c.output, sender.add) })
 	}
 	if c.stdout != nil {
 		pumps.Go(func() { pump(c.stdout, func(p []byte) { _ = c.conn.Send(wire.Stdout, p) }) })
@@ -190,11 +209,11 @@ func (c *command) pumpOutput() (finish func()) {
 	return func() {
 		for _, f := range []*os.File{c.output, c.stdout} {
 			if f != nil {
-				_ = f.SetReadDeadline(time.Now().Add(stragglers)) // fails if the pump has finished
+				_ = f.SetReadDeadline(time.Now().Add(lateOutputWait)) // fails if the pump has finished
 			}
 		}
 		pumps.Wait()
-		ends.flush()
+		sender.flush()
 	}
 }
 
@@ -204,4 +223,26 @@ func closeAll(files ...*os.File) {
 			wire.Drop(f)
 		}
 	}
+}
+
+func (c *command) openTerminal() error {
+	master, tty, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	defer wire.Drop(master)
+	c.child[0], c.child[1], c.child[2] = tty, tty, tty
+	size := pty.Winsize{Rows: uint16(c.Terminal.Rows), Cols: uint16(c.Terminal.Cols)}
+	if err := pty.Setsize(master, &size); err != nil {
+		return err
+	}
+	// Only a file that was opened non-blocking has deadlines.
+	fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	err = unix.SetNonblock(fd, true)
+	c.input = os.NewFile(uintptr(fd), "terminal")
+	c.stdout = c.input
+	return err
 }

@@ -31,7 +31,7 @@ func (g *guest) forward(listener net.Listener, service byte, limit int) {
 	}
 }
 
-// relay reports any failure in the only way that it can: by ending the connection.
+// relay copies one connection to the kernel and back. On any failure it ends the connection.
 func (g *guest) relay(c net.Conn, service byte) {
 	defer wire.Drop(c)
 	stream, err := g.session.OpenStream()

@@ -24,6 +24,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/sandbox/internal/wire"
 )
 
@@ -46,16 +47,16 @@ type guest struct {
 // be the only thing in its process that starts other processes.
 func Main() error {
 	runtime.GOMAXPROCS(2) // threads count against the sandbox's process limit
-	if err := takeCharge(); err != nil {
+	if err := becomeSupervisor(); err != nil {
 		return fmt.Errorf("taking charge of the sandbox: %w", err)
 	}
-	// Caught, not ignored: children would inherit an ignored signal.
+	// These signals are caught rather than ignored, because children would inherit an ignored signal.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
-	// A write to a dead kernel must fail, and leave time to end the blocks.
+	// A write to a dead kernel must fail rather than kill the guest, which still has to end its blocks.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if os.Getpid() == 1 {
-		signals = nil // only a block would send one
+		signals = nil // in an isolated sandbox only a block could send one, and it may not end the guest
 	}
 	// Nothing can unblock a read of stdin, so the session is left to end with the process.
 	session, err := wire.Guest(os.Stdin, os.Stdout, func() error { return nil })
@@ -84,7 +85,10 @@ func (g *guest) serve() error {
 	if err := g.prepare(conn); err != nil {
 		return errors.Join(err, conn.Send(wire.Failed, []byte(err.Error())))
 	}
-	if err := errors.Join(conn.Send(wire.Hello, nil), stream.Close()); err != nil {
+	if err := conn.Send(wire.Hello, nil); err != nil {
+		return err
+	}
+	if err := stream.Close(); err != nil {
 		return err
 	}
 	for {
@@ -132,16 +136,16 @@ func (g *guest) prepare(conn *wire.Conn) error {
 	const direct = "localhost,127.0.0.1,::1"
 	g.env = slices.Concat(os.Environ(), g.setup.Env, []string{
 		"PATH=" + strings.Join(slices.Concat([]string{g.dir}, g.setup.Path, []string{path}), ":"),
-		"SHELL=" + g.bash, wire.SocketEnv + "=" + g.socket(),
+		"SHELL=" + g.bash, call.SocketEnv + "=" + g.socket(),
 		"no_proxy=" + direct, "NO_PROXY=" + direct, "NODE_USE_ENV_PROXY=1",
 	})
-	return g.offerMull()
+	return g.ensureMullCommand()
 }
 
 func (g *guest) socket() string { return filepath.Join(g.dir, "socket") }
 
-// offerMull makes the mull command and its socket, again if a block removed them.
-func (g *guest) offerMull() error {
+// ensureMullCommand makes the mull command and its socket, unless they are there. A block may remove them.
+func (g *guest) ensureMullCommand() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, err := os.Lstat(g.socket()); err != nil {
@@ -171,7 +175,7 @@ func (g *guest) offerMull() error {
 func (g *guest) environment(extra []string) []string {
 	proxy := url.URL{Scheme: "http", Host: g.proxy.Addr().String()}
 	for _, v := range extra {
-		if token, ok := strings.CutPrefix(v, wire.TokenEnv+"="); ok && token != "" {
+		if token, ok := strings.CutPrefix(v, call.TokenEnv+"="); ok && token != "" {
 			proxy.User = url.UserPassword(token, "x") // Python sends no name without a password
 		}
 	}

@@ -35,20 +35,7 @@ func pump(f *os.File, emit func([]byte)) {
 			return
 		}
 	}
-	// A slow reader meets the deadline with the command's own output still in
-	// the pipe. These calls fail only if f is closed, when nothing is left.
-	if raw, err := f.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			for left := maxPipe; left > 0; {
-				n, err := syscall.Read(int(fd), buf)
-				if err != nil || n == 0 {
-					return
-				}
-				emit(buf[:n])
-				left -= n
-			}
-		})
-	}
+	drain(f, buf, emit)
 	go func() {
 		defer wire.Drop(f)
 		_ = f.SetReadDeadline(time.Time{})
@@ -56,10 +43,29 @@ func pump(f *os.File, emit func([]byte)) {
 	}()
 }
 
-// ends sends the head of a command's output at once, and after that only the
+// drain passes on what is in a pipe now, without waiting for more. If emit was slow,
+// the deadline came with the command's own output still unread.
+func drain(f *os.File, buf []byte, emit func([]byte)) {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return // f is closed, so nothing is left
+	}
+	_ = raw.Control(func(fd uintptr) { // which also fails only if f is closed
+		for left := maxPipe; left > 0; {
+			n, err := syscall.Read(int(fd), buf)
+			if err != nil || n == 0 {
+				return
+			}
+			emit(buf[:n])
+			left -= n
+		}
+	})
+}
+
+// endsSender sends the head of a command's output at once, and after that only the
 // latest bytes, a few times a second. So a flood never crosses the pipe.
-// If a send fails, the kernel is gone.
-type ends struct {
+// It ignores a send that fails, since the kernel is then gone.
+type endsSender struct {
 	conn *wire.Conn
 	keep int
 
@@ -70,7 +76,7 @@ type ends struct {
 	due     bool // a flush is on its way
 }
 
-func (e *ends) add(p []byte) {
+func (e *endsSender) add(p []byte) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	n := min(e.head, len(p))
@@ -90,7 +96,7 @@ func (e *ends) add(p []byte) {
 	}
 }
 
-func (e *ends) flush() {
+func (e *endsSender) flush() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for e.skipped > 0 {
@@ -99,5 +105,6 @@ func (e *ends) flush() {
 		e.skipped -= n
 	}
 	_ = e.conn.SendAll(wire.Output, e.tail)
-	e.tail, e.due = e.tail[:0], false
+	e.tail = e.tail[:0]
+	e.due = false
 }

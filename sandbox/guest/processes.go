@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -44,7 +45,8 @@ func (p *processes) start(argv []string, attr *syscall.ProcAttr) (int, <-chan in
 		return 0, nil, err
 	}
 	exit := make(chan int, 1)
-	p.waiting[pid], p.groups[pid] = exit, true
+	p.waiting[pid] = exit
+	p.groups[pid] = true
 	return pid, exit, nil
 }
 
@@ -68,7 +70,7 @@ func (p *processes) reap() {
 			}
 		}
 	}
-	// An empty group's number may be given to a stranger.
+	// Forget the groups that are empty, because the system may reuse their numbers.
 	for group := range p.groups {
 		if syscall.Kill(-group, 0) != nil {
 			delete(p.groups, group)
@@ -107,8 +109,8 @@ func (p *processes) killAll() {
 	}
 }
 
-// killSession also reaches the process groups that programs such as timeout(1)
-// make, wherever there is a /proc. A kill fails only if its target is gone.
+// killSession kills a leader's process group. Where there is a /proc it also kills the other
+// groups in its session, which programs such as timeout(1) make. A kill fails only if its target is gone.
 func killSession(leader int) {
 	_ = syscall.Kill(-leader, syscall.SIGKILL)
 	entries, err := os.ReadDir("/proc")
@@ -128,4 +130,43 @@ func killSession(leader int) {
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
 	}
+}
+
+// memoryKills counts the processes that a container's memory limit has killed.
+func memoryKills() int {
+	return cgroupNumber("oom_kill ", "memory.events", "memory/memory.oom_control")
+}
+
+// nearProcessLimit reports whether a container has too few processes left for a pipeline.
+func nearProcessLimit() bool {
+	limit := cgroupNumber("", "pids.max", "pids/pids.max")
+	if limit <= 0 {
+		return false
+	}
+	const pipeline = 8
+	needed := min(pipeline, limit/4) // or a very low limit would always count as reached
+	free := limit - cgroupNumber("", "pids.current", "pids/pids.current")
+	return free < needed
+}
+
+// cgroupNumber reads the number after prefix in the first of files that has one:
+// cgroups v2 and v1 name them differently. Outside a container it is 0.
+func cgroupNumber(prefix string, files ...string) int {
+	if os.Getpid() != 1 {
+		return 0
+	}
+	for _, file := range files {
+		data, err := os.ReadFile("/sys/fs/cgroup/" + file)
+		if err != nil {
+			continue
+		}
+		for line := range strings.Lines(string(data)) {
+			if number, ok := strings.CutPrefix(line, prefix); ok {
+				if n, err := strconv.Atoi(strings.TrimSpace(number)); err == nil {
+					return n
+				}
+			}
+		}
+	}
+	return 0
 }

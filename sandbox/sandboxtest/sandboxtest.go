@@ -45,7 +45,8 @@ func Need(t testing.TB, kind string) {
 			need.Skip(t, "Docker", err)
 		}
 	case "bubblewrap":
-		probe := exec.Command(need.Program(t, "bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true")
+		bwrap := need.Program(t, "bwrap")
+		probe := exec.Command(bwrap, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true")
 		if said, err := probe.CombinedOutput(); err != nil {
 			need.Skip(t, "bubblewrap", fmt.Errorf("%w: %s", err, said))
 		}
@@ -65,8 +66,12 @@ func Spec(t testing.TB, kind string) sandbox.Spec {
 	Need(t, kind)
 	home := t.TempDir()
 	return sandbox.Spec{
-		Home: home, Mind: filepath.Join(home, "mind"), Desk: filepath.Join(home, "desk"), State: filepath.Join(home, "sandbox"),
-		Config: config.Sandbox{Kind: kind, Image: "host", Network: "none", Timeout: config.Duration{Duration: 10 * time.Minute}, MemoryMB: 2048, CPUs: 2, Processes: 512},
+		Home: home, Mind: filepath.Join(home, "mind"), Desk: filepath.Join(home, "desk"),
+		State: filepath.Join(home, "sandbox"),
+		Config: config.Sandbox{
+			Kind: kind, Image: "host", Network: "none", Timeout: config.Duration{Duration: 10 * time.Minute},
+			MemoryMB: 2048, CPUs: 2, Processes: 512,
+		},
 	}
 }
 

@@ -5,20 +5,29 @@ package delegate
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// maxLine is the longest line that is read. A longer one is a tool's output, and is skipped.
-const maxLine = 1 << 20
+const (
+	// maxLine is the longest line that is read. A longer one is a tool's output, and is skipped.
+	maxLine       = 1 << 20
+	longestID     = 200
+	strayTokens   = 150
+	summaryTokens = 1000
+)
 
-// Turn is what a program's output for one prompt comes to.
+// Turn sums up a program's output for one prompt.
 type Turn struct {
 	// Thread is the id to resume, if the program gave one.
 	Thread string
@@ -43,8 +52,10 @@ type line struct {
 // Read reads one turn to its end.
 func Read(output io.Reader) (Turn, error) {
 	var t Turn
-	r, stray := bufio.NewReaderSize(output, maxLine), ""
-	for skipping := false; ; {
+	var stray string  // the end of whatever else it printed
+	skipping := false // the rest of a line that is too long
+	r := bufio.NewReaderSize(output, maxLine)
+	for {
 		raw, more, err := r.ReadLine()
 		if errors.Is(err, io.EOF) {
 			break
@@ -52,21 +63,27 @@ func Read(output io.Reader) (Turn, error) {
 		if err != nil {
 			return t, err
 		}
-		if !more && !skipping && !t.take(raw) {
-			stray = text.Tail(stray+"\n"+string(raw), 150)
+		if !more && !skipping {
+			isEvent := t.apply(raw)
+			if !isEvent {
+				stray = text.Tail(stray+"\n"+string(raw), strayTokens)
+			}
 		}
 		skipping = more
 	}
 	if !t.Ended {
-		t.Failed, t.Words = true, strings.TrimSpace("The program stopped before the end of its turn.\n"+t.Words+stray)
+		t.Failed = true
+		t.Words = strings.TrimSpace("The program stopped before the end of its turn.\n" + t.Words + stray)
 	}
 	return t, nil
 }
 
-// take reports whether raw is one of the program's events, rather than its stderr.
-func (t *Turn) take(raw []byte) bool {
+// apply updates the turn with one line. It reports whether that was an event, rather than the program's stderr.
+func (t *Turn) apply(raw []byte) bool {
 	l := event.Unpack[line](raw)
-	if id := cmp.Or(l.Thread, l.Session); id != "" && id == text.Line(id, 200) && id[0] != '-' {
+	// The id becomes an argument of a command, so it must be one plain line, and not look like a flag.
+	id := cmp.Or(l.Thread, l.Session)
+	if id != "" && id == text.Line(id, longestID) && id[0] != '-' {
 		t.Thread = id
 	}
 	switch l.Type {
@@ -83,10 +100,13 @@ func (t *Turn) take(raw []byte) bool {
 	case "turn.completed":
 		t.Ended = true
 	case "turn.failed":
-		t.Ended, t.Failed = true, true
+		t.Ended = true
+		t.Failed = true
 		t.Words = cmp.Or(event.Unpack[struct{ Error struct{ Message string } }](raw).Error.Message, t.Words)
 	case "result":
-		t.Ended, t.Failed, t.Words = true, l.IsError, cmp.Or(l.Result, l.Subtype)
+		t.Ended = true
+		t.Failed = l.IsError
+		t.Words = cmp.Or(l.Result, l.Subtype)
 	}
 	return l.Type != ""
 }
@@ -97,7 +117,8 @@ func (t Turn) Summary() string {
 	if t.Failed {
 		how = "failed"
 	}
-	return fmt.Sprintf("%s after %s: %s", how, text.Count(t.Steps, "step"), text.Clip(cmp.Or(t.Words, "(no words)"), 1000))
+	words := text.Clip(cmp.Or(t.Words, "(no words)"), summaryTokens)
+	return fmt.Sprintf("%s after %s: %s", how, text.Count(t.Steps, "step"), words)
 }
 
 // ErrNoEvent is Heard's error for any other input.
@@ -121,4 +142,43 @@ func Heard(input io.Reader) (message int64, words string, err error) {
 		words += "\nAttached: " + file.Path
 	}
 	return message, words, nil
+}
+
+// Command returns the hidden `mull delegate`, whose two filters the delegate tool reads JSON with.
+func Command(call *cli.Call) *cobra.Command {
+	c := commands{call}
+	turn := c.Command("turn", "Read a turn of Codex or Claude Code; print its thread, then a summary",
+		cobra.NoArgs, c.turn)
+	heard := c.Command("heard", "Read a listening job's line; print its message's id or 0, then its text",
+		cobra.NoArgs, c.heard)
+	cmd := cli.Parent("delegate", "Filters for the delegate tool", cli.ForAgent(turn), cli.ForAgent(heard))
+	cmd.Hidden = true
+	return cmd
+}
+
+type commands struct{ *cli.Call }
+
+func (c commands) turn(context.Context, []string) error {
+	t, err := Read(c.Stdin)
+	if err != nil {
+		return err
+	}
+	if err := c.Printf("%s\n%s", t.Thread, t.Summary()); err != nil {
+		return err
+	}
+	if t.Failed {
+		return cli.Status(1)
+	}
+	return nil
+}
+
+func (c commands) heard(context.Context, []string) error {
+	message, words, err := Heard(c.Stdin)
+	if errors.Is(err, ErrNoEvent) {
+		return cli.Usage(err)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Printf("%d\n%s", message, words)
 }

@@ -7,11 +7,11 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,9 +19,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mull-agent/mull/internal/clock"
+	"github.com/rogpeppe/go-internal/diff"
+
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -48,8 +50,9 @@ func (c Change) Files() string { return Some(c.Paths) }
 
 // Some lists the first few paths, and counts the rest.
 func Some(paths []string) string {
-	const few = 4
-	line := text.Line(strings.Join(paths[:min(len(paths), few)], ", "), 300)
+	const few, width = 4, 300
+	named := paths[:min(len(paths), few)]
+	line := text.Line(strings.Join(named, ", "), width)
 	if len(paths) > few {
 		line += fmt.Sprintf(" and %d more", len(paths)-few)
 	}
@@ -67,24 +70,23 @@ func number(id string) int {
 
 // History is the record of one mind. It is safe for concurrent use.
 type History struct {
-	mind  files.Folder
-	clock clock.Clock
-	// leftOut is read by status, which must not wait for a long scan.
+	k *kernel.Kernel
+	// leftOut says why files are not recorded, by path. It is read by status, which must not wait for a long scan.
 	leftOut atomic.Pointer[map[string]string]
 
 	mu    sync.Mutex
 	store *store
 	head  commit
-	files tree // of head, and nil until loaded
-	seen  map[string]stat
+	files tree            // of head, and nil until loaded
+	seen  map[string]stat // each file as the last scan found it
 }
 
-// New returns the history that is kept in dir. It reads nothing yet.
-func New(dir string, mind files.Folder, c clock.Clock) *History {
-	return &History{mind: mind, clock: c, store: &store{dir: dir}, seen: map[string]stat{}}
+// New returns the history of a home's mind. It reads nothing yet.
+func New(k *kernel.Kernel) *History {
+	return &History{k: k, store: newStore(k.Home.Path("history")), seen: map[string]stat{}}
 }
 
-// lock takes mu, with the history loaded. After an error it is not held.
+// lock takes mu, and loads the history if need be. After an error mu is not held.
 func (h *History) lock() error {
 	h.mu.Lock()
 	if h.files != nil {
@@ -103,10 +105,10 @@ func (h *History) load() error {
 	}
 	head, files, err := h.store.checkOut(mainRef)
 	if errors.Is(err, errDamaged) {
-		// A history that cannot be added to would leave every later change unrecorded.
-		aside := h.store.dir + damagedSuffix
-		err = errors.Join(os.RemoveAll(aside), os.Rename(h.store.dir, aside))
-		head, files = commit{}, tree{}
+		// Start afresh, or no later change could be recorded.
+		err = moveOver(h.store.dir, h.store.dir+damagedSuffix)
+		head = commit{}
+		files = tree{}
 	}
 	if err == nil && head.hash.IsZero() {
 		err = h.store.create()
@@ -114,7 +116,8 @@ func (h *History) load() error {
 	if err != nil {
 		return err
 	}
-	h.head, h.files = head, files
+	h.head = head
+	h.files = files
 	for name, s := range h.seen {
 		h.seen[name] = stat{size: s.size} // its object may have gone, but the limits still need its size
 	}
@@ -124,7 +127,8 @@ func (h *History) load() error {
 // Warnings says what is not being recorded.
 func (h *History) Warnings() (warnings []string) {
 	if aside := h.store.dir + damagedSuffix; exists(aside) {
-		warnings = append(warnings, "the history of mind/ was damaged and has started afresh; remove "+aside+" when you no longer want it")
+		warnings = append(warnings,
+			"the history of mind/ was damaged and has started afresh; remove "+aside+" when you no longer want it")
 	}
 	if left := h.leftOut.Load(); left != nil {
 		for name, why := range *left {
@@ -157,21 +161,26 @@ func (h *History) record(by Stamp) (Change, error) {
 	if len(changed) == 0 && !h.head.hash.IsZero() { // even an empty mind gets a first commit
 		return Change{}, nil
 	}
-	change := Change{ID: fmt.Sprint("c", number(h.head.ID)+1), Time: h.clock.Now().UTC(), Stamp: by}
+	change := Change{ID: fmt.Sprint("c", number(h.head.ID)+1), Time: h.k.Clock.Now().UTC(), Stamp: by}
 	head, err := h.store.advance(mainRef, commit{Change: change, parent: h.head.hash}, files)
 	if err != nil {
 		return Change{}, fmt.Errorf("recording a change to the mind: %w", err)
 	}
-	h.head, h.files = head, files
+	h.head = head
+	h.files = files
 	change.Paths = changed.paths()
 	return change, nil
 }
 
-// commits yields them newest first, and ends after an error.
+// commits yields the commits, newest first, and ends after an error.
 func (h *History) commits() iter.Seq2[commit, error] {
 	return func(yield func(commit, error) bool) {
 		var err error
-		for c := h.head; !c.hash.IsZero() && yield(c, err) && err == nil; {
+		c := h.head
+		for !c.hash.IsZero() {
+			if !yield(c, err) || err != nil {
+				return
+			}
 			c, err = h.store.commit(c.parent)
 		}
 	}
@@ -218,10 +227,13 @@ func (h *History) editsOf(t Target) (edits, error) {
 		return h.fromShipped(cmp.Or(t.Path, "."))
 	}
 	for c, err := range h.commits() {
-		switch first := c.parent.IsZero(); {
+		first := c.parent.IsZero()
+		reachedTime := t.ID == "" && (first || !c.Time.After(t.Since))
+		passedID := t.Onward && number(c.ID) < number(t.ID)
+		switch {
 		case err != nil:
 			return nil, err
-		case t.ID == "" && (first || !c.Time.After(t.Since)), t.Onward && number(c.ID) < number(t.ID):
+		case reachedTime, passedID:
 			return h.store.compare(c.tree, h.head.tree)
 		case !t.Onward && !first && number(c.ID) == number(t.ID):
 			return h.store.editsOf(c)
@@ -233,8 +245,15 @@ func (h *History) editsOf(t Target) (edits, error) {
 // maxLookBack bounds the search for a file's earlier versions, in changes.
 const maxLookBack = 5000
 
-// Earlier offers the recorded contents of a file, newest first, until one is accepted. It reports whether one was.
-func (h *History) Earlier(file string, accept func(content []byte) bool) (bool, error) {
+// Earlier is a files.Earlier. It offers the recorded contents of a file, newest
+// first, until one is accepted, and reports whether one was.
+func (h *History) Earlier(file string, accept func(content []byte) bool) bool {
+	accepted, err := h.earlier(file, accept)
+	h.k.Report(err)
+	return accepted
+}
+
+func (h *History) earlier(file string, accept func(content []byte) bool) (bool, error) {
 	if err := h.lock(); err != nil {
 		return false, err
 	}
@@ -242,7 +261,8 @@ func (h *History) Earlier(file string, accept func(content []byte) bool) (bool, 
 	var tried version
 	looked := 0
 	for c, err := range h.commits() {
-		if looked++; err != nil || looked > maxLookBack {
+		looked++
+		if err != nil || looked > maxLookBack {
 			return false, err
 		}
 		v, err := h.store.find(c.tree, file)
@@ -252,10 +272,56 @@ func (h *History) Earlier(file string, accept func(content []byte) bool) (bool, 
 		if !v.isFile() || v == tried {
 			continue
 		}
-		if content, err := h.store.content(v); err != nil || accept(content) {
-			return err == nil, err
+		content, err := h.store.content(v)
+		if err != nil {
+			return false, err
+		}
+		if accept(content) {
+			return true, nil
 		}
 		tried = v
 	}
 	return false, nil
 }
+
+// maxDiff bounds the text of a diff.
+const maxDiff = 4 << 20
+
+// Diff returns its target as a unified diff.
+func (h *History) Diff(t Target) (string, error) {
+	if err := h.lock(); err != nil {
+		return "", err
+	}
+	defer h.mu.Unlock()
+	changed, err := h.editsOf(t)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	for i, name := range changed.paths() {
+		if out.Len() > maxDiff {
+			fmt.Fprintf(&out, "[%d more files left out]\n", len(changed)-i)
+			break
+		}
+		e := changed[name]
+		before, err := h.store.content(e.before)
+		if err != nil {
+			return "", err
+		}
+		after, err := h.store.content(e.after)
+		if err != nil {
+			return "", err
+		}
+		if e.before.mode != e.after.mode {
+			fmt.Fprintf(&out, "%s: was %s, is %s\n", name, e.before.kind(), e.after.kind())
+		}
+		if isBinary(before) || isBinary(after) {
+			fmt.Fprintf(&out, "%s: binary, %d bytes before and %d after\n", name, len(before), len(after))
+		} else {
+			out.Write(diff.Diff("a/"+name, before, "b/"+name, after))
+		}
+	}
+	return out.String(), nil
+}
+
+func isBinary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"compress/zlib"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,8 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/need"
 )
 
@@ -33,7 +38,7 @@ func newFixture(t testing.TB) *fixture {
 }
 
 func (f *fixture) reopen() {
-	f.History = New(filepath.Join(f.home, "history"), files.Folder(f.path("")), clock.System{})
+	f.History = New(&kernel.Kernel{Home: home.Home(f.home), Mind: files.Folder(f.path("")), Clock: clock.System{}})
 }
 
 func (f *fixture) must(err error) {
@@ -258,5 +263,29 @@ func BenchmarkRecordAmong5000(b *testing.B) {
 	f.commit()
 	for i := 0; b.Loop(); i++ {
 		f.save("memory/new", fmt.Sprint("new ", i))
+	}
+}
+
+func TestAnObjectThatAPowerCutLeftEmptyIsWrittenAgain(t *testing.T) {
+	f := newFixture(t)
+	hash, err := f.store.put(plumbing.BlobObject, []byte("kept"))
+	f.must(err)
+	if !slices.Contains(f.store.disk.unsynced, f.store.place(hash)) {
+		t.Errorf("the object will not be synced: %q", f.store.disk.unsynced)
+	}
+	f.must(os.Truncate(f.store.place(hash), 0))
+	f.save("note", "kept")
+	if got, err := f.store.get(hash); string(got) != "kept" || len(f.store.disk.unsynced) > 0 {
+		t.Errorf("read %q, %v, with %q unsynced", got, err, f.store.disk.unsynced)
+	}
+}
+
+func TestAnObjectThatCannotBeReadIsNotTakenForDamaged(t *testing.T) {
+	f := newFixture(t)
+	object := f.store.place(f.head.tree)
+	f.must(os.Remove(object))
+	f.must(os.Mkdir(object, 0o700)) // which opens, and fails to be read
+	if _, err := f.store.get(f.head.tree); !errors.Is(err, syscall.EISDIR) {
+		t.Error(err)
 	}
 }

@@ -2,17 +2,19 @@ package history
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/mull-agent/mull/internal/files"
 )
 
 // Undo says who undoes something, and how. The caller has recorded whatever changed before.
@@ -36,10 +38,12 @@ func (h *History) Revert(t Target, u Undo) (Change, error) {
 	}
 	want := tree{}
 	for _, name := range changed.paths() {
-		e, now := changed[name], h.files[name]
+		e := changed[name]
+		now := h.files[name]
 		if now != e.after && now != e.before && !u.Force {
 			return Change{}, fmt.Errorf("nothing was undone: %s has changed since %s; "+
-				"revert the later changes first (`mull changes %[1]s`), edit it by hand, or add --force to give them up", name, t.ID)
+				"revert the later changes first (`mull changes %[1]s`), edit it by hand, "+
+				"or add --force to give them up", name, t.ID)
 		}
 		want[name] = e.before
 	}
@@ -48,7 +52,7 @@ func (h *History) Revert(t Target, u Undo) (Change, error) {
 
 // Repair writes built-in files, whatever is in their way, even if they are
 // recorded as they should be. It leaves those that are new in this release to Install.
-func (h *History) Repair(files map[string][]byte, by Stamp) (c Change, repaired []string, err error) {
+func (h *History) Repair(contents map[string][]byte, by Stamp) (c Change, repaired []string, err error) {
 	if err := h.lock(); err != nil {
 		return c, nil, err
 	}
@@ -57,11 +61,11 @@ func (h *History) Repair(files map[string][]byte, by Stamp) (c Change, repaired 
 	if err != nil {
 		return c, nil, err
 	}
-	want, err := h.putFiles(files)
+	want, err := h.putFiles(contents)
 	if err != nil {
 		return c, nil, err
 	}
-	if len(installed) > 0 { // or else the history has started afresh, and does not know
+	if len(installed) > 0 { // a history that has started afresh does not know what was installed
 		maps.DeleteFunc(want, func(name string, _ version) bool { return !installed[name].exists() })
 	}
 	c, err = h.apply(want, Undo{Stamp: by, Force: true})
@@ -69,9 +73,9 @@ func (h *History) Repair(files map[string][]byte, by Stamp) (c Change, repaired 
 }
 
 // putFiles stores contents. One that starts with #! is executable.
-func (h *History) putFiles(files map[string][]byte) (tree, error) {
+func (h *History) putFiles(contents map[string][]byte) (tree, error) {
 	versions := tree{}
-	for name, content := range files {
+	for name, content := range contents {
 		hash, err := h.store.put(plumbing.BlobObject, content)
 		if err != nil {
 			return nil, err
@@ -81,13 +85,16 @@ func (h *History) putFiles(files map[string][]byte) (tree, error) {
 	return versions, nil
 }
 
-// restore is apply for those files that are not as wanted already.
+// restore is apply, for only those files that differ from what is wanted.
 func (h *History) restore(want tree, u Undo) (Change, error) {
-	maps.DeleteFunc(want, func(name string, v version) bool { return v == h.files[name] || (u.Only != nil && !u.Only(name)) })
+	maps.DeleteFunc(want, func(name string, v version) bool {
+		excluded := u.Only != nil && !u.Only(name)
+		return excluded || v == h.files[name]
+	})
 	return h.apply(want, u)
 }
 
-// apply gives files the versions that are wanted, and records as much as that did.
+// apply gives files the versions that are wanted. It records what it did, even if it fails part of the way.
 func (h *History) apply(want tree, u Undo) (Change, error) {
 	var paths []string
 	for name, v := range want {
@@ -100,10 +107,13 @@ func (h *History) apply(want tree, u Undo) (Change, error) {
 			paths = append(paths, name)
 		}
 	}
-	unwritten := h.mind.Do(func(root *os.Root) error {
+	writeErr := h.k.Mind.Do(func(root *os.Root) error {
 		for _, name := range paths {
-			if info, err := root.Lstat(name); err == nil && info.Mode().IsRegular() && !h.files[name].exists() && !u.Force {
-				return fmt.Errorf("nothing was undone: %s is too large for the history or in a repository, so it would be lost; move it, or add --force", name)
+			info, err := root.Lstat(name)
+			unrecorded := err == nil && info.Mode().IsRegular() && !h.files[name].exists()
+			if unrecorded && !u.Force {
+				return fmt.Errorf("nothing was undone: %s is too large for the history or in a repository, "+
+					"so it would be lost; move it, or add --force", name)
 			}
 		}
 		for _, name := range paths {
@@ -114,7 +124,7 @@ func (h *History) apply(want tree, u Undo) (Change, error) {
 		return nil
 	})
 	c, err := h.record(u.Stamp)
-	return c, errors.Join(unwritten, err)
+	return c, errors.Join(writeErr, err)
 }
 
 // write replaces or removes one file. A link on the way to it is replaced, never followed.
@@ -126,8 +136,9 @@ func (h *History) write(root *os.Root, name string, v version, force bool) error
 	if err := makeFolder(root, path.Dir(name)); err != nil {
 		return err
 	}
-	switch info, missing := root.Lstat(name); {
-	case missing != nil:
+	info, statErr := root.Lstat(name)
+	switch {
+	case statErr != nil: // nothing is in the way
 	case info.IsDir() && force:
 		err = root.RemoveAll(name)
 	case info.IsDir() || !v.exists():
@@ -140,16 +151,15 @@ func (h *History) write(root *os.Root, name string, v version, force bool) error
 		removeEmpty(root, path.Dir(name))
 		return nil
 	}
-	temp := path.Join(path.Dir(name), ".mull-"+rand.Text())
-	if v.mode == filemode.Symlink {
-		err = root.Symlink(string(content), temp)
-	} else {
-		err = root.WriteFile(temp, content, fs.FileMode(v.mode).Perm())
+	dir := files.RootDisk{Root: root, Mode: fs.FileMode(v.mode).Perm()}
+	temp := files.TempName(name)
+	if v.mode != filemode.Symlink {
+		return files.Replace(dir, temp, name, files.From(bytes.NewReader(content)))
 	}
-	if err != nil {
-		return errors.Join(err, root.RemoveAll(temp))
+	if err := root.Symlink(string(content), temp); err != nil {
+		return err
 	}
-	return root.Rename(temp, name)
+	return files.Publish(dir, temp, name)
 }
 
 // removeEmpty removes dir and those above it, as far as they are empty. A top-level folder stays.
@@ -167,13 +177,81 @@ func makeFolder(root *os.Root, dir string) error {
 	if err := makeFolder(root, path.Dir(dir)); err != nil {
 		return err
 	}
-	switch info, err := root.Lstat(dir); {
+	info, err := root.Lstat(dir)
+	switch {
 	case err != nil:
 		return root.Mkdir(dir, 0o755)
 	case !info.IsDir():
-		return errors.Join(root.Remove(dir), root.Mkdir(dir, 0o755))
+		if err := root.Remove(dir); err != nil {
+			return err
+		}
+		return root.Mkdir(dir, 0o755)
 	case info.Mode().Perm()&0o700 != 0o700:
 		return root.Chmod(dir, info.Mode().Perm()|0o700)
 	}
 	return nil
+}
+
+// Started reports whether a release has been installed.
+func (h *History) Started() bool { return exists(filepath.Join(h.store.dir, shippedRef)) }
+
+// Install brings in a release's built-in files. It changes only those that are
+// as the last release left them, and lists the edited ones that the release
+// would have changed. The caller has recorded whatever changed before.
+func (h *History) Install(shipped map[string][]byte, by Stamp) (c Change, kept []string, err error) {
+	if err := os.MkdirAll(string(h.k.Mind), 0o755); err != nil {
+		return c, nil, err
+	}
+	if err := h.lock(); err != nil {
+		return c, nil, err
+	}
+	defer h.mu.Unlock()
+	_, last, err := h.store.checkOut(shippedRef)
+	if err != nil {
+		return c, nil, err
+	}
+	next, err := h.putFiles(shipped)
+	if err != nil {
+		return c, nil, err
+	}
+	changed := editsBetween(last, next)
+	if len(changed) == 0 {
+		return c, nil, nil
+	}
+	want := tree{}
+	for _, name := range changed.paths() {
+		e := changed[name]
+		now := h.files[name]
+		switch {
+		case now == e.before && (now.exists() || !h.k.Mind.Has(name)):
+			want[name] = e.after
+		case now != e.after && now.exists() && e.after.exists():
+			kept = append(kept, name)
+		}
+	}
+	if c, err = h.restore(want, Undo{Stamp: by}); err != nil {
+		return c, kept, err
+	}
+	release := Change{ID: "release", Time: h.k.Clock.Now().UTC(), Stamp: by}
+	_, err = h.store.advance(shippedRef, commit{Change: release}, next)
+	return c, kept, err
+}
+
+// fromShipped returns how the built-in files at or under path have been edited.
+func (h *History) fromShipped(path string) (edits, error) {
+	_, shipped, err := h.store.checkOut(shippedRef)
+	if err != nil {
+		return nil, err
+	}
+	then, now := tree{}, tree{}
+	for name, v := range shipped {
+		if files.Within(name, path) {
+			then[name] = v
+			now[name] = h.files[name]
+		}
+	}
+	if len(then) == 0 {
+		return nil, fmt.Errorf("%q is not a built-in file; `mull diff --shipped` shows all that differ", path)
+	}
+	return editsBetween(then, now), nil
 }

@@ -29,7 +29,7 @@ func (h *History) CopyTo(ctx context.Context, dir string, rewrite Rewrite) error
 		return err
 	}
 	defer h.mu.Unlock()
-	return h.copy(ctx, &store{dir: dir}, everything, rewrite)
+	return h.copy(ctx, newStore(dir), everything, rewrite)
 }
 
 // Erase rewrites the history in place, so that no object holds the bytes that
@@ -39,6 +39,7 @@ func (h *History) Erase(ctx context.Context, rewrite Rewrite) error {
 		return err
 	}
 	defer h.mu.Unlock()
+	// A damaged history may hold the same text, so it goes even if the rewrite fails.
 	return errors.Join(h.replace(ctx, everything, rewrite), os.RemoveAll(h.store.dir+damagedSuffix))
 }
 
@@ -52,7 +53,8 @@ func (h *History) Trim(ctx context.Context, limit int64) error {
 	for _, s := range h.seen {
 		limit += onDisk(s.size)
 	}
-	if size, err := h.store.measure(); err != nil || size < limit {
+	size, err := h.store.measure()
+	if err != nil || size < limit {
 		return err
 	}
 	n := 0
@@ -62,7 +64,8 @@ func (h *History) Trim(ctx context.Context, limit int64) error {
 		}
 		n++
 	}
-	if n < 4 {
+	const fewestToTrim = 4
+	if n < fewestToTrim {
 		return nil
 	}
 	return h.replace(ctx, n/2, func(_ string, content []byte) []byte { return content })
@@ -70,23 +73,38 @@ func (h *History) Trim(ctx context.Context, limit int64) error {
 
 // replace copies the newest commits into a new store, which then takes the old one's place.
 func (h *History) replace(ctx context.Context, newest int, rewrite Rewrite) error {
-	next := &store{dir: h.store.dir + newSuffix}
-	err := h.copy(ctx, next, newest, rewrite)
-	if err == nil {
-		err = next.sync()
-	}
-	if err == nil {
-		err = os.Rename(h.store.dir, h.store.dir+oldSuffix)
-	}
-	h.files, h.store.size, h.store.unsynced = nil, 0, nil
+	err := h.prepareSwap(ctx, newest, rewrite)
+	h.files = nil // so that it is loaded again
+	h.store.size = 0
+	h.store.disk.unsynced = nil
 	return errors.Join(err, h.finishSwap())
+}
+
+// prepareSwap makes the new store durable, and then moves the old one aside.
+func (h *History) prepareSwap(ctx context.Context, newest int, rewrite Rewrite) error {
+	next := newStore(h.store.dir + newSuffix)
+	if err := h.copy(ctx, next, newest, rewrite); err != nil {
+		return err
+	}
+	if err := next.disk.sync(); err != nil {
+		return err
+	}
+	return os.Rename(h.store.dir, h.store.dir+oldSuffix)
+}
+
+// moveOver renames a folder, in place of whatever is at its new name.
+func moveOver(from, to string) error {
+	if err := os.RemoveAll(to); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
 }
 
 // finishSwap completes or abandons a replace, also one that a crash cut short.
 func (h *History) finishSwap() error {
 	dir := h.store.dir
 	if exists(dir+oldSuffix) && exists(dir+newSuffix) {
-		if err := errors.Join(os.RemoveAll(dir), os.Rename(dir+newSuffix, dir)); err != nil {
+		if err := moveOver(dir+newSuffix, dir); err != nil {
 			return err
 		}
 	}
@@ -104,7 +122,10 @@ func (h *History) copy(ctx context.Context, to *store, newest int, rewrite Rewri
 		}
 		commits = append(commits, c)
 	}
-	if err := errors.Join(os.RemoveAll(to.dir), to.create()); err != nil {
+	if err := os.RemoveAll(to.dir); err != nil {
+		return err
+	}
+	if err := to.create(); err != nil {
 		return err
 	}
 	c := copier{from: h.store, to: to, rewrite: rewrite, done: map[placed]version{}}
@@ -118,7 +139,7 @@ func (h *History) copy(ctx context.Context, to *store, newest int, rewrite Rewri
 	return c.branch(ctx, shippedRef, []commit{shipped})
 }
 
-// placed is a version at a path, which a Rewrite may go by.
+// placed is a version at a path. A Rewrite may treat the same content differently at another path.
 type placed struct {
 	path string
 	version
@@ -134,10 +155,14 @@ func (c copier) branch(ctx context.Context, ref string, commits []commit) error 
 	var last commit
 	for _, next := range slices.Backward(commits) {
 		root, err := c.copy(placed{"", version{next.tree, filemode.Dir}})
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		if err != nil {
 			return err
 		}
-		next.tree, next.parent = root.hash, last.hash
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		next.tree = root.hash
+		next.parent = last.hash
 		if last, err = c.to.putCommit(next); err != nil {
 			return err
 		}
@@ -165,7 +190,7 @@ func (c copier) copy(p placed) (v version, err error) {
 func (c copier) copyFile(p placed) (version, error) {
 	content, err := c.from.get(p.hash)
 	if errors.Is(err, errDamaged) {
-		return version{}, nil // lost already, and no reason to keep what must be forgotten
+		return version{}, nil // it is lost already, which must not stop the rest from being erased
 	} else if err != nil {
 		return version{}, err
 	}

@@ -24,13 +24,16 @@ const (
 	maxBytes = 64 << 20
 	// maxLeftOut is how many of the files that were left out are warned of.
 	maxLeftOut = 5
+	// coarsestTick is the least precision that any file system's times have.
+	coarsestTick = 2 * time.Second
 )
 
 // Ignored reports whether a path is scratch or somebody else's bookkeeping, and so never recorded.
 func Ignored(name string) bool {
 	base := path.Base(name)
 	return slices.Contains([]string{".git", "node_modules", "__pycache__", ".venv", ".DS_Store"}, base) ||
-		strings.HasPrefix(base, ".mull-") || strings.HasPrefix(base, ".#") || strings.HasSuffix(base, "~") || strings.HasSuffix(base, ".swp")
+		strings.HasPrefix(base, ".mull-") || strings.HasPrefix(base, ".#") ||
+		strings.HasSuffix(base, "~") || strings.HasSuffix(base, ".swp")
 }
 
 // stat is what lets a scan skip a file that has not changed.
@@ -44,7 +47,7 @@ type stat struct {
 type usage struct{ files, bytes int64 }
 
 type scanner struct {
-	*History
+	h     *History
 	root  *os.Root
 	found tree
 	used  map[string]usage  // by section
@@ -53,8 +56,8 @@ type scanner struct {
 
 // scan returns the mind's files, and stores their contents.
 func (h *History) scan() (tree, error) {
-	s := scanner{History: h, found: tree{}, used: map[string]usage{}, left: map[string]string{}}
-	err := h.mind.Do(func(root *os.Root) error {
+	s := scanner{h: h, found: tree{}, used: map[string]usage{}, left: map[string]string{}}
+	err := h.k.Mind.Do(func(root *os.Root) error {
 		s.root = root
 		return s.visitFolder(".")
 	})
@@ -63,13 +66,14 @@ func (h *History) scan() (tree, error) {
 	return s.found, err
 }
 
-// skips reports whether a folder is left alone. A repository keeps its own
-// history, but what makes the agent is recorded even if it was cloned.
+// skips reports whether a folder is not recorded. A git repository is skipped, since it keeps
+// its own history, unless it is among the folders that define the agent.
 func (s *scanner) skips(dir string) bool {
 	if strings.Count(dir, "/") >= maxDepth {
 		return true
 	}
-	if slices.Contains([]string{".", "tools", "thinkers", "skills", "memory"}, strings.SplitN(dir, "/", 2)[0]) {
+	top, _, _ := strings.Cut(dir, "/")
+	if slices.Contains([]string{".", "tools", "thinkers", "skills", "memory"}, top) {
 		return false
 	}
 	_, err := s.root.Lstat(dir + "/.git")
@@ -81,17 +85,17 @@ func section(name string) string { return name[:strings.IndexByte(name, '/')+1] 
 
 func (s *scanner) keep(name string, v version) {
 	u := s.used[section(name)]
-	s.used[section(name)] = usage{u.files + 1, u.bytes + s.seen[name].size}
+	s.used[section(name)] = usage{u.files + 1, u.bytes + s.h.seen[name].size}
 	s.found[name] = v
 }
 
-func (s *scanner) leave(name, why string) {
+func (s *scanner) leaveOut(name, why string) {
 	if len(s.left) < maxLeftOut {
 		s.left[name] = why
 	}
 }
 
-// visit returns only the store's errors: nothing in the mind can stop a scan.
+// visit records one entry. It returns only the store's errors, so that nothing in the mind can stop a scan.
 func (s *scanner) visit(name string, entry fs.DirEntry) error {
 	info, err := entry.Info()
 	switch {
@@ -111,8 +115,8 @@ func (s *scanner) unreadable(name string, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	s.leave(name, "it cannot be read")
-	for file, v := range s.files {
+	s.leaveOut(name, "it cannot be read")
+	for file, v := range s.h.files {
 		if files.Within(file, name) {
 			s.keep(file, v)
 		}
@@ -138,15 +142,15 @@ func (s *scanner) visitFolder(dir string) error {
 
 func (s *scanner) visitFile(name string, info fs.FileInfo) error {
 	if info.Size() > maxFile {
-		s.leave(name, "it is over 1 MiB")
+		s.leaveOut(name, "it is over 1 MiB")
 		return nil
 	}
 	if u := s.used[section(name)]; u.files >= maxFiles || u.bytes+info.Size() > maxBytes {
-		s.leave(path.Clean(section(name)), "only 50,000 files and 64 MiB of it are")
+		s.leaveOut(path.Clean(section(name)), "only 50,000 files and 64 MiB of it are")
 		return nil
 	}
-	now := stat{info.Size(), info.ModTime(), info.Mode(), s.seen[name].version}
-	if now == s.seen[name] {
+	now := stat{info.Size(), info.ModTime(), info.Mode(), s.h.seen[name].version}
+	if now == s.h.seen[name] {
 		s.keep(name, now.version)
 		return nil
 	}
@@ -155,15 +159,15 @@ func (s *scanner) visitFile(name string, info fs.FileInfo) error {
 		s.unreadable(name, err)
 		return nil
 	}
-	hash, err := s.store.put(plumbing.BlobObject, content)
+	hash, err := s.h.store.put(plumbing.BlobObject, content)
 	if err != nil {
 		return err
 	}
 	now.version = version{hash, mode}
-	if s.clock.Now().Sub(now.modified) < 2*time.Second {
-		now.modified = time.Time{} // it could change again within one tick of the file system's clock
+	if s.h.k.Clock.Now().Sub(now.modified) < coarsestTick {
+		now.modified = time.Time{} // read it next time too: it could change again and keep the same time
 	}
-	s.seen[name] = now
+	s.h.seen[name] = now
 	s.keep(name, now.version)
 	return nil
 }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,10 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
+	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/objfile"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/mull-agent/mull/internal/files"
 )
@@ -26,14 +26,21 @@ const (
 
 var errDamaged = errors.New("the history is damaged")
 
-// store is a bare git repository of loose objects. It uses only go-git's
-// plumbing, since the rest adds over a millisecond to every start of mull.
+// store is a bare git repository of loose objects, in go-git's storage. Trees and commits are
+// encoded by this package, because go-git's own types for them would link OpenPGP into mull.
 type store struct {
-	dir string
+	dir     string
+	disk    *disk
+	objects *filesystem.Storage
 	// size is what it takes on the disk, or 0 until that is measured.
 	size int64
-	// unsynced are the files of the objects that were put since the last sync.
-	unsynced []string
+}
+
+// newStore returns the store in dir, and reads nothing.
+func newStore(dir string) *store {
+	d := &disk{Filesystem: osfs.New(dir)}
+	noCache := cache.NewObjectLRU(0) // or text that was erased would live on in memory
+	return &store{dir: dir, disk: d, objects: filesystem.NewStorage(d, noCache)}
 }
 
 func exists(path string) bool {
@@ -43,59 +50,48 @@ func exists(path string) bool {
 
 func (s *store) create() error {
 	const settings = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n"
-	return errors.Join(
-		os.MkdirAll(filepath.Join(s.dir, "refs/heads"), 0o700), os.MkdirAll(filepath.Join(s.dir, "objects"), 0o700),
-		os.WriteFile(filepath.Join(s.dir, "config"), []byte(settings), 0o600),
-		os.WriteFile(filepath.Join(s.dir, "HEAD"), []byte("ref: "+mainRef+"\n"), 0o600))
+	for _, dir := range []string{"refs/heads", "objects"} {
+		if err := os.MkdirAll(filepath.Join(s.dir, dir), 0o700); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(s.dir, "config"), []byte(settings), 0o600); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.dir, "HEAD"), []byte("ref: "+mainRef+"\n"), 0o600)
 }
 
+// place returns the host path of an object.
 func (s *store) place(hash plumbing.Hash) string {
 	return filepath.Join(s.dir, "objects", hash.String()[:2], hash.String()[2:])
 }
 
+// put stores an object. It is not durable until the disk is synced.
 func (s *store) put(kind plumbing.ObjectType, data []byte) (plumbing.Hash, error) {
 	hash := plumbing.ComputeHash(kind, data)
-	file := s.place(hash)
-	if info, err := os.Stat(file); err == nil && info.Size() > 0 {
+	// Most of a commit's trees are stored already, and go-git would compress each before it looked.
+	if s.storedSize(hash) > 0 {
 		return hash, nil
 	}
-	var packed bytes.Buffer
-	w := objfile.NewWriter(&packed)
-	if err := w.WriteHeader(kind, int64(len(data))); err != nil {
+	object := &plumbing.MemoryObject{}
+	object.SetType(kind)
+	_, _ = object.Write(data) // never fails
+	if _, err := s.objects.SetEncodedObject(object); err != nil {
 		return hash, err
 	}
-	_, err := w.Write(data)
-	if err = errors.Join(err, w.Close(), os.MkdirAll(filepath.Dir(file), 0o700)); err != nil {
-		return hash, err
-	}
-	temp := filepath.Join(s.dir, "objects", "incoming")
-	if err := os.WriteFile(temp, packed.Bytes(), 0o600); err != nil {
-		return hash, err
-	}
-	if err := os.Rename(temp, file); err != nil {
-		return hash, err
-	}
-	s.unsynced = append(s.unsynced, file)
 	if s.size > 0 {
-		s.size += onDisk(int64(packed.Len()))
+		s.size += onDisk(s.storedSize(hash))
 	}
 	return hash, nil
 }
 
-// sync makes the objects that were put durable.
-func (s *store) sync() error {
-	const oneByOne = 200 // more would take longer than syncing the whole machine
-	if len(s.unsynced) > oneByOne {
-		syscall.Sync() //nolint:errcheck // it cannot fail
-	} else {
-		for _, file := range s.unsynced {
-			if err := errors.Join(files.Sync(file), files.Sync(filepath.Dir(file))); err != nil {
-				return err
-			}
-		}
+// storedSize returns the size of an object's file, or 0 if it has none.
+func (s *store) storedSize(hash plumbing.Hash) int64 {
+	info, err := os.Stat(s.place(hash))
+	if err != nil {
+		return 0
 	}
-	s.unsynced = nil
-	return nil
+	return info.Size()
 }
 
 // measure returns what the store takes on the disk. Only the first call walks it.
@@ -120,27 +116,31 @@ func (s *store) measure() (int64, error) {
 	return size, err
 }
 
-func onDisk(size int64) int64 { return (size + 4095) &^ 4095 }
-
-func (s *store) get(hash plumbing.Hash) (data []byte, err error) {
-	packed, err := os.ReadFile(s.place(hash))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	r, err := objfile.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		if _, _, err = r.Header(); err == nil {
-			data, err = io.ReadAll(r)
-		}
-		err = errors.Join(err, r.Close())
-	}
-	if err != nil || r.Hash() != hash {
-		return nil, fmt.Errorf("%w: object %s cannot be read", errDamaged, hash)
-	}
-	return data, nil
+// onDisk rounds a file's size up to whole blocks.
+func onDisk(size int64) int64 {
+	const block = 4096
+	return (size + block - 1) / block * block
 }
 
-// content is a version's bytes, of which no file has none.
+// get returns an object's content. The error is errDamaged if the object is missing or corrupt.
+func (s *store) get(hash plumbing.Hash) ([]byte, error) {
+	s.disk.readErr = nil
+	object, err := s.objects.EncodedObject(plumbing.AnyObject, hash)
+	if s.disk.readErr != nil {
+		return nil, s.disk.readErr
+	}
+	if err != nil || object.Hash() != hash {
+		return nil, fmt.Errorf("%w: object %s cannot be read", errDamaged, hash)
+	}
+	r, err := object.Reader()
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(r)
+	return data, errors.Join(err, r.Close())
+}
+
+// content returns a version's bytes, or nil for the zero version.
 func (s *store) content(v version) ([]byte, error) {
 	if !v.exists() {
 		return nil, nil
@@ -165,19 +165,24 @@ func (s *store) putCommit(c commit) (commit, error) {
 		head += "parent " + c.parent.String() + "\n"
 	}
 	who := fmt.Sprintf("mull <mull@localhost> %d +0000", max(c.Time.Unix(), 0))
-	c.hash, err = s.put(plumbing.CommitObject, fmt.Appendf(nil, "%sauthor %s\ncommitter %s\n\n%s by %s\n\n%s\n", head, who, who, c.ID, c.By, message))
+	data := fmt.Appendf(nil, "%sauthor %s\ncommitter %s\n\n%s by %s\n\n%s\n", head, who, who, c.ID, c.By, message)
+	c.hash, err = s.put(plumbing.CommitObject, data)
 	return c, err
 }
 
-// commit reads one. The zero hash is the commit before the first.
+// commit reads a commit. The zero hash stands for an empty one, before the first.
 func (s *store) commit(hash plumbing.Hash) (commit, error) {
 	c := commit{hash: hash}
 	if hash.IsZero() {
 		return c, nil
 	}
 	data, err := s.get(hash)
+	if err != nil {
+		return c, err
+	}
 	for line := range strings.SplitSeq(string(data), "\n") {
-		switch key, value, _ := strings.Cut(line, " "); {
+		key, value, _ := strings.Cut(line, " ")
+		switch {
 		case key == "tree":
 			c.tree = plumbing.NewHash(value)
 		case key == "parent":
@@ -189,6 +194,7 @@ func (s *store) commit(hash plumbing.Hash) (commit, error) {
 	return c, err
 }
 
+// tip returns the commit that ref points at, or the zero commit.
 func (s *store) tip(ref string) (commit, error) {
 	data, err := os.ReadFile(filepath.Join(s.dir, ref))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -218,14 +224,15 @@ func (s *store) advance(ref string, c commit, files tree) (commit, error) {
 		return c, err
 	}
 	if !exists(filepath.Join(s.dir, ref)) {
-		s.unsynced = nil // a first commit has no history to lose, and a new home should open at once
+		s.disk.unsynced = nil // a first commit has no history to lose, and a new home should open at once
 	}
-	if err := s.sync(); err != nil {
+	if err := s.disk.sync(); err != nil {
 		return c, err
 	}
 	return c, s.point(ref, c.hash)
 }
 
+// point moves a ref. go-git would rewrite its file in place, which a crash could leave empty.
 func (s *store) point(ref string, hash plumbing.Hash) error {
 	return files.Write(filepath.Join(s.dir, ref), []byte(hash.String()+"\n"), 0o600)
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -14,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// A folder with more entries than wide is stored as several trees, so that
+// A folder with more than wide entries is stored as several trees, so that
 // one new memory among thousands does not store the whole list again.
 const (
 	wide        = 256
@@ -26,7 +25,7 @@ func shardOf(name string) string {
 	return fmt.Sprintf("%s%02d", shardPrefix, crc32.ChecksumIEEE([]byte(name))%shards)
 }
 
-// join is the path of a tree's entry, in which a shard does not show.
+// join returns the path of a tree's entry. Shards are left out of paths.
 func join(dir, name string) string {
 	if strings.HasPrefix(name, shardPrefix) {
 		return dir
@@ -63,13 +62,13 @@ func modeOf(executable bool) filemode.FileMode {
 	return filemode.Regular
 }
 
-// tree is versions by path or by name.
+// tree maps paths, or the names in one folder, to versions.
 type tree = map[string]version
 
 // edit is what became of one file.
 type edit struct{ before, after version }
 
-// edits are by path or by name.
+// edits maps paths, or the names in one folder, to what became of them.
 type edits map[string]edit
 
 func editsBetween(before, after tree) edits {
@@ -100,7 +99,8 @@ func (s *store) entries(hash plumbing.Hash) (tree, error) {
 		mode, name, _ := strings.Cut(string(head), " ")
 		var v version
 		v.mode, err = filemode.New(mode)
-		data = rest[copy(v.hash[:], rest):]
+		hashSize := copy(v.hash[:], rest)
+		data = rest[hashSize:]
 		entries[name] = v
 	}
 	return entries, err
@@ -138,7 +138,8 @@ func (g groups) add(group, name string, v version) {
 
 // putTree stores files, given by path.
 func (s *store) putTree(files tree) (_ version, err error) {
-	entries, folders := tree{}, groups{}
+	entries := tree{}
+	folders := groups{}
 	for name, v := range files {
 		if dir, rest, deeper := strings.Cut(name, "/"); deeper {
 			folders.add(dir, rest, v)
@@ -154,7 +155,8 @@ func (s *store) putTree(files tree) (_ version, err error) {
 	if len(entries) <= wide {
 		return s.putEntries(entries)
 	}
-	parts, sharded := groups{}, tree{}
+	parts := groups{}
+	sharded := tree{}
 	for name, v := range entries {
 		parts.add(shardOf(name), name, v)
 	}
@@ -182,16 +184,20 @@ func (s *store) editsOf(c commit) (edits, error) {
 	return s.compare(before.tree, c.tree)
 }
 
-// differing adds to before and after the files of two trees, but for the parts that they share.
+// differing adds to before and after the files of two trees, except for the parts that they share.
 func (s *store) differing(dir string, from, to plumbing.Hash, before, after tree) error {
-	old, oldErr := s.entries(from)
-	next, nextErr := s.entries(to)
-	if err := errors.Join(oldErr, nextErr); err != nil {
+	old, err := s.entries(from)
+	if err != nil {
+		return err
+	}
+	next, err := s.entries(to)
+	if err != nil {
 		return err
 	}
 	for name, e := range editsBetween(old, next) {
 		name = join(dir, name)
-		from, to := fileOrDescend(before, name, e.before), fileOrDescend(after, name, e.after)
+		from := fileOrDescend(before, name, e.before)
+		to := fileOrDescend(after, name, e.after)
 		if from == to {
 			continue
 		}
@@ -202,7 +208,7 @@ func (s *store) differing(dir string, from, to plumbing.Hash, before, after tree
 	return nil
 }
 
-// fileOrDescend adds a file to files. Of a folder it returns the tree instead.
+// fileOrDescend adds v to files if it is a file. If it is a folder, it returns the folder's tree.
 func fileOrDescend(files tree, name string, v version) plumbing.Hash {
 	if v.mode == filemode.Dir {
 		return v.hash

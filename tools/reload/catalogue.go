@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools"
@@ -27,7 +28,7 @@ type catalogue struct {
 	announced bool
 }
 
-// indexed notes what the prompt's index holds, if a turn comes before the first look at the files.
+// indexed notes what the prompt's index told the mind, in case a turn comes before the first look at the files.
 func (c *catalogue) indexed(kind string, entries []tools.Entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -67,29 +68,29 @@ func firstFew(lines []string) []string {
 	return append(lines[:maxNews:maxNews], fmt.Sprintf("(and %d more)", len(lines)-maxNews))
 }
 
-// Tools returns the tools by name.
-func (r *Reloader) Tools() ([]tools.Entry, error) { return tools.List(r.Mind) }
+func (r *Reloader) listTools() ([]tools.Entry, error) { return tools.List(r.k.Mind) }
 
-// ToolIndex writes the prompt's list of tools, within tokens.
-func (r *Reloader) ToolIndex(tokens int) string {
-	entries, err := r.Tools()
-	r.Stream.Report(err)
+// toolIndex writes the prompt's list of tools.
+func (r *Reloader) toolIndex(_ context.Context, s kernel.Situation) string {
+	entries, err := r.listTools()
+	r.k.Report(err)
 	r.catalogue.indexed("tool", entries)
-	return tools.Index("Your tools, on the PATH:", "mull tools", entries, tokens)
+	return tools.Index("Your tools, on the PATH:", "mull tools", entries, s.Tokens)
 }
 
-// SkillIndex writes the prompt's list of skills, within tokens.
-func (r *Reloader) SkillIndex(tokens int) string {
-	entries, err := r.Skills.List()
-	r.Stream.Report(err)
+// skillIndex writes the prompt's list of skills.
+func (r *Reloader) skillIndex(_ context.Context, s kernel.Situation) string {
+	entries, err := r.skills.List()
+	r.k.Report(err)
 	r.catalogue.indexed("skill", entries)
-	return tools.Index("Your skills; read one with `mull skill show NAME` before such work:", "mull skill list", entries, tokens)
+	const title = "Your skills; read one with `mull skill show NAME` before such work:"
+	return tools.Index(title, "mull skill list", entries, s.Tokens)
 }
 
 // thinkerEntries lists the thinkers, and the other files that the mind's instructions come from.
 func (r *Reloader) thinkerEntries() (entries []tools.Entry, err error) {
 	const stays = " (its last good version stays in force)"
-	library := r.Thinkers.Library
+	library := r.thinkers.Library
 	names, err := library.Names()
 	for _, name := range names {
 		def, problem := library.Get(name)
@@ -113,22 +114,24 @@ func (r *Reloader) thinkerEntries() (entries []tools.Entry, err error) {
 	return entries, err
 }
 
-// announce tells the mind what is new or wrong, since the prompt's index holds still until a chapter leaves.
+// announce tells the mind what is new or wrong, since the prompt's index is not written again
+// until a chapter leaves.
 func (r *Reloader) announce(ctx context.Context, touches func(dir string) bool) (err error) {
 	var news, problems []string
 	look := func(kind string, list func() ([]tools.Entry, error)) {
-		entries, unread := list()
-		if unread != nil {
-			entries = append(entries, tools.Entry{Name: "/", Problem: unread.Error()})
+		entries, listErr := list()
+		if listErr != nil {
+			entries = append(entries, tools.Entry{Name: "/", Problem: listErr.Error()})
 		}
 		fresh, wrong := r.catalogue.update(kind, entries)
-		news, problems = append(news, fresh...), append(problems, wrong...)
+		news = append(news, fresh...)
+		problems = append(problems, wrong...)
 	}
 	if touches("tools") {
-		look("tool", r.Tools)
+		look("tool", r.listTools)
 	}
 	if touches("skills") {
-		look("skill", r.Skills.List)
+		look("skill", r.skills.List)
 	}
 	if touches("thinkers") || touches(thinkers.Persona) {
 		look("thinker", r.thinkerEntries)
@@ -136,16 +139,19 @@ func (r *Reloader) announce(ctx context.Context, touches func(dir string) bool) 
 	starting := !r.catalogue.announced
 	r.catalogue.announced = true
 	if len(news) > 0 {
-		err = r.Stream.Record(event.Event{Type: event.Observation, Origin: thinkers.News, Text: strings.Join(firstFew(news), "\n")})
+		words := strings.Join(firstFew(news), "\n")
+		err = r.k.Stream.Record(event.Event{Type: event.Observation, Origin: thinkers.News, Text: words})
 	}
 	if len(problems) == 0 {
 		return err
 	}
-	words := "In " + r.Path() + ", " + text.Count(len(problems), "problem") + ":\n" + strings.Join(firstFew(problems), "\n")
+	words := fmt.Sprintf("In %s, %s:\n%s",
+		r.box.Info().Mind, text.Count(len(problems), "problem"), strings.Join(firstFew(problems), "\n"))
 	e := event.Event{Type: event.Error, To: event.Mind, Origin: thinkers.News, Text: words}
 	if starting {
-		e.Key = fmt.Sprintf("files:%x", sha256.Sum256([]byte(words)))[:32] // so that restarts do not repeat it
+		const keyLength = 32
+		e.Key = fmt.Sprintf("files:%x", sha256.Sum256([]byte(words)))[:keyLength] // so that restarts do not repeat it
 	}
-	_, _, unsaid := r.Index.Once(ctx, e)
-	return errors.Join(err, unsaid)
+	_, _, recordErr := r.k.Index.Once(ctx, e)
+	return errors.Join(err, recordErr)
 }

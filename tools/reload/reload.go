@@ -1,4 +1,4 @@
-// Package reload puts each change under mind/ into force, and keeps the mind from being bricked.
+// Package reload puts each change under mind/ into force, and keeps an edit from breaking the mind.
 //
 // Every change is recorded before anything follows from it, and tied to the block
 // that made it. The mind is told what is new or wrong. Essential files that vanish
@@ -8,6 +8,7 @@ package reload
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -16,12 +17,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mull-agent/mull/internal/budget"
+	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/watch"
 	"github.com/mull-agent/mull/memory"
+	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools"
 	"github.com/mull-agent/mull/tools/history"
@@ -31,113 +34,169 @@ import (
 const (
 	// A turn waits this long at most for its block's changes to be recorded.
 	catchUpWait = 250 * time.Millisecond
-	maxHistory  = 256 << 20
+	// maxHistory is the size in bytes at which the history is trimmed.
+	maxHistory = 256 << 20
 )
 
-// Options are what a Reloader looks after, and needs from outside.
+var errPrivate = errors.New("a private conversation cannot change the mind, or read its history")
+
+// Options are the features that a Reloader keeps up to date, or asks.
 type Options struct {
-	Mind     files.Folder
 	History  *history.History
 	Skills   *skills.Skills
 	Thinkers *thinkers.Runner
 	Memory   *memory.Store
+	Box      sandbox.Sandbox
+	Jobs     Jobs
+}
 
-	Stream *stream.Stream
-	Index  *index.Index
-	Owner  budget.Teller
-	// Watcher watches the mind. Without one, a change is noticed only at the start and before a turn.
-	Watcher *watch.Watcher
-	// Release is the version of this build.
-	Release string
-	// Path is where blocks see the mind.
-	Path func() string
-	// Running reports whether this is the daemon, and HasJobs whether any job runs.
-	Running, HasJobs func() bool
+// Jobs reports whether any job is running.
+type Jobs interface {
+	Any() bool
 }
 
 // Reloader looks after one mind. It is safe for concurrent use.
+//
+// A nil *Reloader stands for a home that cannot change the mind. It refuses
+// every operation on the history, and its Refresh does nothing.
 type Reloader struct {
-	Options
+	k        *kernel.Kernel
+	history  *history.History
+	skills   *skills.Skills
+	thinkers *thinkers.Runner
+	memory   *memory.Store
+	box      sandbox.Sandbox
+	jobs     Jobs
+	// watcher is nil if files are not watched. A change is then noticed only at the start and before a turn.
+	watcher *watch.Watcher
+
 	turns     *stream.Fold[turns]
 	catalogue catalogue
 
-	// syncing makes a change and what follows from it one step.
+	// syncing is held from the recording of a change until it is in force.
 	syncing sync.Mutex
 	// settled is the last block whose changes have all been recorded.
 	settled atomic.Int64
 }
 
-// New adds the keeper's fold to the stream.
-func New(opts Options) *Reloader {
-	return &Reloader{
-		Options: opts, turns: stream.NewFold(opts.Stream, "turns", (*turns).apply),
+// New adds the fold to the stream.
+func New(k *kernel.Kernel, o Options) *Reloader {
+	r := &Reloader{
+		k: k, history: o.History, skills: o.Skills, thinkers: o.Thinkers, memory: o.Memory, box: o.Box, jobs: o.Jobs,
+		turns:     stream.NewFold(k.Stream, "turns", (*turns).apply),
 		catalogue: catalogue{listed: map[string][]tools.Entry{}},
+	}
+	if !k.Unwatched {
+		watching := watch.Options{Skip: history.Ignored, Marker: k.Home.Path("watch.mark"), Warn: k.Report}
+		r.watcher = watch.New(string(k.Mind), watching)
+	}
+	return r
+}
+
+// Part follows the mind's files, rolls back harmful edits, and lists the tools and skills in the prompt.
+func (r *Reloader) Part() kernel.Part {
+	return kernel.Part{
+		Name:       "reload",
+		Opened:     r.open,
+		Run:        []func(context.Context){r.follow, r.k.After(r.rollBack, event.Error, event.Notice)},
+		Index:      r.IndexPart().Index,
+		BeforeTurn: r.awaitBlock,
+		Warnings:   r.warnings,
 	}
 }
 
-func (r *Reloader) lastTurns() turns { return stream.View(r.turns, func(t *turns) turns { return *t }) }
+// IndexPart only lists the tools and skills. It is for a home that uses another home's mind.
+func (r *Reloader) IndexPart() kernel.Part {
+	return kernel.Part{Name: "tools", Index: []kernel.Section{r.toolIndex, r.skillIndex}}
+}
 
-// Open gives a new home its mind, and one whose mind/ has gone the essentials. Call it once the folds are current.
-func (r *Reloader) Open(ctx context.Context) (err error) {
-	if !r.History.Started() {
-		_, _, err = r.install()
-		err = errors.Join(err, r.makeFolders())
-	} else if _, gone := os.Stat(string(r.Mind)); errors.Is(gone, fs.ErrNotExist) {
-		err = r.Sync(ctx, nil)
+func (r *Reloader) lastTurns() turns {
+	return stream.View(r.turns, func(t *turns) turns { return *t })
+}
+
+// open gives a new home its mind, and restores the essential files if mind/ has gone.
+func (r *Reloader) open(ctx context.Context) error {
+	if err := r.ensureMind(ctx); err != nil {
+		return err
 	}
 	if t := r.lastTurns(); !t.Ended.IsZero() {
 		r.settled.Store(t.Block.Command) // so that the first turn does not wait for the first scan
 	}
-	return err
+	return nil
 }
 
-// Run brings in this release's files, and then follows the mind until ctx ends.
-func (r *Reloader) Run(ctx context.Context) {
-	upgrade := sync.OnceFunc(func() { r.Stream.Report(r.upgrade(ctx)) })
+func (r *Reloader) ensureMind(ctx context.Context) error {
+	if !r.history.Started() {
+		if _, _, err := r.install(); err != nil {
+			return err
+		}
+		return r.makeFolders()
+	}
+	if _, err := os.Stat(string(r.k.Mind)); errors.Is(err, fs.ErrNotExist) {
+		return r.Sync(ctx, nil)
+	}
+	return nil
+}
+
+// follow brings in this release's files, and then follows the mind until ctx ends.
+func (r *Reloader) follow(ctx context.Context) {
+	upgrade := sync.OnceFunc(func() { r.k.Report(r.upgrade(ctx)) })
 	changed := func(paths []string) {
 		upgrade()
-		r.Stream.Report(r.Sync(ctx, paths))
-		r.Stream.Report(r.History.Trim(ctx, maxHistory))
+		r.k.Report(r.Sync(ctx, paths))
+		r.k.Report(r.history.Trim(ctx, maxHistory))
 	}
-	if r.Watcher == nil {
+	if r.watcher == nil {
 		changed(nil)
 		return
 	}
-	r.Watcher.Run(ctx, changed)
+	r.watcher.Run(ctx, changed)
 }
 
-// AwaitBlock lets a turn see what the last block changed.
-func (r *Reloader) AwaitBlock(ctx context.Context) error {
+// awaitBlock lets a turn see what the last block changed.
+func (r *Reloader) awaitBlock(ctx context.Context, _ []inbox.Open) error {
 	t := r.lastTurns()
 	if t.Block.Command <= r.settled.Load() {
 		return nil
 	}
-	done, err := r.CatchUp(ctx)
+	done, err := r.catchUp(ctx)
 	if done && !t.Ended.IsZero() {
 		r.settled.Store(t.Block.Command)
 	}
 	return err
 }
 
-// CatchUp deals with the changes made so far, and reports whether it finished.
-// While the mind is watched it leaves any walk to the watcher, and waits only a moment.
-func (r *Reloader) CatchUp(ctx context.Context) (done bool, err error) {
-	if r.Watcher == nil || !r.Running() {
+// catchUp deals with the changes made so far, and reports whether it finished.
+// If the mind is watched, it leaves the scan to the watcher, and waits only a moment for it.
+func (r *Reloader) catchUp(ctx context.Context) (done bool, err error) {
+	if r.watcher == nil || !r.k.Running() {
 		return true, r.Record(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
-	r.Watcher.Flush(ctx)
+	r.watcher.Flush(ctx)
 	return ctx.Err() == nil, nil
+}
+
+// Refresh puts into force whatever was saved a moment ago.
+func (r *Reloader) Refresh(ctx context.Context) {
+	if r == nil {
+		return
+	}
+	_, err := r.catchUp(ctx)
+	r.k.Report(err)
 }
 
 // Sync records what has changed, and puts into force all that is at or under paths, or with nil anywhere.
 func (r *Reloader) Sync(ctx context.Context, paths []string) error {
+	if r == nil {
+		return errPrivate
+	}
 	by := r.author()
 	r.syncing.Lock()
 	defer r.syncing.Unlock()
 	c, err := r.record(paths, by)
-	return errors.Join(err, r.react(ctx, paths, c))
+	return errors.Join(err, r.react(ctx, paths, c)) // an edit takes effect even if it could not be recorded
 }
 
 // Record brings the history up to date, and puts into force only what had changed.
@@ -146,14 +205,18 @@ func (r *Reloader) Record(ctx context.Context) error {
 	return err
 }
 
-// edit records whatever has changed, so that it is not taken for part of the change that it then makes.
+// edit makes a change and puts it into force. It first records whatever else has
+// changed, so that other edits are not taken for part of this one.
 func (r *Reloader) edit(ctx context.Context, change func() (history.Change, error)) (history.Change, error) {
+	if r == nil {
+		return history.Change{}, errPrivate
+	}
 	by := r.author()
 	r.syncing.Lock()
 	defer r.syncing.Unlock()
 	apply := func(c history.Change, err error) (history.Change, error) {
 		if c.ID != "" {
-			r.Stream.Report(r.react(ctx, c.Paths, c))
+			r.k.Report(r.react(ctx, c.Paths, c))
 		}
 		return c, err
 	}
@@ -163,15 +226,16 @@ func (r *Reloader) edit(ctx context.Context, change func() (history.Change, erro
 	return apply(change())
 }
 
+// author says who made a change that is noticed now.
 func (r *Reloader) author() history.Stamp {
-	return r.lastTurns().author(r.Stream.Clock().Now(), r.settled.Load(), r.HasJobs())
+	return r.lastTurns().author(r.k.Clock.Now(), r.settled.Load(), r.jobs.Any())
 }
 
 func (r *Reloader) record(paths []string, by history.Stamp) (history.Change, error) {
-	if err := os.MkdirAll(string(r.Mind), 0o755); err != nil {
+	if err := os.MkdirAll(string(r.k.Mind), 0o755); err != nil {
 		return history.Change{}, err
 	}
-	return r.History.Record(by, paths...)
+	return r.history.Record(by, paths...)
 }
 
 // react puts paths into force. A folder stands for all that it holds, and nil
@@ -182,24 +246,25 @@ func (r *Reloader) react(ctx context.Context, paths []string, c history.Change) 
 	}
 	atTop := func(name string) bool { return !strings.Contains(name, "/") }
 	if touches("thinkers") || slices.ContainsFunc(paths, atTop) {
-		err = errors.Join(r.restoreEssentials(ctx, c), r.makeFolders(), r.Thinkers.Load())
+		// Each of these repairs is worth making even if another fails.
+		err = errors.Join(r.restoreEssentials(ctx, c), r.makeFolders(), r.thinkers.Load())
 	}
-	if r.Running() {
+	if r.k.Running() {
 		err = errors.Join(err, r.announce(ctx, touches))
 	}
 	if touches(memory.Dir) {
-		r.Memory.Changed()
-		if r.Running() {
-			r.Stream.Report(r.Memory.Sweep(ctx))
+		r.memory.Changed()
+		if r.k.Running() {
+			r.k.Report(r.memory.Sweep(ctx))
 		}
 	}
 	return err
 }
 
 func (r *Reloader) makeFolders() error {
-	return r.Mind.Do(func(root *os.Root) (err error) {
+	return r.k.Mind.Do(func(root *os.Root) (err error) {
 		for _, dir := range []string{"tools", "skills", memory.Dir, "projects"} {
-			if _, missing := root.Lstat(dir); missing != nil {
+			if _, statErr := root.Lstat(dir); statErr != nil {
 				err = errors.Join(err, root.MkdirAll(dir, 0o755))
 			}
 		}
@@ -207,7 +272,59 @@ func (r *Reloader) makeFolders() error {
 	})
 }
 
-// Warnings says which files are wrong, and which are not being recorded.
-func (r *Reloader) Warnings() []string {
-	return append(r.catalogue.warnings(), r.History.Warnings()...)
+// warnings says which files are wrong, and which are not being recorded.
+func (r *Reloader) warnings() []string {
+	return append(r.catalogue.warnings(), r.history.Warnings()...)
+}
+
+// Changes lists the newest n changes at or under a path, newest first. With 0 and "" it lists all.
+func (r *Reloader) Changes(ctx context.Context, n int, path string) ([]history.Change, error) {
+	if err := r.Record(ctx); err != nil {
+		return nil, err
+	}
+	return r.history.Changes(n, path)
+}
+
+// Diff returns its target as a unified diff.
+func (r *Reloader) Diff(ctx context.Context, t history.Target) (string, error) {
+	if err := r.Record(ctx); err != nil {
+		return "", err
+	}
+	return r.history.Diff(t)
+}
+
+// Revert undoes its target. The change that it returns has no ID if there was nothing to undo.
+func (r *Reloader) Revert(ctx context.Context, by kernel.Caller, t history.Target, force bool) (history.Change, error) {
+	undo := history.Undo{Stamp: stampOf(by), Force: force}
+	switch {
+	case t.Shipped:
+		undo.Note = "revert to the shipped files"
+	case t.ID != "":
+		undo.Note = "revert " + t.ID
+	default:
+		undo.Note = "revert to " + t.Since.Format(time.RFC3339)
+	}
+	c, err := r.edit(ctx, func() (history.Change, error) { return r.history.Revert(t, undo) })
+	if c.ID == "" || !by.Owner {
+		return c, err
+	}
+	// The mind is told even of an undo that failed part of the way.
+	words := fmt.Sprintf("The owner undid a change to your files (%s): %s. `mull diff %s` shows it.",
+		c.Note, c.Files(), c.ID)
+	tellErr := r.k.Stream.Record(event.Event{Type: event.Observation, Origin: origin, Text: words})
+	return c, errors.Join(err, tellErr)
+}
+
+// Edit records what edit does to the files as one change of the caller's, and puts it into force.
+func (r *Reloader) Edit(ctx context.Context, by kernel.Caller, edit func() error) error {
+	_, err := r.edit(ctx, func() (history.Change, error) {
+		editErr := edit() // an edit that fails may still have changed files
+		c, err := r.history.Record(stampOf(by))
+		return c, errors.Join(editErr, err)
+	})
+	return err
+}
+
+func stampOf(by kernel.Caller) history.Stamp {
+	return history.Stamp{By: by.Actor(), Command: by.Command, Cause: by.Cause}
 }

@@ -17,7 +17,7 @@ func TestAWipedMindIsRestoredAndTheChangeNamesItsBlock(t *testing.T) {
 		w.Start().Pass(0)
 		w.Play(modeltest.Block(`echo I keep bees. >> "$MULL_MIND/persona.md"`), modeltest.Block(`rm -rf "${MULL_MIND:?}"/*`))
 		w.Pass(time.Minute)
-		changes, err := w.Changes(t.Context(), 0, "")
+		changes, err := w.App.Reloader.Changes(t.Context(), 0, "")
 		if w.Must(err); len(changes) != 3 || changes[1].Command != w.Events(event.Command)[1].Seq {
 			t.Fatalf("changes: %+v", changes)
 		}
@@ -72,7 +72,7 @@ func TestAnUpgradeLeavesEditedFilesAndTellsTheOwnerOnce(t *testing.T) {
 	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		const rules = "thinkers/mind/job.md"
 		current := w.Open().ReadFile("mind/" + rules)
-		_, _, err := w.History.Install(map[string][]byte{"persona.md": []byte("An old persona."), rules: []byte("Old rules.")}, history.Stamp{By: event.Kernel})
+		_, _, err := w.App.History.Install(map[string][]byte{"persona.md": []byte("An old persona."), rules: []byte("Old rules.")}, history.Stamp{By: event.Kernel})
 		w.Must(err)
 		w.Must(w.Mind.Write("persona.md", strings.NewReader("My own persona."), 0o644))
 		w.Start().Pass(time.Second)

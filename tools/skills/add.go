@@ -35,7 +35,8 @@ cd "$2"
 if [ -d "$1" ]; then exec tar -C "$1" --exclude=.git --exclude=node_modules -cf - .; fi
 if [ -f "$1" ]; then exec cat -- "$1"; fi
 case $1 in
-http*://*.zip | http*://*.tar | http*://*.tar.gz | http*://*.tgz | http*://*.skill) exec curl -fsSL --max-time 120 -- "$1" ;;
+http*://*.zip | http*://*.tar | http*://*.tar.gz | http*://*.tgz | http*://*.skill)
+	exec curl -fsSL --max-time 120 -- "$1" ;;
 *://* | *@*:*) ;;
 *) echo "there is no such file or folder" >&2; exit 1 ;;
 esac
@@ -59,11 +60,14 @@ type Bundle struct {
 
 func (b *Bundle) add(name string, mode fs.FileMode, content io.Reader) error {
 	name = path.Clean(name)
-	if !mode.IsRegular() || !fs.ValidPath(name) || strings.HasPrefix(path.Base(name), "._") || slices.Contains(strings.Split(name, "/"), ".git") {
+	macMetadata := strings.HasPrefix(path.Base(name), "._")
+	inGit := slices.Contains(strings.Split(name, "/"), ".git")
+	if !mode.IsRegular() || !fs.ValidPath(name) || macMetadata || inGit {
 		return nil
 	}
 	data, err := io.ReadAll(io.LimitReader(content, maxArchive-b.size+1))
-	if b.size += int64(len(data)); b.size > maxArchive || len(b.files) >= maxFiles {
+	b.size += int64(len(data))
+	if b.size > maxArchive || len(b.files) >= maxFiles {
 		return errTooLarge
 	}
 	b.files[name] = file{data, 0o644 | mode&0o111}
@@ -81,16 +85,26 @@ func Unpack(archive io.Reader) (*Bundle, error) {
 	case bytes.HasPrefix(data, []byte("PK")):
 		err = b.addZip(data)
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		var plain io.Reader
-		if plain, err = gzip.NewReader(bytes.NewReader(data)); err == nil {
-			err = b.addTar(io.LimitReader(plain, 2*maxArchive))
-		}
-	case len(data) > 262 && string(data[257:262]) == "ustar":
+		err = b.addGzippedTar(data)
+	case isTar(data):
 		err = b.addTar(bytes.NewReader(data))
 	default:
 		err = errors.New("it is not a folder, or a zip or tar archive; name the folder that holds the SKILL.md")
 	}
 	return b, err
+}
+
+func isTar(data []byte) bool {
+	const magic, offset = "ustar", 257
+	return len(data) > offset+len(magic) && bytes.HasPrefix(data[offset:], []byte(magic))
+}
+
+func (b *Bundle) addGzippedTar(data []byte) error {
+	plain, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	return b.addTar(io.LimitReader(plain, 2*maxArchive)) // with room for the headers and padding
 }
 
 func (b *Bundle) addZip(data []byte) error {
@@ -100,9 +114,11 @@ func (b *Bundle) addZip(data []byte) error {
 	}
 	for _, f := range r.File {
 		content, err := f.Open()
-		if err == nil {
-			err = errors.Join(b.add(strings.ReplaceAll(f.Name, `\`, "/"), f.Mode(), content), content.Close())
+		if err != nil {
+			return err
 		}
+		err = b.add(strings.ReplaceAll(f.Name, `\`, "/"), f.Mode(), content)
+		err = errors.Join(err, content.Close())
 		if err != nil {
 			return err
 		}
@@ -111,15 +127,19 @@ func (b *Bundle) addZip(data []byte) error {
 }
 
 func (b *Bundle) addTar(archive io.Reader) error {
-	for r := tar.NewReader(archive); ; {
+	r := tar.NewReader(archive)
+	for {
 		header, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil && header.Typeflag == tar.TypeReg {
-			err = b.add(header.Name, fs.FileMode(header.Mode).Perm(), r)
-		}
 		if err != nil {
+			return err
+		}
+		if header.Typeflag != tar.TypeReg {
+			continue
+		}
+		if err := b.add(header.Name, fs.FileMode(header.Mode).Perm(), r); err != nil {
 			return err
 		}
 	}
@@ -138,26 +158,28 @@ type AddOptions struct {
 // are wrong make up the error, and do not stop the rest.
 func (s *Skills) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
 	for _, name := range slices.Sorted(maps.Keys(b.files)) {
-		dir, content := path.Dir(name), b.files[name].data
+		dir := path.Dir(name)
+		content := b.files[name].data
 		if path.Base(name) != mainFile || b.insideSkill(dir) {
 			continue
 		}
-		skill, wrong := parse(name, content)
+		skill, skillErr := parse(name, content)
 		folderName := path.Base(path.Join(strings.TrimSuffix(opts.Source, ".git"), dir))
-		skill.Name, skill.Problem = cmp.Or(slug(skill.Name), slug(folderName), "skill"), ""
+		skill.Name = cmp.Or(slug(skill.Name), slug(folderName), "skill")
+		skill.Problem = ""
 		switch {
 		case opts.Only != "" && skill.Name != opts.Only:
 			continue
-		case wrong != nil:
+		case skillErr != nil:
 		case len(content) > maxText:
-			wrong = fmt.Errorf("%s:1: it is over the limit of 256 KiB", name)
+			skillErr = fmt.Errorf("%s:1: it is over the limit of 256 KiB", name)
 		default:
-			wrong = s.install("skills/"+skill.Name, dir, b.files, opts.Replace)
+			skillErr = s.install("skills/"+skill.Name, dir, b.files, opts.Replace)
 		}
-		if wrong == nil {
+		if skillErr == nil {
 			added = append(added, skill)
 		}
-		err = errors.Join(err, wrong)
+		err = errors.Join(err, skillErr)
 	}
 	if len(added) == 0 && err == nil {
 		err = fmt.Errorf("%s holds no %s", opts.Source, path.Join(opts.Only, mainFile))
@@ -176,9 +198,10 @@ func (b *Bundle) insideSkill(dir string) bool {
 }
 
 func slug(name string) string {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	separates := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	words := strings.FieldsFunc(strings.ToLower(name), separates)
 	joined := []rune(strings.Join(words, "-"))
-	return string(joined[:min(len(joined), 64)])
+	return string(joined[:min(len(joined), longestName)])
 }
 
 func (s *Skills) install(to, from string, files map[string]file, replace bool) error {
@@ -189,13 +212,21 @@ func (s *Skills) install(to, from string, files map[string]file, replace bool) e
 		temp := "skills/.mull-" + rand.Text()
 		defer func() { err = errors.Join(err, root.RemoveAll(temp)) }()
 		for name, f := range files {
-			if name, inside := strings.CutPrefix(name, from+"/"); inside || from == "." {
-				name = path.Join(temp, name)
-				if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.WriteFile(name, f.data, f.mode)); err != nil {
-					return err
-				}
+			name, inside := strings.CutPrefix(name, from+"/")
+			if !inside && from != "." {
+				continue
+			}
+			name = path.Join(temp, name)
+			if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+				return err
+			}
+			if err := root.WriteFile(name, f.data, f.mode); err != nil {
+				return err
 			}
 		}
-		return errors.Join(root.RemoveAll(to), root.Rename(temp, to))
+		if err := root.RemoveAll(to); err != nil {
+			return err
+		}
+		return root.Rename(temp, to)
 	})
 }

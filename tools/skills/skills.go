@@ -6,7 +6,6 @@
 package skills
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,6 +23,9 @@ const (
 	mainFile  = "SKILL.md"
 	maxText   = 256 << 10
 	maxSkills = 1000
+	// The format's own limits, in characters.
+	longestName        = 64
+	longestDescription = 1024
 )
 
 // Skill is a SKILL.md.
@@ -43,13 +45,20 @@ func New(mind files.Folder, earlier files.Earlier) *Skills {
 	return &Skills{mind, &files.Loader[Skill]{Folder: mind, Limit: maxText, Parse: parse, Earlier: earlier}}
 }
 
-// parse returns the name that the front matter gives, which may be empty.
+// parse reads a SKILL.md. The skill's Name is the one in the front matter, which may be empty.
 func parse(file string, data []byte) (s Skill, err error) {
 	m, err := matter.Parse(file, text.Decode(data))
-	if err = cmp.Or(err, m.Get("name", &s.Name), m.Get("description", &s.Description)); err != nil {
+	if err != nil {
 		return Skill{}, err
 	}
-	s.Description, s.Body = text.Line(s.Description, 1024), strings.TrimSpace(m.Body)
+	if err := m.Get("name", &s.Name); err != nil {
+		return Skill{}, err
+	}
+	if err := m.Get("description", &s.Description); err != nil {
+		return Skill{}, err
+	}
+	s.Description = text.Line(s.Description, longestDescription)
+	s.Body = strings.TrimSpace(m.Body)
 	if s.Description == "" {
 		return Skill{}, m.Errorf("description", "it needs front matter with a description, which says when to use it")
 	}
@@ -66,7 +75,8 @@ func (s *Skills) Get(name string) (Skill, error) {
 	}
 	file := path.Join("skills", name, mainFile)
 	if !s.mind.Has(file) {
-		return Skill{Entry: tools.Entry{Name: name, Problem: fmt.Sprintf("skills/%s has no %s", name, mainFile)}}, nil
+		problem := fmt.Sprintf("skills/%s has no %s", name, mainFile)
+		return Skill{Entry: tools.Entry{Name: name, Problem: problem}}, nil
 	}
 	skill, problem := s.files.Load(file)
 	if problem != nil {
@@ -93,12 +103,14 @@ func (s *Skills) List() (list []tools.Entry, err error) {
 		if entry.Type().IsRegular() {
 			continue
 		}
-		if skill, gone := s.Get(entry.Name()); gone == nil {
-			if info, err := entry.Info(); err == nil {
-				skill.Modified = info.ModTime()
-			}
-			list = append(list, skill.Entry)
+		skill, err := s.Get(entry.Name())
+		if err != nil {
+			continue // it is hidden, or has just gone
 		}
+		if info, err := entry.Info(); err == nil {
+			skill.Modified = info.ModTime()
+		}
+		list = append(list, skill.Entry)
 	}
 	return list, err
 }

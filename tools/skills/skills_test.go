@@ -36,19 +36,19 @@ func TestAWrongSkillInAnArchiveStopsNoOther(t *testing.T) {
 		must(t, err)
 	}
 	must(t, w.Close())
-	shelf := New(files.Folder(t.TempDir()), func(string, func([]byte) bool) bool { return false })
+	all := New(files.Folder(t.TempDir()), func(string, func([]byte) bool) bool { return false })
 	b, err := Unpack(&archive)
 	must(t, err)
-	if added, err := shelf.Add(b, AddOptions{}); len(added) != 1 || err == nil || !strings.Contains(err.Error(), "set/wrong/SKILL.md:3:") {
+	if added, err := all.Add(b, AddOptions{}); len(added) != 1 || err == nil || !strings.Contains(err.Error(), "set/wrong/SKILL.md:3:") {
 		t.Fatalf("added %+v, %v", added, err)
 	}
-	if skill, err := shelf.Get("pdf-tools"); skill.Description != "Use when: PDFs" || skill.Body != "Steps" || !shelf.mind.Has("skills/pdf-tools/ref/a.txt") {
+	if skill, err := all.Get("pdf-tools"); skill.Description != "Use when: PDFs" || skill.Body != "Steps" || !all.mind.Has("skills/pdf-tools/ref/a.txt") {
 		t.Errorf("%+v, %v", skill, err)
 	}
-	if _, err := shelf.Add(b, AddOptions{Only: "pdf-tools"}); err == nil || !strings.Contains(err.Error(), "--force") {
+	if _, err := all.Add(b, AddOptions{Only: "pdf-tools"}); err == nil || !strings.Contains(err.Error(), "--force") {
 		t.Errorf("adding it again: %v", err)
 	}
-	if shelf.Remove("..") == nil || shelf.Remove("pdf-tools") != nil || shelf.mind.Has("skills/pdf-tools") {
+	if all.Remove("..") == nil || all.Remove("pdf-tools") != nil || all.mind.Has("skills/pdf-tools") {
 		t.Error("remove took the wrong thing")
 	}
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -56,12 +58,14 @@ type Options struct {
 	Work   func(ctx context.Context, person string, since time.Time) (Work, error)
 	// Reachable reports whether a person may be sent anything.
 	Reachable func(person string) bool
+	// Private returns the briefs of a person's private home, or nil if that is not open. It may itself be nil.
+	Private func(person string) *Briefs
 }
 
 // Briefs writes the briefs of one stream.
 type Briefs struct {
-	Options
-	stream  *stream.Stream
+	k       *kernel.Kernel
+	opts    Options
 	readers *stream.Fold[map[string]reader]
 	writing sync.Mutex
 }
@@ -96,10 +100,31 @@ type record struct {
 	Unread int             `json:"unread,omitempty"`
 }
 
-// New adds the fold to the senses' stream.
-func New(opts Options) *Briefs {
-	s := opts.Sources.Stream
-	return &Briefs{Options: opts, stream: s, readers: stream.NewFold(s, "briefs", apply)}
+// New adds the fold of briefs.
+func New(k *kernel.Kernel, opts Options) *Briefs {
+	return &Briefs{k: k, opts: opts, readers: stream.NewFold(k.Stream, "briefs", apply)}
+}
+
+// Part sends the daily briefs, and adds /brief.
+func (b *Briefs) Part() kernel.Part {
+	return kernel.Part{
+		Name: "brief",
+		Run:  []func(context.Context){b.run},
+		Chat: []inbox.Command{{Name: ChatCommand, Help: Help, Run: b.chat}},
+	}
+}
+
+// Of returns what writes a person's briefs: their private home, if they have a private source.
+func (b *Briefs) Of(person string) (*Briefs, error) {
+	if b.opts.Shared != nil || !b.HasPrivate(person) {
+		return b, nil
+	}
+	if b.opts.Private != nil {
+		if theirs := b.opts.Private(person); theirs != nil {
+			return theirs, nil
+		}
+	}
+	return nil, errors.New("this brief comes from a private stream, which is not open; `mull status` says why")
 }
 
 func apply(readers *map[string]reader, e event.Event) {
@@ -107,13 +132,17 @@ func apply(readers *map[string]reader, e event.Event) {
 	switch e.Type {
 	case Written:
 		w := event.Unpack[record](e.Data)
-		r.Last, r.Due, r.Through = e.Time, cmp.Or(w.Due, r.Due), w.Through
+		r.Last = e.Time
+		r.Due = cmp.Or(w.Due, r.Due)
+		r.Through = w.Through
 	case Timed:
-		r.timing, r.Timed = event.Unpack[timing](e.Data), e.Time
+		r.timing = event.Unpack[timing](e.Data)
+		r.Timed = e.Time
 	case Interested:
 		r.Interests = e.Seq
 	case Less:
-		r.Less = slices.Concat(r.Less[max(len(r.Less)-keptLess+1, 0):], []ID{event.Unpack[ID](e.Data)})
+		less := slices.Concat(r.Less, []ID{event.Unpack[ID](e.Data)}) // a copy, since readers hold the old list
+		r.Less = less[max(len(less)-keptLess, 0):]
 	default:
 		return
 	}
@@ -126,14 +155,16 @@ func apply(readers *map[string]reader, e event.Event) {
 // reader returns what is known of a person. Their private briefs carry on from their shared ones.
 func (b *Briefs) reader(person string) reader {
 	r := stream.View(b.readers, func(all *map[string]reader) reader { return (*all)[person] })
-	if b.Shared == nil {
+	if b.opts.Shared == nil {
 		return r
 	}
-	shared := b.Shared.reader(person)
+	shared := b.opts.Shared.reader(person)
 	if shared.Timed.After(r.Timed) {
-		r.timing, r.Timed = shared.timing, shared.Timed
+		r.timing = shared.timing
+		r.Timed = shared.Timed
 	}
-	r.Last, r.Due = latest(r.Last, shared.Last), latest(r.Due, shared.Due)
+	r.Last = latest(r.Last, shared.Last)
+	r.Due = latest(r.Due, shared.Due)
 	r.Through[0] = max(r.Through[0], shared.Through[0])
 	r.Less = slices.Concat(shared.Less, r.Less)
 	return r
@@ -143,13 +174,13 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 
 // HasPrivate reports whether a person has a private source, and so gets their brief from their private stream.
 func (b *Briefs) HasPrivate(person string) bool {
-	return slices.ContainsFunc(b.Sources.Config().Sources, func(c config.Source) bool { return c.Private == person })
+	return slices.ContainsFunc(b.k.Config().Sources, func(c config.Source) bool { return c.Private == person })
 }
 
 // subscribers returns who gets a daily brief from this stream, and since when.
 func (b *Briefs) subscribers() map[string]time.Time {
 	since := map[string]time.Time{}
-	for _, h := range b.Sources.Health() {
+	for _, h := range b.opts.Sources.Health() {
 		since[h.Person] = clock.Earliest(since[h.Person], h.Added)
 	}
 	b.readers.Read(func(all *map[string]reader) {
@@ -161,7 +192,7 @@ func (b *Briefs) subscribers() map[string]time.Time {
 	})
 	for person := range since {
 		since[person] = cmp.Or(b.reader(person).Timed, since[person])
-		if since[person].IsZero() || b.HasPrivate(person) != (b.Shared != nil) {
+		if since[person].IsZero() || b.HasPrivate(person) != (b.opts.Shared != nil) {
 			delete(since, person)
 		}
 	}
@@ -172,39 +203,41 @@ func (b *Briefs) zone(t timing) *time.Location {
 	if zone, err := time.LoadLocation(t.Zone); t.Zone != "" && err == nil {
 		return zone
 	}
-	return b.Sources.Config().Location
+	return b.k.Zone()
 }
 
-// around returns a person's last due time and their next, or zero times if they have none.
-func (b *Briefs) around(t timing, now time.Time) (last, next time.Time) {
+// dueTimes returns a person's last due time and their next, or zero times if they have none.
+func (b *Briefs) dueTimes(t timing, now time.Time) (last, next time.Time) {
 	at, err := time.Parse("15:04", cmp.Or(t.At, usualTime))
 	if err != nil {
 		return last, next
 	}
 	now = now.In(b.zone(t))
 	for day := -1; !next.After(now); day++ {
-		last, next = next, time.Date(now.Year(), now.Month(), now.Day()+day, at.Hour(), at.Minute(), 0, 0, now.Location())
+		last = next
+		next = time.Date(now.Year(), now.Month(), now.Day()+day, at.Hour(), at.Minute(), 0, 0, now.Location())
 	}
 	return last, next
 }
 
-// Run sends the daily briefs until ctx ends. Of those missed while mull was stopped, it sends one.
-func (b *Briefs) Run(ctx context.Context) {
-	b.stream.OnEvents(ctx, func(ctx context.Context) (soonest time.Time, err error) {
+// run sends the daily briefs until ctx ends. Of those missed while mull was stopped, it sends one.
+func (b *Briefs) run(ctx context.Context) {
+	b.k.Stream.OnEvents(ctx, func(ctx context.Context) (soonest time.Time, _ error) {
+		var errs []error
 		since := b.subscribers()
 		for _, person := range slices.Sorted(maps.Keys(since)) {
 			r := b.reader(person)
-			last, next := b.around(r.timing, b.stream.Clock().Now())
+			last, next := b.dueTimes(r.timing, b.k.Clock.Now())
 			soonest = clock.Earliest(soonest, next)
-			if !last.After(latest(r.Due, since[person])) || !b.Reachable(person) {
+			if !last.After(latest(r.Due, since[person])) || !b.opts.Reachable(person) {
 				continue
 			}
 			// One person's fault must not cost the others their briefs.
-			if _, failed := b.write(ctx, person, last, true); failed != nil {
-				err = errors.Join(err, fmt.Errorf("the brief for %s: %w", person, failed))
+			if _, err := b.write(ctx, person, last, true); err != nil {
+				errs = append(errs, fmt.Errorf("the brief for %s: %w", person, err))
 			}
 		}
-		return soonest, err
+		return soonest, errors.Join(errs...)
 	}, Timed, sources.HealthChanged)
 }
 
@@ -220,8 +253,8 @@ func (b *Briefs) write(ctx context.Context, person string, due time.Time, send b
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	if !due.IsZero() {
-		for _, part := range b.parts() {
-			part.Sources.Refresh(ctx)
+		for _, home := range b.homes() {
+			home.opts.Sources.Refresh(ctx)
 		}
 	}
 	d, err := b.draft(ctx, person)
@@ -232,15 +265,15 @@ func (b *Briefs) write(ctx context.Context, person string, due time.Time, send b
 	words := d.render()
 	events := []event.Event{{Type: Written, Branch: sources.Background, From: person, Data: event.Pack(d.record)}}
 	if send && words != "" {
-		events = append(events, b.Sources.Notice(person, words))
+		events = append(events, b.k.Inbox.Notice(person, words))
 	}
-	return words, b.stream.Record(events...)
+	return words, b.k.Stream.Record(events...)
 }
 
-// parts are the streams that a brief reads: the shared one, and then any private one.
-func (b *Briefs) parts() []*Briefs {
-	if b.Shared == nil {
+// homes returns the briefs of the homes that a brief reads: the shared one, and then any private one.
+func (b *Briefs) homes() []*Briefs {
+	if b.opts.Shared == nil {
 		return []*Briefs{b}
 	}
-	return []*Briefs{b.Shared, b}
+	return []*Briefs{b.opts.Shared, b}
 }

@@ -38,7 +38,8 @@ func (d *draft) render() string {
 		sections = append(sections, left)
 	}
 	if len(d.Shown) > 0 {
-		sections = append(sections, "`/brief done ID` dismisses an item, `/brief less ID` those like it too, and `/brief show ID` shows one.")
+		sections = append(sections,
+			"`/brief done ID` dismisses an item, `/brief less ID` those like it too, and `/brief show ID` shows one.")
 	}
 	return "**Your brief for " + d.now.In(d.zone).Format("Monday 2 January") + "**\n\n" + strings.Join(sections, "\n\n")
 }
@@ -55,16 +56,19 @@ func literal(lines []string, most int) (safe []string) {
 
 func links(items []candidate) (lines []string) {
 	for _, c := range items {
-		lines = append(lines, link(c.Entry, c.id))
+		lines = append(lines, link(c.item, c.id))
 	}
 	return lines
 }
 
 // link starts with the id, so that no line starts with words from outside. Only a web address can be clicked.
 func link(e sources.Entry, id ID) string {
-	title, where := sources.Literal(e.Title, 140), sources.Literal(e.Source, 40)
+	title := sources.Literal(e.Title, 140)
+	where := sources.Literal(e.Source, 40)
 	if u, err := url.Parse(e.URL); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
-		escape := strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E", `\`, "%5C", "`", "%60")
+		escape := strings.NewReplacer(
+			"(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E", `\`, "%5C", "`", "%60",
+		)
 		title = "[" + title + "](" + escape.Replace(u.String()) + ")"
 	} else if e.URL != "" {
 		where += ", `" + text.Line(strings.ReplaceAll(e.URL, "`", ""), 160) + "`"

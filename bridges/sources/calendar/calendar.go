@@ -40,7 +40,8 @@ func (s *source) Pull(ctx context.Context, r sources.Request) sources.Result {
 		if f = parse(document); f.began {
 			s.good = document
 		} else {
-			result = sources.Failed(sources.Malformed, "it is not an iCalendar file; use the calendar's address that ends in .ics")
+			result = sources.Failed(sources.Malformed,
+				"it is not an iCalendar file; use the calendar's address that ends in .ics")
 		}
 	}
 	if s.good == "" {
@@ -79,7 +80,9 @@ func reportRemoved(entries map[string]*entry, r sources.Request, result *sources
 
 // report adds the items of the entries that are not over, and marks each with when it will be.
 func (s *source) report(ctx context.Context, entries map[string]*entry, now time.Time, result *sources.Result) {
-	me, zone, lead := s.Table.Me, s.Env.Config().Location, s.Table.Lead.Duration
+	me := s.Table.Me
+	zone := s.Env.Config().Location
+	lead := s.Table.Lead.Duration
 	var reminders []sources.Item
 	for _, id := range slices.Sorted(maps.Keys(entries)) {
 		if ctx.Err() != nil {

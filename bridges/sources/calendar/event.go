@@ -38,9 +38,12 @@ func readEntry(c *component, z *zones) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.id, e.series, e.start = e.uid, e, starts[0]
+	e.id = e.uid
+	e.series = e
+	e.start = starts[0]
 	e.length = e.readLength(z)
-	for name, list := range map[string]*[]moment{"RDATE": &e.extra, "EXDATE": &e.skipped, "RECURRENCE-ID": &e.replaces} {
+	lists := map[string]*[]moment{"RDATE": &e.extra, "EXDATE": &e.skipped, "RECURRENCE-ID": &e.replaces}
+	for name, list := range lists {
 		for _, p := range c.all(name) {
 			more, err := z.moments(p, e.start.zone)
 			if err != nil && p.Value != "" {
@@ -96,7 +99,8 @@ func linkExceptions(entries map[string]*entry) {
 		slices.SortFunc(exceptions, func(a, b *entry) int { return a.replaces[0].compare(b.replaces[0]) })
 		before := series
 		for _, e := range exceptions {
-			e.series, before.until = series, e.replaces[0].time()
+			e.series = series
+			before.until = e.replaces[0].time()
 			before = e
 		}
 	}
@@ -128,7 +132,8 @@ func (e *entry) coming(now, horizon time.Time) (all []moment) {
 			return true
 		}
 		m := moment{original.wall.Add(shift), original.zone, original.allDay}
-		if !e.end(m).After(now) || (series != e && original.time().Before(from)) || slices.ContainsFunc(leftOut, original.names) {
+		tooEarly := series != e && original.time().Before(from)
+		if !e.end(m).After(now) || tooEarly || slices.ContainsFunc(leftOut, original.names) {
 			return false
 		}
 		all = append(all, m)
@@ -151,7 +156,9 @@ func (e *entry) coming(now, horizon time.Time) (all []moment) {
 // readEntries returns the entries by id, and what kept any from being read.
 func readEntries(f file, local *time.Location) (entries map[string]*entry, problem string) {
 	entries = map[string]*entry{}
-	z, unread, why := newZones(f, local), f.broken, "one has no end"
+	z := newZones(f, local)
+	unread := f.broken
+	why := "one has no end"
 	sequence := func(e *entry) int {
 		n, _ := strconv.Atoi(e.value("SEQUENCE")) // none is 0
 		return n

@@ -59,7 +59,8 @@ func (e *entry) item(me []string) sources.Item {
 // change reports the entry itself, in words that stay the same as time passes.
 func (e *entry) change(me []string, zone *time.Location) sources.Item {
 	item := e.item(me)
-	item.ID, item.Title = e.id, e.title()+", "+e.when(e.start, zone)
+	item.ID = e.id
+	item.Title = e.title() + ", " + e.when(e.start, zone)
 	if strings.EqualFold(e.value("STATUS"), "CANCELLED") {
 		item.Title = "Cancelled: " + item.Title
 	}
@@ -93,7 +94,8 @@ func (e *entry) change(me []string, zone *time.Location) sources.Item {
 func (e *entry) reminder(m moment, me []string, zone *time.Location) sources.Item {
 	item := e.item(me)
 	item.ID = fmt.Sprintf("%s starts %d", e.uid, m.time().Unix())
-	item.Version, item.Expires = "once", e.end(m)
+	item.Version = "once"
+	item.Expires = e.end(m)
 	item.Title = fmt.Sprintf("About to start: %s, %s", e.title(), e.when(m, zone))
 	theirs := len(me) == 0 || len(e.all("ATTENDEE")) == 0 || e.answer(me) != "" || sources.IsMe(me, item.From)
 	item.ToMe = theirs && !m.allDay

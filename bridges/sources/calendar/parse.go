@@ -68,7 +68,8 @@ func parse(document string) (f file) {
 			f.ended = len(open) == 0
 		case p.IANAToken == "BEGIN" && len(open) < maxDepth:
 			if at >= 0 {
-				open, f.broken = open[:at], f.broken+1
+				open = open[:at]
+				f.broken = f.broken + 1
 			}
 			open = append(open, &component{name: name})
 		case p.IANAToken == "END" && at >= 0:

@@ -16,6 +16,14 @@ import (
 // maxSteps bounds the walk from a series' start to today: over 500 years of days, or 20 of hours.
 const maxSteps = 200_000
 
+// These bound the work on one time zone.
+const (
+	maxZoneName    = 200
+	maxZoneParts   = 200
+	maxZoneChanges = 2000
+	lastZoneYear   = 2100
+)
+
 // A zone turns what a wall clock shows, written as UTC, into the time that it is.
 type zone func(wall time.Time) time.Time
 
@@ -84,7 +92,7 @@ func (z *zones) named(name string) zone {
 		found = inLocation(l)
 	} else if i := slices.IndexFunc(z.defined, func(c *component) bool { return c.value("TZID") == name }); i >= 0 {
 		found = defined(z.defined[i])
-	} else if _, rest, _ := strings.Cut(name, "/"); rest != "" && len(name) < 200 {
+	} else if _, rest, _ := strings.Cut(name, "/"); rest != "" && len(name) < maxZoneName {
 		found = z.named(rest)
 	}
 	z.known[name] = found
@@ -98,7 +106,7 @@ func defined(c *component) zone {
 		offset int
 	}
 	var changes []change
-	for _, part := range c.children[:min(len(c.children), 200)] {
+	for _, part := range c.children[:min(len(c.children), maxZoneParts)] {
 		start, err := wallTime(part.value("DTSTART"))
 		offset, badOffset := time.Parse("-0700", (part.value("TZOFFSETTO") + "     ")[:5])
 		if err != nil || badOffset != nil {
@@ -109,10 +117,11 @@ func defined(c *component) zone {
 		if start.Year() < 1970 {
 			start = start.AddDate(1970-start.Year(), 0, 0) // Outlook starts in 1601
 		}
-		if rule, err := readRule(part.value("RRULE"), moment{wall: start, zone: inLocation(time.UTC)}); err == nil {
+		rule, err := readRule(part.value("RRULE"), moment{wall: start, zone: inLocation(time.UTC)})
+		if err == nil {
 			for wall := range rule {
 				changes = append(changes, change{wall, seconds})
-				if wall.Year() > 2100 || len(changes) > 2000 {
+				if wall.Year() > lastZoneYear || len(changes) > maxZoneChanges {
 					break
 				}
 			}
@@ -123,8 +132,10 @@ func defined(c *component) zone {
 	}
 	slices.SortFunc(changes, func(a, b change) int { return a.wall.Compare(b.wall) })
 	return func(wall time.Time) time.Time {
-		i, _ := slices.BinarySearchFunc(changes, wall.Add(time.Second), func(c change, t time.Time) int { return c.wall.Compare(t) })
-		return wall.Add(-time.Duration(changes[max(i-1, 0)].offset) * time.Second)
+		byWall := func(c change, t time.Time) int { return c.wall.Compare(t) }
+		next, _ := slices.BinarySearchFunc(changes, wall.Add(time.Second), byWall)
+		inForce := changes[max(next-1, 0)]
+		return wall.Add(-time.Duration(inForce.offset) * time.Second)
 	}
 }
 
@@ -161,7 +172,8 @@ func (z *zones) moments(p ics.BaseProperty, fallback zone) (all []moment, err er
 	return all, nil
 }
 
-// readRule yields the wall times of an RRULE in order. Working in wall time keeps 09:00 at 09:00 through a clock change.
+// readRule yields the wall times of an RRULE in order. Working in wall time keeps 09:00 at 09:00 through a
+// clock change.
 func readRule(rule string, start moment) (iter.Seq[time.Time], error) {
 	var parts []string
 	var until time.Time
@@ -188,7 +200,8 @@ func readRule(rule string, start moment) (iter.Seq[time.Time], error) {
 	return func(yield func(time.Time) bool) {
 		next := r.Iterator()
 		for range maxSteps {
-			if wall, ok := next(); !ok || (!until.IsZero() && start.zone(wall).After(until)) || !yield(wall) {
+			wall, ok := next()
+			if !ok || (!until.IsZero() && start.zone(wall).After(until)) || !yield(wall) {
 				return
 			}
 		}
@@ -209,7 +222,9 @@ func readUntil(value string, z zone) (time.Time, error) {
 
 // readDuration reads the likes of P1DT2H30M.
 func readDuration(value string) (total time.Duration) {
-	units := map[rune]time.Duration{'W': 7 * 24 * time.Hour, 'D': 24 * time.Hour, 'H': time.Hour, 'M': time.Minute, 'S': time.Second}
+	units := map[rune]time.Duration{
+		'W': 7 * 24 * time.Hour, 'D': 24 * time.Hour, 'H': time.Hour, 'M': time.Minute, 'S': time.Second,
+	}
 	digits := ""
 	for _, r := range value {
 		if r >= '0' && r <= '9' {

@@ -69,7 +69,8 @@ func failed(err error, items []sources.Item) sources.Result {
 // parse reads the items in a program's output, or reports that it is plain text.
 func parse(output string, zone *time.Location) (result sources.Result, isText bool) {
 	meantAsJSON := records.Opens(output) || output == "{"
-	bad, first := 0, ""
+	bad := 0
+	first := ""
 	for i, record := range records.Split(output) {
 		item, err := records.Item(record, zone)
 		if err == nil {
@@ -93,6 +94,7 @@ func parse(output string, zone *time.Location) (result sources.Result, isText bo
 	default:
 		return result, true
 	}
-	result.Problem = fmt.Sprintf("%s could not be read (%s); print one JSON object with an id on each line", text.Count(bad, "item"), first)
+	result.Problem = fmt.Sprintf("%s could not be read (%s); print one JSON object with an id on each line",
+		text.Count(bad, "item"), first)
 	return result, false
 }

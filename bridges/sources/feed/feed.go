@@ -35,7 +35,8 @@ func (s *source) Pull(ctx context.Context, _ sources.Request) sources.Result {
 	feed, err := gofeed.NewParser().ParseString(document)
 	if err != nil {
 		if feed = salvage(document); feed == nil {
-			return sources.Failed(sources.Malformed, "%s", cmp.Or(result.Problem, "it is not an RSS or Atom feed ("+err.Error()+"); check its address"))
+			notAFeed := "it is not an RSS or Atom feed (" + err.Error() + "); check its address"
+			return sources.Failed(sources.Malformed, "%s", cmp.Or(result.Problem, notAFeed))
 		}
 		result.State = sources.Partial
 		result.Problem = cmp.Or(result.Problem, "only its first entries could be read: "+err.Error())
@@ -46,9 +47,12 @@ func (s *source) Pull(ctx context.Context, _ sources.Request) sources.Result {
 
 // decode returns the document in UTF-8, without the declaration that says otherwise.
 func decode(body []byte, claimed string) string {
-	if declaration, _, ok := bytes.Cut(body[:min(len(body), 200)], []byte("?>")); ok {
+	const longestDeclaration = 200
+	start := body[:min(len(body), longestDeclaration)]
+	if declaration, _, ok := bytes.Cut(start, []byte("?>")); ok {
 		_, rest, _ := strings.Cut(string(declaration), "encoding")
-		if words := strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune(`= "'`, r) }); len(words) > 0 {
+		words := strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune(`= "'`, r) })
+		if len(words) > 0 {
 			claimed = words[0]
 		}
 	}
@@ -59,7 +63,7 @@ func decode(body []byte, claimed string) string {
 	return document
 }
 
-// salvage closes a broken feed after its last entry that can be read.
+// salvage closes a broken feed after its last entry that can be read, which it finds by bisection.
 func salvage(document string) (best *gofeed.Feed) {
 	end, closing := "</item>", "</channel></rss>"
 	if strings.Contains(document, "<rdf:RDF") {
@@ -70,7 +74,8 @@ func salvage(document string) (best *gofeed.Feed) {
 	pieces := strings.SplitAfterN(document, end, sources.MaxItems)
 	for good, bad := 0, len(pieces); bad-good > 1; {
 		middle := (good + bad) / 2
-		if feed, err := gofeed.NewParser().ParseString(strings.Join(pieces[:middle], "") + closing); err == nil {
+		feed, err := gofeed.NewParser().ParseString(strings.Join(pieces[:middle], "") + closing)
+		if err == nil {
 			best, good = feed, middle
 		} else {
 			bad = middle
@@ -85,7 +90,9 @@ func (s *source) items(feed *gofeed.Feed) (items []sources.Item) {
 		uses[cmp.Or(e.GUID, e.Link)]++
 	}
 	for _, e := range slices.Backward(feed.Items) {
-		item := sources.Item{ID: cmp.Or(e.GUID, e.Link), Title: plain.Text(e.Title), Text: plain.Text(cmp.Or(e.Content, e.Description))}
+		item := sources.Item{
+			ID: cmp.Or(e.GUID, e.Link), Title: plain.Text(e.Title), Text: plain.Text(cmp.Or(e.Content, e.Description)),
+		}
 		item.URL = absolute(e.Link, s.Address, feed.Link)
 		if item.ID == "" || uses[item.ID] > 1 {
 			item.ID = sources.Digest(item.ID, cmp.Or(item.Title, item.Text), e.Published)

@@ -29,9 +29,9 @@ import (
 const (
 	maxFiles   = 50_000
 	namedFiles = 40
-	// quiet ends a burst.
+	// quiet is the pause that ends a burst of changes.
 	quiet = 1500 * time.Millisecond
-	// bursts is the mark that counts them. No file has this name.
+	// bursts is the key of the mark that counts the bursts. No file can have this name.
 	bursts = "/"
 )
 
@@ -46,8 +46,10 @@ func New(c config.Source, env sources.Env) sources.Source { return source{c, env
 // skipped names what editors, downloads and package managers leave about.
 func skipped(name string) bool {
 	name = path.Base(name)
-	return (name != "." && strings.HasPrefix(name, ".")) || strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "~") ||
-		name == "node_modules" || slices.Contains([]string{".swp", ".tmp", ".part", ".crdownload"}, path.Ext(name))
+	hidden := name != "." && strings.HasPrefix(name, ".")
+	backup := strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "~")
+	temporary := slices.Contains([]string{".swp", ".tmp", ".part", ".crdownload"}, path.Ext(name))
+	return hidden || backup || temporary || name == "node_modules"
 }
 
 func (s source) Watch(ctx context.Context, changed func()) {
@@ -61,7 +63,8 @@ func (s source) Watch(ctx context.Context, changed func()) {
 	}
 	opts := watch.Options{Skip: skipped, Quiet: quiet}
 	if repository := gitDir(dir); repository != "" {
-		dir, opts.Skip = repository, isNoRef
+		dir = repository
+		opts.Skip = isNoRef
 	}
 	watch.New(dir, opts).Run(ctx, func([]string) { changed() })
 }
@@ -92,7 +95,8 @@ func (s source) Pull(ctx context.Context, r sources.Request) sources.Result {
 	return result
 }
 
-// scan marks each file with its size and time. What cannot be read keeps its old mark, and so has not gone.
+// scan marks each file with its size and time. What cannot be read keeps its old mark, so that it is not
+// reported as gone.
 func scan(ctx context.Context, dir string, old sources.Marks) sources.Result {
 	result := sources.Result{State: sources.Complete, Marks: sources.Marks{}}
 	err := filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {

@@ -46,7 +46,8 @@ func git(ctx context.Context, dir, input string, args ...string) (string, error)
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })
 	out, err := host.Program{
 		Args: append([]string{"git", "-C", dir, "-c", "core.fsmonitor=false"}, args...),
-		// A partial clone fetches what it lacks, by any program that its config names. Only the environment overrules that.
+		// A partial clone fetches what it lacks, by any program that its config names. Only the
+		// environment overrules that.
 		Env:   append(env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL="),
 		Input: input,
 	}.Run(ctx)
@@ -71,7 +72,8 @@ func (s source) pullGit(ctx context.Context, dir string, r sources.Request) sour
 	}
 	result := sources.Result{State: sources.Complete, Marks: tips, Items: s.commits(dir, log, tips)}
 	if len(result.Items) == maxCommits {
-		result.State, result.Problem = sources.Partial, fmt.Sprintf("only the newest %d new commits were read", maxCommits)
+		result.State = sources.Partial
+		result.Problem = fmt.Sprintf("only the newest %d new commits were read", maxCommits)
 	}
 	if !r.First {
 		result.Items = append(branches(dir, r.Marks, tips), result.Items...)
@@ -80,7 +82,8 @@ func (s source) pullGit(ctx context.Context, dir string, r sources.Request) sour
 }
 
 func readTips(ctx context.Context, dir string) (sources.Marks, error) {
-	refs, err := git(ctx, dir, "", "for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/remotes")
+	refs, err := git(ctx, dir, "", "for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads",
+		"refs/remotes")
 	tips := sources.Marks{}
 	for line := range strings.Lines(refs) {
 		if f := strings.Fields(line); len(f) == 2 { // with three it is an alias, such as origin/HEAD
@@ -109,7 +112,8 @@ func readLog(ctx context.Context, dir string, r sources.Request, tips sources.Ma
 	if r.First {
 		limit = firstCommits
 	}
-	return git(ctx, dir, strings.Join(revisions, "\n")+"\n", "rev-list", "--ignore-missing", "--stdin", "--reverse", "--encoding=UTF-8",
+	return git(ctx, dir, strings.Join(revisions, "\n")+"\n",
+		"rev-list", "--ignore-missing", "--stdin", "--reverse", "--encoding=UTF-8",
 		"--max-count="+strconv.Itoa(limit), "--format=%x00%H%n%ct%n%an%n%ae%n%s%n%b%x00")
 }
 
@@ -143,7 +147,9 @@ func branches(dir string, was, now sources.Marks) (items []sources.Item) {
 	missing := func(from, in sources.Marks, title string) {
 		for _, name := range slices.Sorted(maps.Keys(from)) {
 			if in[name] == "" {
-				items = append(items, sources.Item{ID: "branch " + name, Title: title + name, URL: "commit:" + dir + ":" + from[name]})
+				items = append(items, sources.Item{
+					ID: "branch " + name, Title: title + name, URL: "commit:" + dir + ":" + from[name],
+				})
 			}
 		}
 	}

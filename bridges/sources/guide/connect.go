@@ -10,39 +10,53 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
+	"github.com/spf13/cobra"
+
 	"github.com/mull-agent/mull/bridges/sources"
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
-// Guide is the surroundings of one walk-through.
-type Guide struct {
-	setup.Prompt
-	Home   string
-	Config *config.Config
-	Getenv func(string) string
-	Make   sources.Make
-	// Running is set while the daemon runs.
-	Running bool
+// Commands returns a subcommand of `mull connect` for each kind of source.
+func Commands(c *cli.Call, kinds sources.Kinds) []*cobra.Command {
+	command := func(use, short string) *cobra.Command {
+		words := strings.Fields(use)
+		run := func(ctx context.Context, w wizard.Wizard, args []string) error {
+			return setUp(ctx, w, kinds, words[0], strings.Join(args, ""))
+		}
+		return wizard.Command(c, use, short, cobra.MaximumNArgs(len(words)-1), run)
+	}
+	return []*cobra.Command{
+		command("command [PROGRAM]", "Add a source that runs a program of yours"),
+		command("folder [PATH]", "Add a source that watches a folder or a git repository"),
+		command("webhook", "Add a source that others deliver to over HTTP"),
+		command("feed [URL]", "Add a source that reads an RSS or Atom feed"),
+		command("calendar [URL]", "Add a source that reads an iCalendar address or file"),
+		command("mail [SERVER]", "Add a source that reads a mailbox over IMAP"),
+	}
 }
 
 // walk is a walk-through under way.
 type walk struct {
-	Guide
+	wizard  wizard.Wizard
+	kinds   sources.Kinds
 	table   config.Source
 	secrets map[string]string
 }
 
-// Source sets up a source of a kind. place, if given, answers the question of where it is.
-func (g Guide) Source(ctx context.Context, kind, place string) error {
-	w := &walk{Guide: g, secrets: map[string]string{}}
+// setUp sets up a source of a kind. place, if given, answers the question of where it is.
+func setUp(ctx context.Context, with wizard.Wizard, kinds sources.Kinds, kind, place string) error {
+	w := &walk{wizard: with, kinds: kinds, secrets: map[string]string{}}
 	steps := map[string]func(context.Context, string) error{
-		"command": w.command, "folder": w.folder, "webhook": w.webhook, "feed": w.feed, "calendar": w.calendar, "mail": w.mail,
+		"command": w.command, "folder": w.folder, "webhook": w.webhook,
+		"feed": w.feed, "calendar": w.calendar, "mail": w.mail,
 	}
 	if err := w.name(ctx, kind); err != nil {
 		return err
@@ -69,13 +83,14 @@ func (w *walk) name(ctx context.Context, kind string) (err error) {
 	// Names such as a-b and a_b would share their secrets.
 	taken := func(name string) bool {
 		prefix := config.Source{Name: name}.Variable("")
-		return slices.ContainsFunc(w.Config.Sources, func(c config.Source) bool { return c.Variable("") == prefix })
+		clashes := func(c config.Source) bool { return c.Variable("") == prefix }
+		return slices.ContainsFunc(w.wizard.Config.Sources, clashes)
 	}
 	suggested := kind
 	for n := 2; taken(suggested); n++ {
 		suggested = fmt.Sprintf("%s-%d", kind, n)
 	}
-	w.table.Name, err = w.Ask(ctx, "A name for the source", suggested, func(name string) error {
+	w.table.Name, err = w.wizard.Ask(ctx, "A name for the source", suggested, func(name string) error {
 		if taken(name) {
 			return errors.New("another source has that name")
 		}
@@ -86,17 +101,17 @@ func (w *walk) name(ctx context.Context, kind string) (err error) {
 }
 
 func (w *walk) audience(ctx context.Context, personal bool) error {
-	w.Say("\nA shared source can be seen by everyone who talks to %s. A private one feeds only one person's "+
-		"private stream, and can be discussed only after they write /private.", w.Config.Name)
-	private, err := w.Confirm(ctx, "Make it private?", personal)
+	w.wizard.Say("\nA shared source can be seen by everyone who talks to %s. A private one feeds only one person's "+
+		"private stream, and can be discussed only after they write /private.", w.wizard.Config.Name)
+	private, err := w.wizard.Confirm(ctx, "Make it private?", personal)
 	if err != nil || !private {
 		return err
 	}
-	if w.Config.Sandbox.Kind == "local" {
+	if w.wizard.Config.Sandbox.Kind == "local" {
 		return errors.New(`nothing is private while the sandbox is "local"; change that, or make the source shared`)
 	}
-	_, err = w.Ask(ctx, "Whose is it?", event.Owner, func(name string) (err error) {
-		w.table.Private, err = bridges.Handle(name)
+	_, err = w.wizard.Ask(ctx, "Whose is it?", event.Owner, func(name string) (err error) {
+		w.table.Private, err = inbox.Handle(name)
 		return err
 	})
 	return err
@@ -104,17 +119,18 @@ func (w *walk) audience(ctx context.Context, personal bool) error {
 
 func (w *walk) try(ctx context.Context, c config.Source) error {
 	env := sources.Env{
-		Home:   home.Home(w.Home),
-		Config: func() *config.Config { return w.Config },
+		Home:   home.Home(w.wizard.Home),
+		Config: func() *config.Config { return w.wizard.Config },
 		Secret: func(name string) string { return w.secrets[name] },
 	}
-	trial := sources.Test(ctx, c, w.Make(c, env), time.Now(), config.Scrubber{}.With(slices.Collect(maps.Values(w.secrets))...).Scrub)
-	w.Say("\nA first pull of %s", trial)
+	hidden := config.Scrubber{}.With(slices.Collect(maps.Values(w.secrets))...)
+	trial := sources.Test(ctx, c, w.kinds.Make(c, env), time.Now(), hidden.Scrub)
+	w.wizard.Say("\nA first pull of %s", trial)
 	if trial.Pull == sources.Complete {
 		return nil
 	}
-	w.Say("The problem: %s.", trial.Problem)
-	keep, err := w.Confirm(ctx, "Save it all the same?", trial.Pull == sources.Partial)
+	w.wizard.Say("The problem: %s.", trial.Problem)
+	keep, err := w.wizard.Confirm(ctx, "Save it all the same?", trial.Pull == sources.Partial)
 	if keep || err != nil {
 		return err
 	}
@@ -123,24 +139,22 @@ func (w *walk) try(ctx context.Context, c config.Source) error {
 
 // save writes the table as it was answered. c is the same with its defaults.
 func (w *walk) save(c config.Source) error {
-	for variable, value := range w.secrets {
-		if err := config.SetSecret(w.Home, variable, value); err != nil {
-			return err
-		}
-	}
-	if err := config.SetValue(w.Home, "[[source]]", w.table); err != nil {
+	if err := w.wizard.Save(w.secrets, "[[source]]", w.table); err != nil {
 		return err
 	}
-	w.Say("\nSaved %s in config.toml. A daily brief goes to %s; `/brief at 07:30` in chat changes its time.", c.Name, c.Person)
+	w.wizard.Say("\nSaved %s in config.toml. A daily brief goes to %s; `/brief at 07:30` in chat changes its time.",
+		c.Name, c.Person)
 	if c.Webhook {
-		w.Say("POST to /hooks/%s on the web server, whose address `mull open` gives. The secret, which is %s in secrets.env, is\n\n  %s\n\n"+
-			"Send it as `Authorization: Bearer SECRET`, or give it to GitHub as the webhook's secret.", c.Name, c.SecretEnv, w.secrets[c.SecretEnv])
+		w.wizard.Say("POST to /hooks/%s on the web server, whose address `mull open` gives. "+
+			"The secret, which is %s in secrets.env, is\n\n  %s\n\n"+
+			"Send it as `Authorization: Bearer SECRET`, or give it to GitHub as the webhook's secret.",
+			c.Name, c.SecretEnv, w.secrets[c.SecretEnv])
 	}
 	if c.Mount {
-		w.Say("From mull's next start, the agent can read it at /sources/%s.", c.Name)
+		w.wizard.Say("From mull's next start, the agent can read it at /sources/%s.", c.Name)
 	}
-	if !w.Running {
-		w.Say("It takes effect once you start %s with `mull run`.", w.Config.Name)
+	if !w.wizard.Running {
+		w.wizard.Say("It takes effect once you start %s with `mull run`.", w.wizard.Config.Name)
 	}
 	return nil
 }

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/calendar"
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 )
 
@@ -34,8 +35,11 @@ func TestACalendarIsShownFirstKeptSecretAndPrivateUnlessItFails(t *testing.T) {
 	}
 	var said strings.Builder
 	connect := func(path, answers string) error {
-		g := Guide{Prompt: setup.Prompt{In: strings.NewReader(answers), Out: &said}, Home: home, Config: load(), Make: calendar.New}
-		return g.Source(t.Context(), "calendar", server.URL+path)
+		w := wizard.Wizard{
+			Prompt: wizard.Prompt{In: strings.NewReader(answers), Out: &said}, Home: home, Config: load(),
+			Getenv: func(string) string { return "" },
+		}
+		return setUp(t.Context(), w, sources.Kinds{"calendar": calendar.New}, "calendar", server.URL+path)
 	}
 
 	if err := connect("/wrong.ics", "\n\n\n\n\n"); err == nil || len(load().Sources) != 0 {

@@ -15,36 +15,39 @@ import (
 )
 
 func (w *walk) command(ctx context.Context, place string) (err error) {
-	w.Say(`The program runs on this machine, and prints lines such as {"id":"1","title":"…","to_me":true}, or plain text.`)
-	if place, err = w.where(ctx, place, "The program, with its arguments"); err != nil {
+	w.wizard.Say(`The program runs on this machine, and prints lines such as ` +
+		`{"id":"1","title":"…","to_me":true}, or plain text.`)
+	if place, err = w.require(ctx, place, "The program, with its arguments"); err != nil {
 		return err
 	}
-	if w.table.Command, err = shell.Fields(place, w.Getenv); err != nil || len(w.table.Command) == 0 {
+	w.table.Command, err = shell.Fields(place, w.wizard.Getenv)
+	if err != nil || len(w.table.Command) == 0 {
 		return errors.New("that is not one program with its arguments; put anything more in a script")
 	}
 	if strings.Contains(w.table.Command[0], "/") {
-		w.table.Command[0], err = w.whole(w.table.Command[0])
+		w.table.Command[0], err = w.absolute(w.table.Command[0])
 	}
 	return err
 }
 
 func (w *walk) folder(ctx context.Context, place string) (err error) {
-	if place, err = w.where(ctx, place, "The folder, or git repository"); err != nil {
+	if place, err = w.require(ctx, place, "The folder, or git repository"); err != nil {
 		return err
 	}
-	if w.table.Folder, err = w.whole(place); err != nil {
+	if w.table.Folder, err = w.absolute(place); err != nil {
 		return err
 	}
-	if _, err := home.Home(w.Home).Apart(w.table.Folder); err != nil {
+	if _, err := home.Home(w.wizard.Home).Apart(w.table.Folder); err != nil {
 		return err
 	}
-	w.table.Mount, err = w.Confirm(ctx, "May the agent read everything in it?", false)
+	w.table.Mount, err = w.wizard.Confirm(ctx, "May the agent read everything in it?", false)
 	return err
 }
 
 func (w *walk) webhook(ctx context.Context, _ string) error {
-	w.table.Webhook, w.table.SecretEnv = true, w.keep("secret", rand.Text())
-	return w.me(ctx, "If GitHub will call it, your login there")
+	w.table.Webhook = true
+	w.table.SecretEnv = w.addSecret("secret", rand.Text())
+	return w.askAddresses(ctx, "If GitHub will call it, your login there")
 }
 
 func (w *walk) feed(ctx context.Context, place string) (err error) {
@@ -53,43 +56,47 @@ func (w *walk) feed(ctx context.Context, place string) (err error) {
 }
 
 func (w *walk) calendar(ctx context.Context, place string) (err error) {
-	if w.table.Calendar, w.table.CalendarEnv, err = w.document(ctx, place, "The calendar's iCalendar (.ics) address, or its file", true); err != nil {
+	const question = "The calendar's iCalendar (.ics) address, or its file"
+	w.table.Calendar, w.table.CalendarEnv, err = w.document(ctx, place, question, true)
+	if err != nil {
 		return err
 	}
-	return w.me(ctx, "The mail addresses that your invitations go to")
+	return w.askAddresses(ctx, "The mail addresses that your invitations go to")
 }
 
 func (w *walk) mail(ctx context.Context, place string) (err error) {
-	if w.table.Mail, err = w.where(ctx, place, "The IMAP server, such as imap.example.com"); err != nil {
+	if w.table.Mail, err = w.require(ctx, place, "The IMAP server, such as imap.example.com"); err != nil {
 		return err
 	}
 	if !strings.Contains(w.table.Mail, "://") {
 		w.table.Mail = "imaps://" + w.table.Mail
 	}
-	if w.table.User, err = w.where(ctx, "", "The user name, which is often the mail address"); err != nil {
+	if w.table.User, err = w.require(ctx, "", "The user name, which is often the mail address"); err != nil {
 		return err
 	}
-	password, err := w.Secret(ctx, "The password (many providers need an app password)")
+	password, err := w.wizard.Secret(ctx, "The password (many providers need an app password)")
 	if err != nil {
 		return err
 	}
-	w.table.PasswordEnv = w.keep("password", password)
-	return w.me(ctx, "Your other mail addresses")
+	w.table.PasswordEnv = w.addSecret("password", password)
+	return w.askAddresses(ctx, "Your other mail addresses")
 }
 
 // document asks for a file or a URL. One that may be a secret is kept as one.
-func (w *walk) document(ctx context.Context, place, question string, secret bool) (address, variable string, err error) {
-	if place, err = w.where(ctx, place, question); err != nil {
+func (w *walk) document(
+	ctx context.Context, place, question string, secret bool,
+) (address, variable string, err error) {
+	if place, err = w.require(ctx, place, question); err != nil {
 		return "", "", err
 	}
 	if lacksScheme(place) {
 		place = "https://" + place
 	}
-	if place, err = w.whole(place); err != nil {
+	if place, err = w.absolute(place); err != nil {
 		return "", "", err
 	}
 	if u, err := url.Parse(place); err == nil && u.Host != "" && (secret || u.User != nil || u.RawQuery != "") {
-		return "", w.keep("url", place), nil
+		return "", w.addSecret("url", place), nil
 	}
 	return place, "", nil
 }
@@ -104,12 +111,12 @@ func lacksScheme(place string) bool {
 	return err != nil
 }
 
-// where asks for the source's place, unless it was given.
-func (w *walk) where(ctx context.Context, given, question string) (string, error) {
+// require asks a question that needs an answer, unless the answer was given already.
+func (w *walk) require(ctx context.Context, given, question string) (string, error) {
 	if given != "" {
 		return given, nil
 	}
-	return w.Ask(ctx, question, "", func(answer string) error {
+	return w.wizard.Ask(ctx, question, "", func(answer string) error {
 		if answer == "" {
 			return errors.New("this is needed")
 		}
@@ -117,24 +124,25 @@ func (w *walk) where(ctx context.Context, given, question string) (string, error
 	})
 }
 
-// whole returns a path from the root, and a URL as it is.
-func (w *walk) whole(place string) (string, error) {
+// absolute returns a path from the root, and a URL as it is.
+func (w *walk) absolute(place string) (string, error) {
 	if strings.Contains(place, "://") {
 		return place, nil
 	}
 	if rest, ok := strings.CutPrefix(place, "~/"); ok {
-		place = filepath.Join(w.Getenv("HOME"), rest)
+		place = filepath.Join(w.wizard.Getenv("HOME"), rest)
 	}
 	return filepath.Abs(place)
 }
 
-func (w *walk) keep(what, value string) (variable string) {
+// addSecret holds a secret until the source is saved, and returns the name of its variable.
+func (w *walk) addSecret(what, value string) (variable string) {
 	w.secrets[w.table.Variable(what)] = value
 	return w.table.Variable(what)
 }
 
-func (w *walk) me(ctx context.Context, question string) error {
-	answer, err := w.Ask(ctx, question+" (Enter for none)", "", nil)
+func (w *walk) askAddresses(ctx context.Context, question string) error {
+	answer, err := w.wizard.Ask(ctx, question+" (Enter for none)", "", nil)
 	w.table.Me = strings.Fields(strings.ReplaceAll(answer, ",", " "))
 	return err
 }

@@ -27,8 +27,9 @@ import (
 )
 
 const (
-	// perPull bounds the messages of one pull. The first takes the newest, and a later one the next.
-	perPull = 200
+	// perPull bounds the messages of one pull. The first pull takes the newest, and later ones carry on from there.
+	perPull  = 200
+	perFetch = 20
 	// maxMessage is how much of a message is read. Its text comes before its attachments.
 	maxMessage = 256 << 10
 	// maxFollowed bounds the addressed messages that are watched for an answer.
@@ -68,8 +69,10 @@ func (s source) Pull(ctx context.Context, r sources.Request) sources.Result {
 	}
 	defer client.Close()
 	if err := client.Login(s.User, password).Wait(); err != nil {
-		if refusal, ok := errors.AsType[*imap.Error](err); ok && refusal.Code != imap.ResponseCodeUnavailable {
-			return sources.Failed(sources.Unauthorized, "the server refused the login (%s); check user and %s, which may need an app password", refusal.Text, s.PasswordEnv)
+		refusal, ok := errors.AsType[*imap.Error](err)
+		if ok && refusal.Code != imap.ResponseCodeUnavailable {
+			return sources.Failed(sources.Unauthorized, "the server refused the login (%s); "+
+				"check user and %s, which may need an app password", refusal.Text, s.PasswordEnv)
 		}
 		return sources.Failed(sources.Unavailable, "logging in: %v", err)
 	}
@@ -78,23 +81,26 @@ func (s source) Pull(ctx context.Context, r sources.Request) sources.Result {
 	if err != nil {
 		return sources.Failed(sources.Unavailable, "the mailbox %s could not be opened: %v", name, err)
 	}
-	p := &pull{source: s, client: client, Result: sources.Result{State: sources.Complete, Marks: maps.Clone(r.Marks)}}
+	me := append([]string{s.User}, s.Me...)
+	p := &pull{me: me, client: client, result: sources.Result{State: sources.Complete, Marks: maps.Clone(r.Marks)}}
 	if validity := fmt.Sprint(box.UIDValidity); r.Marks[validityMark] != validity {
-		p.Marks = sources.Marks{validityMark: validity}
+		p.result.Marks = sources.Marks{validityMark: validity}
 	}
 	more := false
 	if err = p.follow(); err == nil {
 		more, err = p.readNew(box.NumMessages)
 	}
 	switch {
-	case err != nil && len(p.Items) == 0:
-		return sources.Failed(sources.Unavailable, "the messages could not be read: %v", err) // a first pull is still to come
+	case err != nil && len(p.result.Items) == 0:
+		// With no marks in the result, a first pull will be made again.
+		return sources.Failed(sources.Unavailable, "the messages could not be read: %v", err)
 	case err != nil:
-		p.State, p.Problem = sources.Partial, fmt.Sprintf("reading broke off: %v", err)
+		p.result.State = sources.Partial
+		p.result.Problem = fmt.Sprintf("reading broke off: %v", err)
 	case more:
-		p.Next = r.Now
+		p.result.Next = r.Now
 	}
-	return p.Result
+	return p.result
 }
 
 // dial connects until ctx ends.
@@ -130,8 +136,9 @@ func (s source) secure(ctx context.Context, conn net.Conn, u *url.URL) (*imapcli
 
 // pull is one visit to the mailbox.
 type pull struct {
-	source
-	sources.Result
+	// me holds the person's addresses.
+	me     []string
+	result sources.Result
 	client *imapclient.Client
 }
 
@@ -147,14 +154,14 @@ func handled(flags []imap.Flag) bool {
 // follow reports the addressed messages that have since been answered or filed.
 func (p *pull) follow() error {
 	var followed []imap.UID
-	for key := range p.Marks {
+	for key := range p.result.Marks {
 		if uid := uidOf(key); uid > 0 {
 			followed = append(followed, uid)
 		}
 	}
 	slices.Sort(followed)
 	for ; len(followed) > maxFollowed; followed = followed[1:] {
-		delete(p.Marks, fmt.Sprint(followed[0]))
+		delete(p.result.Marks, fmt.Sprint(followed[0]))
 	}
 	if len(followed) == 0 {
 		return nil
@@ -164,26 +171,35 @@ func (p *pull) follow() error {
 		return err
 	}
 	for _, uid := range followed {
-		if slices.ContainsFunc(messages, func(m *imapclient.FetchMessageBuffer) bool { return m.UID == uid && !handled(m.Flags) }) {
+		stillOpen := func(m *imapclient.FetchMessageBuffer) bool { return m.UID == uid && !handled(m.Flags) }
+		if slices.ContainsFunc(messages, stillOpen) {
 			continue
 		}
-		id, title, _ := strings.Cut(p.Marks[fmt.Sprint(uid)], "\n")
-		p.Items = append(p.Items, sources.Item{ID: id, Title: title, Text: "It was answered, or has left the mailbox.", ToMe: true, Done: true, Version: "true"})
-		delete(p.Marks, fmt.Sprint(uid))
+		id, title, _ := strings.Cut(p.result.Marks[fmt.Sprint(uid)], "\n")
+		p.result.Items = append(p.result.Items, sources.Item{
+			ID:      id,
+			Title:   title,
+			Text:    "It was answered, or has left the mailbox.",
+			ToMe:    true,
+			Done:    true,
+			Version: "true",
+		})
+		delete(p.result.Marks, fmt.Sprint(uid))
 	}
 	return nil
 }
 
 // readNew reads the messages after the last one read, and reports whether there are more.
 func (p *pull) readNew(total uint32) (more bool, err error) {
-	last, primed := p.Marks[lastMark]
+	last, primed := p.result.Marks[lastMark]
 	if total == 0 {
-		p.Marks[lastMark] = cmp.Or(last, "0")
+		p.result.Marks[lastMark] = cmp.Or(last, "0")
 		return false, nil
 	}
 	criteria := imap.SearchCriteria{UID: []imap.UIDSet{{{Start: uidOf(last) + 1}}}}
 	if !primed {
-		criteria = imap.SearchCriteria{SeqNum: []imap.SeqSet{{{Start: max(total, perPull) - perPull + 1, Stop: total}}}}
+		first := total - min(total, perPull) + 1
+		criteria = imap.SearchCriteria{SeqNum: []imap.SeqSet{{{Start: first, Stop: total}}}}
 	}
 	found, err := p.client.UIDSearch(&criteria, nil).Wait()
 	if err != nil {
@@ -193,18 +209,20 @@ func (p *pull) readNew(total uint32) (more bool, err error) {
 	uids := slices.DeleteFunc(found.AllUIDs(), func(uid imap.UID) bool { return uid <= uidOf(last) })
 	slices.Sort(uids)
 	// In small groups, so that a slow server still gets somewhere within the timeout.
-	for group := range slices.Chunk(uids[:min(len(uids), perPull)], 20) {
+	for group := range slices.Chunk(uids[:min(len(uids), perPull)], perFetch) {
 		if err := p.read(group); err != nil {
 			return false, err
 		}
-		p.Marks[lastMark] = fmt.Sprint(group[len(group)-1])
+		p.result.Marks[lastMark] = fmt.Sprint(group[len(group)-1])
 	}
 	return len(uids) > perPull, nil
 }
 
 func (p *pull) read(uids []imap.UID) error {
 	section := &imap.FetchItemBodySection{Peek: true, Partial: &imap.SectionPartial{Size: maxMessage}}
-	fetch := p.client.Fetch(imap.UIDSetNum(uids...), &imap.FetchOptions{UID: true, Flags: true, InternalDate: true, BodySection: []*imap.FetchItemBodySection{section}})
+	fetch := p.client.Fetch(imap.UIDSetNum(uids...), &imap.FetchOptions{
+		UID: true, Flags: true, InternalDate: true, BodySection: []*imap.FetchItemBodySection{section},
+	})
 	for data := fetch.Next(); data != nil; data = fetch.Next() {
 		m, raw, err := collect(data)
 		if err != nil {
@@ -213,13 +231,14 @@ func (p *pull) read(uids []imap.UID) error {
 		if raw == nil {
 			continue // only news of its flags
 		}
-		item := readMessage(raw, append([]string{p.User}, p.Me...))
-		item.Time, item.Done = cmp.Or(item.Time, m.InternalDate), handled(m.Flags)
+		item := readMessage(raw, p.me)
+		item.Time = cmp.Or(item.Time, m.InternalDate)
+		item.Done = handled(m.Flags)
 		item.Version = fmt.Sprint(item.Done) // nothing else about a message changes
 		if item.ToMe && !item.Done {
-			p.Marks[fmt.Sprint(m.UID)] = item.ID + "\n" + text.Line(item.Title, 200)
+			p.result.Marks[fmt.Sprint(m.UID)] = item.ID + "\n" + text.Line(item.Title, 200)
 		}
-		p.Items = append(p.Items, item)
+		p.result.Items = append(p.result.Items, item)
 	}
 	return fetch.Close()
 }

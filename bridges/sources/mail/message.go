@@ -30,26 +30,32 @@ func readMessage(raw []byte, me []string) sources.Item {
 	entity, _ := message.Read(bytes.NewReader(raw)) // with an unknown character set, it returns the bytes too
 	if entity == nil {
 		// The library refuses a header with one bad line.
-		if entity, _ = message.Read(bytes.NewReader(withoutBadLines(raw))); entity == nil {
-			return sources.Item{ID: sources.Digest(string(raw)), Title: "A message that could not be read", Text: plain.Decode(raw, "")}
+		entity, _ = message.Read(bytes.NewReader(withoutBadLines(raw)))
+	}
+	if entity == nil {
+		return sources.Item{
+			ID: sources.Digest(string(raw)), Title: "A message that could not be read", Text: plain.Decode(raw, ""),
 		}
 	}
-	header := func(name string) string { return words(strings.Join(entity.Header.Values(name), ", ")) }
+	header := func(name string) string { return decodeHeader(strings.Join(entity.Header.Values(name), ", ")) }
 	var b body
 	b.read(entity, 0)
-	item := sources.Item{Title: cmp.Or(header("Subject"), "(no subject)"), From: header("From"), Text: cmp.Or(b.plain, b.html)}
+	item := sources.Item{
+		Title: cmp.Or(header("Subject"), "(no subject)"), From: header("From"), Text: cmp.Or(b.plain, b.html),
+	}
 	if len(b.attachments) > 0 {
 		item.Text += "\n\nAttached: " + strings.Join(b.attachments, ", ")
 	}
 	if id := text.Line(strings.Trim(header("Message-Id"), "<> "), 300); id != "" {
 		// Some devices give every message one id, so the date is part of ours.
-		item.ID, item.URL = sources.Digest(id, header("Date")), "mid:"+url.PathEscape(id)
+		item.ID = sources.Digest(id, header("Date"))
+		item.URL = "mid:" + url.PathEscape(id)
 	} else {
 		item.ID = sources.Digest(string(raw))
 	}
 	item.Time, _ = netmail.ParseDate(header("Date")) // without one, it is when it arrived
-	item.FromMe = names(entity.Header.Get("From"), me)
-	item.ToMe = names(strings.Join(entity.Header.Values("To"), ","), me) && !isBulk(entity.Header)
+	item.FromMe = includesMe(entity.Header.Get("From"), me)
+	item.ToMe = includesMe(strings.Join(entity.Header.Values("To"), ","), me) && !isBulk(entity.Header)
 	return item
 }
 
@@ -67,7 +73,8 @@ func withoutBadLines(raw []byte) (mended []byte) {
 		}
 		name, _, ok := bytes.Cut(line, []byte(":"))
 		folded := len(mended) > 0 && (line[0] == ' ' || line[0] == '\t')
-		if folded || (ok && len(name) > 0 && !bytes.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' })) {
+		goodName := ok && len(name) > 0 && !bytes.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' })
+		if folded || goodName {
 			mended = append(mended, line...)
 		}
 		raw = raw[len(line):]
@@ -75,8 +82,8 @@ func withoutBadLines(raw []byte) (mended []byte) {
 	return append(mended, raw...)
 }
 
-// words decodes a header, whether it is encoded, raw UTF-8 or raw Latin-1.
-func words(value string) string {
+// decodeHeader decodes a header, whether it is encoded, raw UTF-8 or raw Latin-1.
+func decodeHeader(value string) string {
 	value = plain.Decode([]byte(value), "")
 	if decoded, err := (&mime.WordDecoder{CharsetReader: plain.Reader}).DecodeHeader(value); err == nil {
 		value = decoded
@@ -84,9 +91,9 @@ func words(value string) string {
 	return strings.Join(strings.Fields(value), " ")
 }
 
-// names reports whether a list of addresses has one of the person's, with or without a +tag.
+// includesMe reports whether a list of addresses has one of the person's, with or without a +tag.
 // A login with no domain stands for that name at any.
-func names(list string, me []string) bool {
+func includesMe(list string, me []string) bool {
 	found := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(" \t<>,;:\"()", r) })
 	parser := netmail.AddressParser{WordDecoder: &mime.WordDecoder{CharsetReader: plain.Reader}}
 	if parsed, err := parser.ParseList(list); err == nil {
@@ -125,15 +132,18 @@ func (b *body) read(e *message.Entity, depth int) {
 	disposition, file, _ := e.Header.ContentDisposition()
 	kind = strings.ToLower(kind)
 	isHTML := strings.HasPrefix(kind, "text/html")
-	if disposition == "attachment" || (!isHTML && !strings.HasPrefix(kind, "text/plain") && strings.Contains(kind, "/")) {
+	isText := isHTML || strings.HasPrefix(kind, "text/plain") || !strings.Contains(kind, "/")
+	if disposition == "attachment" || !isText {
 		if len(b.attachments) < maxAttachments {
-			b.attachments = append(b.attachments, text.Line(words(cmp.Or(file["filename"], params["name"], kind)), 100))
+			name := decodeHeader(cmp.Or(file["filename"], params["name"], kind))
+			b.attachments = append(b.attachments, text.Line(name, 100))
 		}
 		return
 	}
 	data, _ := io.ReadAll(e.Body)
 	// Some programs write the text in several parts, with a picture between them.
-	if said := plain.Decode(data, params["charset"]); isHTML {
+	said := plain.Decode(data, params["charset"])
+	if isHTML {
 		b.html = strings.TrimSpace(b.html + "\n\n" + plain.FromHTML(said))
 	} else {
 		b.plain = strings.TrimSpace(b.plain + "\n\n" + said)

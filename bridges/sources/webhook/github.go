@@ -83,7 +83,8 @@ func (p payload) title(kind string, about subject) string {
 	if about.Number > 0 {
 		place += fmt.Sprintf("#%d", about.Number)
 	}
-	title := strings.TrimSpace(place + " " + strings.ReplaceAll(kind, "_", " ") + " " + cmp.Or(about.Conclusion, p.Action))
+	happened := strings.ReplaceAll(kind, "_", " ") + " " + cmp.Or(about.Conclusion, p.Action)
+	title := strings.TrimSpace(place + " " + happened)
 	if name := cmp.Or(about.Title, about.Name, p.Ref); name != "" {
 		title += ": " + name
 	}

@@ -49,7 +49,8 @@ func (s source) Receive(r *http.Request, body []byte) (sources.Result, bool) {
 	case secret == "":
 		return s.Pull(r.Context(), sources.Request{}), true
 	case !hmac.Equal([]byte(offered), []byte(want)):
-		return sources.Failed(sources.Unauthorized, "a delivery had the wrong secret; give its sender the one in %s", s.SecretEnv), true
+		return sources.Failed(sources.Unauthorized, "a delivery had the wrong secret; give its sender the one in %s",
+			s.SecretEnv), true
 	}
 	return s.read(r.Header, content(body)), true
 }
@@ -87,9 +88,12 @@ func (s source) read(header http.Header, body string) sources.Result {
 		return fromGitHub(kind, header.Get("X-GitHub-Delivery"), []byte(body), s.Me)
 	}
 	// With no id, two deliveries that read alike are two things, unless their sender says otherwise.
-	delivery := cmp.Or(header.Get("Idempotency-Key"), header.Get("Webhook-Id"), header.Get("X-Gitlab-Event-UUID"), rand.Text())
+	delivery := cmp.Or(header.Get("Idempotency-Key"), header.Get("Webhook-Id"), header.Get("X-Gitlab-Event-UUID"),
+		rand.Text())
 	if !records.Opens(body) && !json.Valid([]byte(body)) {
-		return sources.Result{State: sources.Complete, Items: []sources.Item{{ID: sources.Digest(delivery, body), Text: body}}}
+		return sources.Result{
+			State: sources.Complete, Items: []sources.Item{{ID: sources.Digest(delivery, body), Text: body}},
+		}
 	}
 	all := records.Split(body)
 	if len(all) > sources.MaxItems {

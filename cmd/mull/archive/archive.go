@@ -1,4 +1,5 @@
-// Package archive packs a home into one file, unpacks one, and swaps it in.
+// Package archive is mull export, and the ground of mull import: it packs a home
+// into one file, unpacks one, and swaps it in.
 //
 // Neither an archive nor a folder that is packed is trusted: no path or link
 // leads out of either, only regular files are read, and unpacking has limits.
@@ -16,6 +17,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/mull-agent/mull/internal/event"
@@ -49,7 +52,8 @@ func ReadManifest(dir files.Folder) (m Manifest, err error) {
 		return m, fmt.Errorf("its %s cannot be read (%w); export it again", manifestName, err)
 	}
 	if m.Format > format {
-		return m, fmt.Errorf("it was written by a newer mull (its format is %d, and this build reads %d); upgrade mull", m.Format, format)
+		return m, fmt.Errorf("it was written by a newer mull (its format is %d, and this build reads %d); upgrade mull",
+			m.Format, format)
 	}
 	return m, nil
 }
@@ -72,15 +76,17 @@ func NewWriter(to io.Writer, m Manifest, c Copier) (*Writer, error) {
 
 // file adds one file as it is.
 func (w *Writer) file(name string, content []byte) error {
-	return w.put(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: int64(len(content)), Mode: 0o600, ModTime: w.time}, bytes.NewReader(content))
+	h := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: int64(len(content)), Mode: 0o600, ModTime: w.time}
+	return w.put(h, bytes.NewReader(content))
 }
 
 // Folder adds a folder under a name, if it exists. Its files are counted as what.
 func (w *Writer) Folder(ctx context.Context, what string, from files.Folder, name string) error {
-	if err := w.walk(ctx, what, from, name, w); !errors.Is(err, fs.ErrNotExist) || from.Has(".") {
-		return err
+	err := w.walk(ctx, what, from, name, w)
+	if errors.Is(err, fs.ErrNotExist) && !from.Has(".") {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (w *Writer) put(h *tar.Header, content io.Reader) error {
@@ -97,4 +103,18 @@ func (w *Writer) Close() error {
 		return err
 	}
 	return w.gzip.Close()
+}
+
+// partial ends the name of a file that Create has not finished.
+const partial = ".partial"
+
+// Create makes a file that only its owner can read, and that appears only once it is whole.
+func Create(path string, write func(io.Writer) error) error {
+	return files.Folder(filepath.Dir(path)).Do(func(root *os.Root) error {
+		name := filepath.Base(path)
+		if err := root.Remove(name + partial); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return files.Replace(files.RootDisk{Root: root, Mode: 0o600}, name+partial, name, write)
+	})
 }

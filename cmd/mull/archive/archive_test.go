@@ -79,7 +79,7 @@ func FuzzLinksStayInside(f *testing.F) {
 	f.Add("a", "b/../..")
 	f.Fuzz(func(t *testing.T, name, target string) {
 		h := link("desk/"+name, target)
-		if check(&h) == nil && h.Name != "desk" && !strings.HasPrefix(filepath.Join(filepath.Dir(h.Name), target)+"/", "desk/") {
+		if checkEntry(&h) == nil && h.Name != "desk" && !strings.HasPrefix(filepath.Join(filepath.Dir(h.Name), target)+"/", "desk/") {
 			t.Errorf("%q to %q was allowed", name, target)
 		}
 	})
@@ -89,7 +89,7 @@ func TestASecretIsMaskedAcrossReads(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	for at := 128<<10 - len(secret); at <= 128<<10; at++ {
 		content := strings.Repeat("x", at) + secret + "end"
-		got, err := io.ReadAll(iotest.HalfReader(&masked{Copier: Copier{Secrets: []string{secret}}, from: strings.NewReader(content), left: int64(len(content))}))
+		got, err := io.ReadAll(iotest.HalfReader(&maskingReader{copier: Copier{Secrets: []string{secret}}, from: strings.NewReader(content), left: int64(len(content))}))
 		if must(t, err); string(got) != strings.Replace(content, secret, "[secret]*******", 1) {
 			t.Fatalf("at %d it ends %q", at, got[len(got)-30:])
 		}

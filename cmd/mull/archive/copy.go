@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -47,8 +48,9 @@ func (c Copier) walk(ctx context.Context, what string, from files.Folder, name s
 	return from.Do(func(root *os.Root) error { return walker{c, what, root, name, to}.visit(ctx, ".") })
 }
 
+// walker copies one folder.
 type walker struct {
-	Copier
+	copier Copier
 	what   string
 	root   *os.Root
 	prefix string
@@ -56,7 +58,7 @@ type walker struct {
 }
 
 func (w walker) leave(name, reason string) error {
-	w.Report.Leave(w.what, path.Join(w.prefix, name), reason)
+	w.copier.Report.Leave(w.what, path.Join(w.prefix, name), reason)
 	return nil
 }
 
@@ -66,9 +68,9 @@ func (w walker) visit(ctx context.Context, name string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	h := &tar.Header{Name: string(w.Mask([]byte(path.Join(w.prefix, name))))}
-	if w.Skip != nil {
-		if reason := w.Skip(h.Name); reason != "" {
+	h := &tar.Header{Name: string(w.copier.Mask([]byte(path.Join(w.prefix, name))))}
+	if w.copier.Skip != nil {
+		if reason := w.copier.Skip(h.Name); reason != "" {
 			return w.leave(name, reason)
 		}
 	}
@@ -81,7 +83,8 @@ func (w walker) visit(ctx context.Context, name string) error {
 	case len(name) > maxPath:
 		return w.leave(name, fmt.Sprintf("a path of over %d bytes", maxPath))
 	}
-	h.Mode, h.ModTime = int64(info.Mode().Perm()), info.ModTime()
+	h.Mode = int64(info.Mode().Perm())
+	h.ModTime = info.ModTime()
 	switch {
 	case info.IsDir():
 		return w.folder(ctx, name, h)
@@ -94,8 +97,9 @@ func (w walker) visit(ctx context.Context, name string) error {
 	if err != nil || !staysInside(name, target) {
 		return w.leave(name, "a link that leads outside")
 	}
-	h.Typeflag, h.Linkname = tar.TypeSymlink, string(w.Mask([]byte(target)))
-	w.Report.Add(w.what, 1)
+	h.Typeflag = tar.TypeSymlink
+	h.Linkname = string(w.copier.Mask([]byte(target)))
+	w.copier.Report.Add(w.what, 1)
 	return w.to.put(h, nil)
 }
 
@@ -105,14 +109,19 @@ func (w walker) folder(ctx context.Context, name string, h *tar.Header) error {
 		return w.leave(name, unreadable)
 	}
 	if len(entries) >= files.MaxEntries {
-		w.Report.Leave(w.what, h.Name, fmt.Sprintf("all after a folder's first %d entries", files.MaxEntries))
+		w.copier.Report.Leave(w.what, h.Name, fmt.Sprintf("all after a folder's first %d entries", files.MaxEntries))
 	}
-	h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
-	err = w.to.put(h, nil)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = w.visit(ctx, path.Join(name, entries[i].Name()))
+	h.Typeflag = tar.TypeDir
+	h.Name += "/"
+	if err := w.to.put(h, nil); err != nil {
+		return err
 	}
-	return err
+	for _, entry := range entries {
+		if err := w.visit(ctx, path.Join(name, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w walker) file(name string, h *tar.Header) (err error) {
@@ -121,13 +130,14 @@ func (w walker) file(name string, h *tar.Header) (err error) {
 		return w.leave(name, unreadable)
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
-	h.Typeflag, h.Size = tar.TypeReg, info.Size()
-	content := &masked{Copier: w.Copier, from: f, left: h.Size}
+	h.Typeflag = tar.TypeReg
+	h.Size = info.Size()
+	content := &maskingReader{copier: w.copier, from: f, left: h.Size}
 	err = w.to.put(h, content)
 	if content.shrank {
 		return errors.Join(err, w.leave(name, "shrank while it was read, so its copy ends in zeros"))
 	}
-	w.Report.Add(w.what, 1)
+	w.copier.Report.Add(w.what, 1)
 	return err
 }
 
@@ -140,4 +150,55 @@ func staysInside(name, target string) bool {
 		return false
 	}
 	return !files.Within(path.Join(path.Dir(name), target), "..")
+}
+
+// Mask overwrites the secrets in data. The length stays, so that a binary file keeps its layout.
+func (c Copier) Mask(data []byte) []byte {
+	for _, secret := range c.Secrets {
+		if old := []byte(secret); bytes.Contains(data, old) {
+			mask := bytes.Repeat([]byte("*"), len(old))
+			copy(mask, "[secret]")
+			data = bytes.ReplaceAll(data, old, mask)
+		}
+	}
+	return data
+}
+
+// maskingReader reads exactly left bytes of a file, without its secrets.
+type maskingReader struct {
+	copier Copier
+	from   io.Reader
+	left   int64
+	shrank bool
+	// held is masked, but its end may be the start of a secret until more is read.
+	held []byte
+}
+
+func (m *maskingReader) Read(p []byte) (int, error) {
+	const chunk = 128 << 10
+	// As many bytes as the longest secret has are held back, until the file ends.
+	heldBack := 0
+	if len(m.copier.Secrets) > 0 {
+		heldBack = len(m.copier.Secrets[0])
+	}
+	for m.left > 0 && len(m.held) <= heldBack {
+		more := make([]byte, min(m.left, chunk))
+		_, err := io.ReadFull(m.from, more)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			m.shrank = true
+		} else if err != nil {
+			return 0, err
+		}
+		m.held = m.copier.Mask(append(m.held, more...))
+		m.left -= int64(len(more))
+	}
+	if len(m.held) == 0 {
+		return 0, io.EOF
+	}
+	if m.left == 0 {
+		heldBack = 0
+	}
+	n := copy(p, m.held[:len(m.held)-heldBack])
+	m.held = m.held[n:]
+	return n, nil
 }

@@ -17,10 +17,10 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/cmd/mull/archive"
+	"github.com/mull-agent/mull/cmd/mull/archive/importer"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
@@ -28,10 +28,10 @@ import (
 
 const longRests = "[loop]\nbackoff_base = '24h'\nbackoff_cap = '24h'\n"
 
-func export(w *apptest.World, opts kernel.ExportOptions) (path string, plain []byte) {
+func export(w *apptest.World, opts archive.ExportOptions) (path string, plain []byte) {
 	w.T.Helper()
 	var packed bytes.Buffer
-	_, err := w.Export(w.T.Context(), &packed, opts)
+	_, err := w.App.Exporter.Export(w.T.Context(), &packed, opts)
 	w.Must(err)
 	path = filepath.Join(w.T.TempDir(), "a"+archive.Suffix)
 	w.Must(os.WriteFile(path, packed.Bytes(), 0o600))
@@ -42,7 +42,7 @@ func export(w *apptest.World, opts kernel.ExportOptions) (path string, plain []b
 	return path, plain
 }
 
-func restore(w *apptest.World, im kernel.Import) error {
+func restore(w *apptest.World, im importer.Import) error {
 	w.Stop()
 	im.MaxBytes, im.Tell = 1e9, func(string) {}
 	_, err := im.Run(w.T.Context(), w.Options)
@@ -71,7 +71,7 @@ func TestAnExportIsRestoredWholeAndResendsNothing(t *testing.T) {
 		event.Event{Type: jobs.Started, Branch: "j99", Data: event.Pack(jobs.Spec{Kind: jobs.SubMind, Parent: event.Mind})},
 		event.Event{Type: event.Command, Text: "sleep 9"}))
 	for i := range 2 {
-		answer, err := old.Drafts.Submit(t.Context(), drafts.Write{
+		answer, err := old.App.Gate.Drafts.Submit(t.Context(), drafts.Write{
 			Request: drafts.Request{Service: "s", Method: "POST", URL: fmt.Sprint("http://s.mull/", i)}, Words: drafts.Words{Why: "why", Expect: "ok"},
 		})
 		if old.Must(err); i == 0 {
@@ -80,7 +80,7 @@ func TestAnExportIsRestoredWholeAndResendsNothing(t *testing.T) {
 		}
 	}
 	old.Must(config.SetSecret(string(old.Home), "LATER", key))
-	path, plain := export(old.Open(), kernel.ExportOptions{})
+	path, plain := export(old.Open(), archive.ExportOptions{})
 	for _, unwanted := range []string{key, "config.toml", "index.db", "desk/pipe"} {
 		if bytes.Contains(plain, []byte(unwanted)) {
 			t.Errorf("the archive holds %s", unwanted)
@@ -88,12 +88,12 @@ func TestAnExportIsRestoredWholeAndResendsNothing(t *testing.T) {
 	}
 
 	w := apptest.New(t, apptest.PricedModel).Open()
-	w.Must(restore(w, kernel.Import{Path: path}))
-	status, err := w.Open().Status()
-	if w.Must(err); len(status.Open) != 3 || status.Open[0] != open || len(status.Jobs)+len(w.Loop.Jobs.Blocks())+w.Drafts.Count()+status.Approvals > 0 {
+	w.Must(restore(w, importer.Import{Path: path}))
+	status, err := w.Open().App.Status()
+	if w.Must(err); len(status.Open) != 3 || status.Open[0] != open || len(status.Jobs)+len(w.Events(event.Command))-len(w.Events(event.Output))+w.App.Gate.Drafts.Count()+status.Approvals > 0 {
 		t.Errorf("status: %+v", status)
 	}
-	if unsent := w.Outbox.Backlogs(); len(unsent) > 0 {
+	if unsent := w.App.Outbox.Backlogs(); len(unsent) > 0 {
 		t.Errorf("would be sent: %v", unsent)
 	}
 	if e, err := w.Stream.Get(long); err != nil || len(e.Text) != 50_000 || w.Config().Models[0].Price.Input == 0 {
@@ -103,11 +103,10 @@ func TestAnExportIsRestoredWholeAndResendsNothing(t *testing.T) {
 		t.Errorf("the desk holds %q", got)
 	}
 	var versions []string
-	_, err = w.History.Earlier("notes.md", func(version []byte) bool {
+	w.App.History.Earlier("notes.md", func(version []byte) bool {
 		versions = append(versions, string(version))
 		return false
 	})
-	w.Must(err)
 	if got := strings.Join(versions, ", "); got != "second, first [secret]***********" {
 		t.Errorf("the history holds %q", got)
 	}
@@ -116,7 +115,7 @@ func TestAnExportIsRestoredWholeAndResendsNothing(t *testing.T) {
 func TestImportLeavesAHomeAsItWasUnlessTold(t *testing.T) {
 	old := apptest.New(t, "").Open()
 	write(old, "desk/theirs", "x")
-	path, _ := export(old, kernel.ExportOptions{})
+	path, _ := export(old, archive.ExportOptions{})
 	data, err := os.ReadFile(path)
 	old.Must(err)
 	old.Must(os.WriteFile(path+".cut", data[:len(data)-4], 0o600))
@@ -127,12 +126,12 @@ func TestImportLeavesAHomeAsItWasUnlessTold(t *testing.T) {
 	} {
 		w := apptest.New(t, "").Open()
 		use(w)
-		for want, im := range map[string]kernel.Import{"--replace": {Path: path}, "cut off": {Path: path + ".cut", Replace: true}, "<nil>": {Path: path, DryRun: true}} {
+		for want, im := range map[string]importer.Import{"--replace": {Path: path}, "cut off": {Path: path + ".cut", Replace: true}, "<nil>": {Path: path, DryRun: true}} {
 			if err := restore(w, im); !strings.Contains(fmt.Sprint(err), want) || w.Desk.Has("theirs") || files.Folder(w.Home).Has("import.tmp") {
 				t.Errorf("with %s: got %v, want %s", name, err, want)
 			}
 		}
-		w.Must(restore(w, kernel.Import{Path: path, Replace: true}))
+		w.Must(restore(w, importer.Import{Path: path, Replace: true}))
 		if kept, _ := filepath.Glob(w.Home.Path("replaced-*/mind/persona.md")); len(kept) != 1 || !w.Desk.Has("theirs") {
 			t.Errorf("with %s, replacing kept %v", name, kept)
 		}
@@ -157,12 +156,12 @@ func TestPrivateStreamsComeOnlyOnRequest(t *testing.T) {
 	old.Must(err)
 	old.Must(s.Record(event.Event{Type: event.Say, Conversation: "slack:D1", Text: "between us"}))
 	old.Must(s.Close())
-	if _, plain := export(old, kernel.ExportOptions{}); bytes.Contains(plain, []byte("between us")) {
+	if _, plain := export(old, archive.ExportOptions{}); bytes.Contains(plain, []byte("between us")) {
 		t.Error("it came unasked")
 	}
-	path, _ := export(old, kernel.ExportOptions{Private: true})
+	path, _ := export(old, archive.ExportOptions{Private: true})
 	w := apptest.New(t, "")
-	w.Must(restore(w, kernel.Import{Path: path}))
+	w.Must(restore(w, importer.Import{Path: path}))
 	if got := w.Open().ReadFile("private/sam/stream/000000000001.jsonl"); !strings.Contains(got, "between us") || !strings.Contains(got, bridges.Settled) {
 		t.Errorf("restored: %s", got)
 	}
@@ -172,14 +171,14 @@ func TestAnArchiveWithADamagedStreamIsRefused(t *testing.T) {
 	old := apptest.New(t, "").Open()
 	old.Send("sam", "pay 10")
 	old.Send("sam", "thanks")
-	path, plain := export(old, kernel.ExportOptions{})
+	path, plain := export(old, archive.ExportOptions{})
 	var altered bytes.Buffer
 	packer := gzip.NewWriter(&altered)
 	_, err := packer.Write(bytes.Replace(plain, []byte("pay 10"), []byte("pay 99"), 1))
 	old.Must(errors.Join(err, packer.Close(), os.WriteFile(path, altered.Bytes(), 0o600)))
 
 	w := apptest.New(t, "").Open()
-	if err := restore(w, kernel.Import{Path: path}); !strings.Contains(fmt.Sprint(err), "damaged at") || len(w.Open().Events(event.Message)) > 0 {
+	if err := restore(w, importer.Import{Path: path}); !strings.Contains(fmt.Sprint(err), "damaged at") || len(w.Open().Events(event.Message)) > 0 {
 		t.Errorf("got %v, and the messages %+v", err, w.Events(event.Message))
 	}
 }
@@ -195,12 +194,12 @@ func TestAMindComesWithoutItsPastOrWhatWasReplaced(t *testing.T) {
 	if got := old.Owner("mem", "add", "--source", "file:"+old.Home.Path("desk/notes")+":1", "Glaze at cone six"); got.Exit != 0 {
 		t.Fatalf("%+v", got)
 	}
-	path, plain := export(old, kernel.ExportOptions{Mind: true})
+	path, plain := export(old, archive.ExportOptions{Mind: true})
 	if bytes.Contains(plain, []byte("a confidence")) || bytes.Contains(plain, []byte("at 900")) {
 		t.Error("the past came along")
 	}
 	w := apptest.New(t, "")
-	w.Must(restore(w, kernel.Import{Path: path}))
+	w.Must(restore(w, importer.Import{Path: path}))
 	if got := w.Open().Owner("mem", "recall", "--json", "kiln fires").Stdout; !strings.Contains(got, "at 1200") || !strings.Contains(got, "imported") {
 		t.Errorf("recall: %s", got)
 	}
@@ -218,9 +217,9 @@ func TestAnExportIsWholeWhileEventsAreWritten(t *testing.T) {
 	})
 	defer writer.Wait()
 	for range 3 {
-		path, _ := export(old, kernel.ExportOptions{})
+		path, _ := export(old, archive.ExportOptions{})
 		w := apptest.New(t, "")
-		w.Must(restore(w, kernel.Import{Path: path}))
+		w.Must(restore(w, importer.Import{Path: path}))
 		if n := len(w.Open().Events(event.Thought)); n%2 != 0 {
 			t.Errorf("%d thoughts is half a batch", n)
 		}
@@ -254,7 +253,7 @@ func TestUpkeepExportsDailyCompressesAndMeasures(t *testing.T) {
 		if packed, _ := filepath.Glob(w.Home.Path("stream/*.gz")); len(packed) != 4 {
 			t.Errorf("compressed: %v", packed)
 		}
-		if _, plain := export(w, kernel.ExportOptions{}); bytes.Count(plain, []byte(`"text":"old"`)) != 12 {
+		if _, plain := export(w, archive.ExportOptions{}); bytes.Count(plain, []byte(`"text":"old"`)) != 12 {
 			t.Error("the compressed segments were not exported")
 		}
 	})

@@ -1,6 +1,14 @@
 package archive
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/text"
+)
+
+// longestName bounds a name from an archive, where a message shows it.
+const longestName = 200
 
 // Count is a number of things of one sort.
 type Count struct {
@@ -43,6 +51,25 @@ func tally(counts []Count, more Count) []Count {
 // Note adds to the notes.
 func (r *Report) Note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// Describe is the report in words. done heads what was moved, as in "Exported".
+func (r *Report) Describe(done string) string {
+	var lines []string
+	if len(r.Moved) > 0 {
+		lines = append(lines, done+":")
+	}
+	for _, c := range r.Moved {
+		lines = append(lines, fmt.Sprintf("%9d  %s", c.Count, c.What))
+	}
+	if len(r.LeftOut) > 0 {
+		lines = append(lines, "Left out:")
+	}
+	for _, c := range r.LeftOut {
+		first := text.Line(c.First, longestName)
+		lines = append(lines, fmt.Sprintf("%9d  %s: %s (first: %s)", c.Count, c.What, c.Reason, first))
+	}
+	return strings.Join(append(lines, r.Notes...), "\n")
 }
 
 // Size is a number of bytes as a person reads it.

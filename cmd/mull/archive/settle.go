@@ -21,27 +21,28 @@ func (s *Stage) Settle(c clock.Clock, report *Report) error {
 	if events > 0 {
 		report.Add("events", int(events))
 	}
-	conversations, err := privates(s.Home)
+	conversations, err := PrivateConversations(s.Home)
 	if err != nil {
 		return err
 	}
-	for _, under := range conversations {
-		if _, err := settle(s.Home.Path(under+"/stream"), c); err != nil {
-			return fmt.Errorf("%s: %w", under, err)
+	for _, conversation := range conversations {
+		if _, err := settle(s.Home.Path(conversation.Path+"/stream"), c); err != nil {
+			return fmt.Errorf("%s: %w", conversation.Path, err)
 		}
 		report.Add("private conversations", 1)
 	}
 	return nil
 }
 
-// settle returns the number of events that the stream had.
+// settle checks one stream and ends its unfinished work. It returns the number of events that it had.
 func settle(dir string, c clock.Clock) (events int64, err error) {
 	checked, err := stream.Verify(stream.Dir(dir))
 	if err != nil {
 		return 0, err
 	}
 	if len(checked.Damage) > 0 {
-		return 0, fmt.Errorf("it is damaged at %s; run `mull verify --repair` where it came from, and export again", checked.Damage[0].Place())
+		return 0, fmt.Errorf("it is damaged at %s; run `mull verify --repair` where it came from, and export again",
+			checked.Damage[0].Place())
 	}
 	if checked.Events == 0 {
 		return 0, nil
@@ -51,24 +52,30 @@ func settle(dir string, c clock.Clock) (events int64, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	work := jobs.New(s)
-	if err := s.Restore(stream.Snapshot{}, nil); err != nil {
+	blocks, running, err := jobs.Unfinished(s)
+	if err != nil {
 		return 0, err
 	}
 	const unknown = "It was under way when the home was exported, so its outcome is unknown."
 	var ends []event.Event
-	for _, seq := range work.Blocks() {
+	for _, seq := range blocks {
 		command, err := s.Get(seq)
 		if err != nil {
 			return 0, err
 		}
-		ends = append(ends, event.Event{Type: event.Output, Branch: command.Branch, Cause: command.Cause, Re: []int64{seq}, Text: "[" + unknown + "]"})
+		ends = append(ends, event.Event{
+			Type: event.Output, Branch: command.Branch, Cause: command.Cause, Re: []int64{seq},
+			Text: "[" + unknown + "]",
+		})
 	}
 	news := "You were restored from an export. Whatever happened after it was made is not in your stream."
-	for _, job := range work.Running() {
+	for _, job := range running {
 		ending := jobs.Ending{State: jobs.Unknown, Progress: job.Progress}
-		ends = append(ends, event.Event{Type: jobs.Ended, Branch: job.ID, Cause: job.Cause, Text: unknown, Data: event.Pack(ending)})
+		ends = append(ends, event.Event{
+			Type: jobs.Ended, Branch: job.ID, Cause: job.Cause, Text: unknown, Data: event.Pack(ending),
+		})
 		news += fmt.Sprintf(" Job %s was ended, with its outcome unknown.", job.ID)
 	}
-	return checked.Events, s.Record(append(ends, bridges.Settle(), event.Event{Type: event.Observation, Origin: "import", Text: news})...)
+	ends = append(ends, bridges.Settle(), event.Event{Type: event.Observation, Origin: "import", Text: news})
+	return checked.Events, s.Record(ends...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 )
 
 // An import is prepared in staging. Renaming that to ready commits it.
@@ -42,8 +43,17 @@ func NewStage(h home.Home) (*Stage, error) {
 	if err := s.Discard(); err != nil {
 		return nil, err
 	}
-	return s, errors.Join(os.MkdirAll(string(s.Home), 0o700), os.Mkdir(s.Unpacked, 0o700),
-		os.Symlink(h.Path("config.toml"), s.Home.Path("config.toml")), os.Symlink(h.Path("secrets.env"), s.Home.Path("secrets.env")))
+	for _, dir := range []string{string(s.Home), s.Unpacked} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range kernel.SettingsFiles() {
+		if err := os.Symlink(h.Path(name), s.Home.Path(name)); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 // Discard removes whatever has not been committed.
@@ -62,15 +72,20 @@ func (s *Stage) Adopt() error {
 // Commit swaps the new home in. What it displaces is kept in a folder of the name keep, or with "" removed.
 func (s *Stage) Commit(keep string) error {
 	dir := s.real.Path(staging)
-	err := errors.Join(os.Mkdir(filepath.Join(dir, displaced), 0o700), os.WriteFile(filepath.Join(dir, keepAs), []byte(keep), 0o600))
-	for _, part := range Parts() {
-		err = errors.Join(err, os.MkdirAll(s.Home.Path(part), 0o700)) // so that a part that is not here has been moved
-	}
-	if err != nil {
+	if err := os.Mkdir(filepath.Join(dir, displaced), 0o700); err != nil {
 		return err
 	}
+	if err := os.WriteFile(filepath.Join(dir, keepAs), []byte(keep), 0o600); err != nil {
+		return err
+	}
+	// Every part is made to exist, so that Finish can take one that is missing for one that it has moved.
+	for _, part := range Parts() {
+		if err := os.MkdirAll(s.Home.Path(part), 0o700); err != nil {
+			return err
+		}
+	}
 	syscall.Sync() //nolint:errcheck // once for all the files; it cannot fail
-	if err := errors.Join(os.Rename(dir, s.real.Path(ready)), files.Sync(string(s.real))); err != nil {
+	if err := renameDurably(dir, s.real.Path(ready)); err != nil {
 		return err
 	}
 	return Finish(s.real)
@@ -96,7 +111,10 @@ func Finish(h home.Home) error {
 			}
 		}
 		// A command that was refused in between may have left an empty folder.
-		if err := errors.Join(os.RemoveAll(h.Path(part)), os.Rename(in(fresh, part), h.Path(part))); err != nil {
+		if err := os.RemoveAll(h.Path(part)); err != nil {
+			return err
+		}
+		if err := os.Rename(in(fresh, part), h.Path(part)); err != nil {
 			return err
 		}
 	}
@@ -104,16 +122,28 @@ func Finish(h home.Home) error {
 		return err
 	}
 	keep, err := os.ReadFile(in(keepAs))
-	if err == nil && len(keep) > 0 {
-		err = move(in(displaced), h.Path(string(keep)))
-	}
-	if err = errors.Join(err, move(in(fresh, indexFile), h.Path(indexFile))); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.Rename(h.Path(ready), h.Path(staging)), files.Sync(string(h))); err != nil {
+	if len(keep) > 0 {
+		if err := move(in(displaced), h.Path(string(keep))); err != nil {
+			return err
+		}
+	}
+	if err := move(in(fresh, indexFile), h.Path(indexFile)); err != nil {
+		return err
+	}
+	if err := renameDurably(h.Path(ready), h.Path(staging)); err != nil {
 		return err
 	}
 	return os.RemoveAll(h.Path(staging))
+}
+
+func renameDurably(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return files.Sync(filepath.Dir(to))
 }
 
 func exists(path string) bool {
@@ -121,7 +151,7 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// move renames what may not exist.
+// move renames a path, and does nothing if there is none.
 func move(from, to string) error {
 	if !exists(from) {
 		return nil

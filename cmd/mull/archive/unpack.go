@@ -27,8 +27,10 @@ const entryBytes = 4096
 func Unpack(ctx context.Context, archive io.Reader, to files.Folder, limit int64, report *Report) error {
 	plain, err := gzip.NewReader(archive)
 	if errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.EOF) {
-		return errors.New("it is not an archive; name a file that `mull export` or Headlong wrote, or a Headlong identity's folder")
-	} else if err == nil {
+		return errors.New("it is not an archive; name a file that `mull export` or Headlong wrote, " +
+			"or a Headlong identity's folder")
+	}
+	if err == nil {
 		err = to.Do(func(root *os.Root) error { return unpack(ctx, plain, &folderSink{root: root}, limit, report) })
 	}
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
@@ -58,7 +60,7 @@ func unpack(ctx context.Context, plain io.Reader, out *folderSink, limit int64, 
 			return fmt.Errorf("it unpacks to more than the limit of %s; if you trust it, raise --max-gb", Size(limit))
 		}
 		left -= h.Size + entryBytes
-		if err := check(h); err != nil {
+		if err := checkEntry(h); err != nil {
 			return err
 		}
 		switch {
@@ -75,10 +77,10 @@ func unpack(ctx context.Context, plain io.Reader, out *folderSink, limit int64, 
 	return ctx.Err()
 }
 
-// check cleans an entry's name, and refuses one that leads outside.
-func check(h *tar.Header) error {
+// checkEntry cleans an entry's name, and refuses one that leads outside.
+func checkEntry(h *tar.Header) error {
 	if !filepath.IsLocal(h.Name) || slices.Contains(strings.Split(h.Name, "/"), "..") {
-		return fmt.Errorf("its path %q leads outside it; export it again", text.Line(h.Name, 200))
+		return fmt.Errorf("its path %q leads outside it; export it again", text.Line(h.Name, longestName))
 	}
 	h.Name = path.Clean(h.Name)
 	target := h.Linkname
@@ -86,12 +88,14 @@ func check(h *tar.Header) error {
 		target, _ = filepath.Rel(path.Dir(h.Name), h.Linkname) // if it has no such path, "" is refused
 	}
 	if (h.Typeflag == tar.TypeLink || h.Typeflag == tar.TypeSymlink) && !mayLink(h.Name, target) {
-		return fmt.Errorf("its link %q leads outside, to %q; pack it again without that link", text.Line(h.Name, 200), text.Line(h.Linkname, 200))
+		return fmt.Errorf("its link %q leads outside, to %q; pack it again without that link",
+			text.Line(h.Name, longestName), text.Line(h.Linkname, longestName))
 	}
 	return nil
 }
 
-// mayLink keeps a link within its own part of the home. The kernel trusts the stream and the history, so they have none.
+// mayLink keeps a link within its own part of the home.
+// The kernel trusts the stream and the history, so they may have none.
 func mayLink(name, target string) bool {
 	part, rest, nested := strings.Cut(name, "/")
 	if !nested {

@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 )
 
 // problem is the body of every error of the API.
@@ -19,17 +19,17 @@ type problem struct {
 func reply[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller has gone
+	_ = json.NewEncoder(w).Encode(body) // this fails only if the caller has gone
 }
 
 // fail answers for a fault of the kernel's. Its words may name paths, which are not a member's to see.
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	why := "That cannot be done now. Try again, and tell the owner if it lasts."
 	if deviceOf(r).Person == event.Owner {
-		why = s.k.Scrub(err.Error())
+		why = s.home.Scrub(err.Error())
 	}
 	if r.Context().Err() == nil {
-		s.k.Log("web: " + s.k.Scrub(err.Error())) // not reported: it may come from a private stream
+		s.home.Log.Info("web: " + err.Error()) // not a problem for status, since it may quote a private stream
 	}
 	s.refuse(w, r, http.StatusServiceUnavailable, why)
 }
@@ -37,15 +37,15 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 func (s *server) status(w http.ResponseWriter, r *http.Request) {
 	body := struct {
 		Name string `json:"name"`
-		*kernel.Status
+		*app.Status
 		Chat chatStatus `json:"chat"`
-	}{Name: s.k.Config().Name}
+	}{Name: s.home.Config().Name}
 	var err error
 	device := deviceOf(r)
 	body.Chat, _, err = s.chatStatus(device)
 	if err == nil && device.Person == event.Owner {
-		body.Status = new(kernel.Status)
-		*body.Status, err = s.k.Status()
+		body.Status = new(app.Status)
+		*body.Status, err = s.home.Status()
 	}
 	if err != nil {
 		s.fail(w, r, err)
@@ -55,12 +55,12 @@ func (s *server) status(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) seen(w http.ResponseWriter, r *http.Request) {
-	s.k.Web.Seen(deviceOf(r).Account)
+	s.home.Web.Seen(deviceOf(r).Account)
 	w.WriteHeader(http.StatusNoContent)
 }
 
 func (s *server) pushKey(w http.ResponseWriter, r *http.Request) {
-	key, err := s.k.Web.Push.Key()
+	key, err := s.home.Web.Push.Key()
 	if err != nil {
 		s.fail(w, r, err)
 		return
@@ -74,7 +74,7 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 	var subscription web.Subscription
 	err := web.ErrSubscription
 	if json.NewDecoder(r.Body).Decode(&subscription) == nil {
-		err = s.k.Web.Push.Subscribe(deviceOf(r).ID, subscription)
+		err = s.home.Web.Push.Subscribe(deviceOf(r).ID, subscription)
 	}
 	switch {
 	case errors.Is(err, web.ErrSubscription):
@@ -87,7 +87,7 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) unsubscribe(w http.ResponseWriter, r *http.Request) {
-	if err := s.k.Web.Push.Unsubscribe(deviceOf(r).ID); err != nil {
+	if err := s.home.Web.Push.Unsubscribe(deviceOf(r).ID); err != nil {
 		s.fail(w, r, err)
 		return
 	}
@@ -100,5 +100,6 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, status int, why 
 		reply(w, status, problem{why})
 		return
 	}
-	s.refusalPage.Render(w, r, view.Frame{Title: http.StatusText(status), Status: status}, struct{ Title, Why string }{http.StatusText(status), why})
+	title := http.StatusText(status)
+	s.refusalPage.Render(w, r, view.Frame{Title: title, Status: status}, struct{ Title, Why string }{title, why})
 }

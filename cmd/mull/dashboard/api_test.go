@@ -17,11 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/cmd/mull/dashboard"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/webtest"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 )
 
 // script calls the API with a person's token, or with none.
@@ -91,7 +91,7 @@ func TestRefusals(t *testing.T) {
 
 // inBrowser returns the header with which a browser that has paired as a person asks.
 func inBrowser(w *apptest.World, person string) (header []string) {
-	code, err := w.Devices.Offer(person)
+	code, err := w.App.Web.Devices.Offer(person)
 	w.Must(err)
 	response := script{World: w}.open("POST /pair", "code="+code, "Content-Type", "application/x-www-form-urlencoded")
 	w.Must(response.Body.Close())
@@ -155,7 +155,8 @@ func TestPagesMergeBothStreams(t *testing.T) {
 	for n := range 11 {
 		in := w.Kernel
 		if n%3 == 0 {
-			in = w.PrivateOf("sam")
+			theirs, _ := w.App.Private.Of("sam")
+			in = theirs.Kernel
 		}
 		want = append(want, fmt.Sprint(n))
 		w.Must(in.Stream.Record(event.Event{Type: event.Say, Conversation: "web:sam", Text: want[n]}))
@@ -189,7 +190,7 @@ func TestLiveEventsResumeAndEndWithTheirDevice(t *testing.T) {
 			if len(got) == 1 {
 				w.Send("owner", "three")
 			} else {
-				w.Owner("devices", "revoke", fmt.Sprint(w.Devices.Of("owner")[0]))
+				w.Owner("devices", "revoke", fmt.Sprint(w.App.Web.Devices.Of("owner")[0]))
 			}
 		}
 	}
@@ -244,9 +245,9 @@ func TestTheOwnersCertificate(t *testing.T) {
 	if got := webtest.URL(w.Start()); got != "https://example.com" {
 		t.Errorf("the app is at %s", got)
 	}
-	address, err := w.Web.Address()
+	address, err := w.App.Web.Address()
 	w.Must(err)
-	code, err := w.Devices.Offer("owner")
+	code, err := w.App.Web.Devices.Offer("owner")
 	w.Must(err)
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, fmt.Sprintf("https://%s/pair", address), strings.NewReader("code="+code))
 	w.Must(err)
@@ -274,12 +275,12 @@ func (s stalled) Write(p []byte) (int, error) {
 
 func TestStalledBrowsersHoldUpNothing(t *testing.T) {
 	apptest.Run(t, longRests+"[web]\n", func(t *testing.T, w *apptest.World) {
-		w.Options.ServeWeb = func(ctx context.Context, _ *kernel.Kernel, ready func(net.Addr)) error {
+		w.Options.ServeWeb = func(ctx context.Context, _ *app.Home, ready func(net.Addr)) error {
 			ready(&net.TCPAddr{})
 			<-ctx.Done()
 			return nil
 		}
-		owner, app := as(w.Start(), "owner"), dashboard.Handler(w.Kernel)
+		owner, app := as(w.Start(), "owner"), dashboard.Handler(w.App)
 		request := func() *http.Request {
 			r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost/api/events?follow&after=0", nil)
 			r.Header.Set("Authorization", "Bearer "+owner.token)

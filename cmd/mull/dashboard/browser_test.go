@@ -31,7 +31,7 @@ func TestPairingInChromium(t *testing.T) {
 		tab.Dark(true)
 		tab.Look("pair-wrong-" + size.Name)
 
-		code, err := w.Devices.Offer("sam")
+		code, err := w.App.Web.Devices.Offer("sam")
 		w.Must(err)
 		tab.Eval(`location.hash = "` + code + `"`)
 		tab.Until(`location.pathname !== "/pair"`)
@@ -86,7 +86,7 @@ func TestChatInChromium(t *testing.T) {
 			t.Errorf("the shared stream has %v, want only the first message", messages)
 		}
 
-		w.Must(w.Devices.Revoke(w.Devices.Of("owner")...))
+		w.Must(w.App.Web.Devices.Revoke(w.App.Web.Devices.Of("owner")...))
 		tab.Wait("h1", "Pair with ada")
 	})
 }

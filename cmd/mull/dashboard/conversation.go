@@ -9,18 +9,22 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 )
 
+// longestLabel bounds a file's name, and the words on a button.
+const longestLabel = 200
+
 func chatTypes() []string {
-	return []string{event.Message, bridges.ChatCommand, event.Say, event.Notice, event.Pass}
+	return []string{event.Message, inbox.ChatCommand, event.Say, event.Notice, event.Pass}
 }
 
 // chatEvent is an event as the person in its conversation sees it.
@@ -49,16 +53,17 @@ type chatFile struct {
 	Image bool   `json:"image,omitempty"`
 }
 
-func decisionName(k *kernel.Kernel, id int64) string {
-	if k.Shared != nil {
+// decisionName tells a private decision from a shared one, since their ids overlap.
+func (h chatHome) decisionName(id int64) string {
+	if h.private {
 		return fmt.Sprint("private:", id)
 	}
 	return fmt.Sprint(id)
 }
 
-func inChat(k *kernel.Kernel, e event.Event) (chatEvent, error) {
+func inChat(h chatHome, e event.Event) (chatEvent, error) {
 	c := chatEvent{
-		Seq: e.Seq, Private: k.Shared != nil, Time: e.Time, Type: e.Type, From: e.From,
+		Seq: e.Seq, Private: h.private, Time: e.Time, Type: e.Type, From: e.From,
 		Conversation: e.Conversation, Re: e.Re, Text: e.Text, Erased: e.Erased,
 	}
 	for n, file := range e.Files {
@@ -66,22 +71,25 @@ func inChat(k *kernel.Kernel, e event.Event) (chatEvent, error) {
 		if c.Private {
 			address += "?private"
 		}
-		c.Files = append(c.Files, chatFile{Name: text.Line(file.Name, 200), Size: file.Size, URL: address, Image: isPlainImage(file.Type)})
+		c.Files = append(c.Files, chatFile{
+			Name: text.Line(file.Name, longestLabel), Size: file.Size, URL: address, Image: isPlainImage(file.Type),
+		})
 	}
 	switch id := decision.In(e); {
 	case e.Type == event.Pass:
 		c.Text = ""
-	case e.Type == event.Message || e.Type == bridges.ChatCommand:
+	case e.Type == event.Message || e.Type == inbox.ChatCommand:
 		if key, ours := strings.CutPrefix(e.Key, e.Conversation+":"); ours {
 			c.Key = key
 		}
 	case id != 0:
-		asked, err := k.Stream.Get(id)
+		asked, err := h.Stream.Get(id)
 		if err != nil {
 			return c, err
 		}
 		c.Text = asked.Text // the notice's own text also says what to type
-		c.Decision, c.Buttons = decisionName(k, id), bridges.Buttons(decision.From(asked), 200)
+		c.Decision = h.decisionName(id)
+		c.Buttons = bridges.Buttons(decision.From(asked), longestLabel)
 		if c.Private {
 			c.Buttons = private.Buttons(c.Buttons)
 		}
@@ -92,7 +100,8 @@ func inChat(k *kernel.Kernel, e event.Event) (chatEvent, error) {
 
 func (s *server) chatFeed(device web.Device) feed {
 	return feed{
-		kernels: func() []*kernel.Kernel { return s.kernelsOf(device) }, chat: true,
+		homes: func() []chatHome { return s.homesOf(device) },
+		chat:  true,
 		query: index.Query{Conversation: web.Conversation(device.Account), Types: chatTypes()},
 	}
 }
@@ -110,29 +119,30 @@ type chatStatus struct {
 	Decisions []string `json:"decisions"`
 }
 
-// chatStatus also returns a channel that closes when the activity changes.
+// chatStatus returns how a device's chat stands, and a channel that closes when the activity changes.
 func (s *server) chatStatus(device web.Device) (chatStatus, <-chan struct{}, error) {
-	status := chatStatus{Person: device.Person, Private: s.k.InPrivate(device.Person), Decisions: []string{}}
-	mind := s.k // the one that they are talking to
-	for _, k := range s.kernelsOf(device) {
-		pending, err := k.Decisions.List()
+	status := chatStatus{Person: device.Person, Private: s.home.Private.IsOn(device.Person), Decisions: []string{}}
+	mind := s.home // the one that they are talking to
+	for _, h := range s.homesOf(device) {
+		pending, err := h.Decisions.List()
 		if err != nil {
 			return status, nil, err
 		}
 		for _, d := range pending {
 			if d.To == device.Person {
-				status.Decisions = append(status.Decisions, decisionName(k, d.ID))
+				status.Decisions = append(status.Decisions, h.decisionName(d.ID))
 			}
 		}
 		if status.Private {
-			mind = k
+			mind = h.Home
 		}
 	}
 	activity, changed := mind.Loop.Activity()
 	status.Doing = cmp.Or(activity.Doing, "waking")
 	status.Busy = activity.Doing == loop.Thinking || activity.Doing == loop.Working
-	if s.k.Budget.IsPaused() {
-		status.Doing, status.Busy = "paused", false
+	if s.home.Budget.IsPaused() {
+		status.Doing = "paused"
+		status.Busy = false
 	}
 	open, _ := mind.Inbox.Open()
 	for _, m := range open {
@@ -143,10 +153,17 @@ func (s *server) chatStatus(device web.Device) (chatStatus, <-chan struct{}, err
 	return status, changed, nil
 }
 
-// kernelsOf returns the shared kernel, and then the private one of a device's person if they have one.
-func (s *server) kernelsOf(device web.Device) []*kernel.Kernel {
-	if private := s.k.PrivateOf(device.Person); private != nil {
-		return []*kernel.Kernel{s.k, private}
+// chatHome is one of the homes that a person's chat lies in.
+type chatHome struct {
+	*app.Home
+	private bool
+}
+
+// homesOf returns the shared home, and then the private one of a device's person if they have one.
+func (s *server) homesOf(device web.Device) []chatHome {
+	homes := []chatHome{{Home: s.home}}
+	if theirs, ok := s.home.Private.Of(device.Person); ok {
+		homes = append(homes, chatHome{Home: theirs, private: true})
 	}
-	return []*kernel.Kernel{s.k}
+	return homes
 }

@@ -12,10 +12,14 @@ import (
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 )
 
-const usualPage, maxPage = 100, 500
+const (
+	// A page has usualPage events, unless the caller asks for up to maxPage.
+	usualPage, maxPage = 100, 500
+	// maxTypes bounds the types that one request can name.
+	maxTypes = 50
+)
 
 // page is the answer to GET /api/events. Before and After are the cursors that lead on from it.
 type page struct {
@@ -25,72 +29,81 @@ type page struct {
 	After  string            `json:"after"`
 }
 
-// reading is a request for events.
-type reading struct {
-	feed
+// eventsRequest is what GET /api/events asks for.
+type eventsRequest struct {
+	feed          feed
 	from          cursor
 	forward, live bool
 	limit         int
 }
 
-func (s *server) parseReading(r *http.Request) (_ reading, err error) {
-	q, device := r.URL.Query(), deviceOf(r)
-	rd := reading{feed: s.chatFeed(device), live: q.Has("follow") || strings.Contains(r.Header.Get("Accept"), "text/event-stream")}
+func (s *server) parseEventsRequest(r *http.Request) (_ eventsRequest, err error) {
+	q := r.URL.Query()
+	device := deviceOf(r)
+	req := eventsRequest{feed: s.chatFeed(device)}
+	req.live = q.Has("follow") || strings.Contains(r.Header.Get("Accept"), "text/event-stream")
 	if device.Person == event.Owner && !q.Has("chat") {
-		rd.feed = feed{
-			kernels: func() []*kernel.Kernel { return []*kernel.Kernel{s.k} },
-			query:   index.Query{Branch: q.Get("branch"), Person: q.Get("person"), Conversation: q.Get("conversation")},
+		req.feed = feed{
+			homes: func() []chatHome { return []chatHome{{Home: s.home}} },
+			query: index.Query{Branch: q.Get("branch"), Person: q.Get("person"), Conversation: q.Get("conversation")},
 		}
 	}
 	if types := strings.FieldsFunc(q.Get("type"), func(r rune) bool { return r == ',' }); len(types) > 0 {
-		if len(types) > 50 || (rd.chat && slices.ContainsFunc(types, func(t string) bool { return !slices.Contains(chatTypes(), t) })) {
-			return rd, fmt.Errorf("name up to 50 types; those of a chat are %s", strings.Join(chatTypes(), ", "))
+		outsideChat := func(t string) bool { return !slices.Contains(chatTypes(), t) }
+		if len(types) > maxTypes || (req.feed.chat && slices.ContainsFunc(types, outsideChat)) {
+			return req, fmt.Errorf("name up to %d types; those of a chat are %s", maxTypes,
+				strings.Join(chatTypes(), ", "))
 		}
-		rd.query.Types = types
+		req.feed.query.Types = types
 	}
-	rd.query.Search = q.Get("search")
-	if rd.limit, err = strconv.Atoi(cmp.Or(q.Get("limit"), strconv.Itoa(usualPage))); err != nil || rd.limit < 1 || rd.limit > maxPage {
-		return rd, fmt.Errorf("limit is a number from 1 to %d", maxPage)
+	req.feed.query.Search = q.Get("search")
+	req.limit, err = strconv.Atoi(cmp.Or(q.Get("limit"), strconv.Itoa(usualPage)))
+	if err != nil || req.limit < 1 || req.limit > maxPage {
+		return req, fmt.Errorf("limit is a number from 1 to %d", maxPage)
 	}
-	switch after, before := cmp.Or(r.Header.Get("Last-Event-ID"), q.Get("after")), q.Get("before"); {
-	case before != "" && (after != "" || rd.live):
+	after := cmp.Or(r.Header.Get("Last-Event-ID"), q.Get("after"))
+	before := q.Get("before")
+	switch {
+	case before != "" && (after != "" || req.live):
 		err = errors.New("before goes with neither after nor follow")
 	case after != "":
-		rd.forward = true
-		rd.from, err = parseCursor(after)
+		req.forward = true
+		req.from, err = parseCursor(after)
 	case before != "":
-		rd.from, err = parseCursor(before)
-	case rd.live:
-		rd.from = rd.end()
+		req.from, err = parseCursor(before)
+	case req.live:
+		req.from = req.feed.end()
 	default:
-		rd.from = rd.end().shifted(+1)
+		req.from = req.feed.end().shifted(+1)
 	}
-	return rd, err
+	return req, err
 }
 
 func (s *server) events(w http.ResponseWriter, r *http.Request) {
-	rd, err := s.parseReading(r)
+	req, err := s.parseEventsRequest(r)
 	if err != nil {
 		reply(w, http.StatusBadRequest, problem{err.Error()})
 		return
-	} else if rd.live {
-		s.follow(w, r, rd)
+	}
+	if req.live {
+		s.follow(w, r, req)
 		return
 	}
-	entries, more, err := rd.read(r.Context(), rd.from, rd.forward, rd.limit)
+	entries, more, err := req.feed.read(r.Context(), req.from, req.forward, req.limit)
 	if err != nil {
 		s.fail(w, r, err)
 		return
 	}
-	p, reached := page{Events: []json.RawMessage{}, More: more}, rd.from
+	p := page{Events: []json.RawMessage{}, More: more}
+	reached := req.from
 	for _, e := range entries {
 		p.Events = append(p.Events, e.data)
 		reached = e.next
 	}
-	if rd.forward {
-		p.Before, p.After = rd.from.shifted(+1).String(), reached.String()
+	if req.forward {
+		p.Before, p.After = req.from.shifted(+1).String(), reached.String()
 	} else {
-		p.Before, p.After = reached.String(), rd.from.shifted(-1).String()
+		p.Before, p.After = reached.String(), req.from.shifted(-1).String()
 		slices.Reverse(p.Events)
 	}
 	reply(w, http.StatusOK, p)

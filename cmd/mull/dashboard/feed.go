@@ -10,20 +10,22 @@ import (
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 )
 
 // pageBytes ends a page early, after the event that crosses it.
 const pageBytes = 150 << 10
 
-// cursor is a place in the shared stream and in a private one, whose seqs are unrelated. It is written "42" or "42.7".
+// cursor is a place in the shared stream and in a private one, whose seqs are unrelated.
+// It is written "42" or "42.7".
 type cursor [2]int64
 
 func parseCursor(s string) (c cursor, err error) {
 	for i, part := range strings.SplitN(s, ".", len(c)) {
-		if c[i], err = strconv.ParseInt(part, 10, 62); err != nil || c[i] < 0 {
-			return c, fmt.Errorf("%q is not a place in the stream; give a seq, or a cursor from an earlier answer", text.Line(s, 40))
+		c[i], err = strconv.ParseInt(part, 10, 62) // 62 bits leave room for shifted
+		if err != nil || c[i] < 0 {
+			return c, fmt.Errorf("%q is not a place in the stream; give a seq, or a cursor from an earlier answer",
+				text.Line(s, 40))
 		}
 	}
 	return c, nil
@@ -48,9 +50,9 @@ func (c cursor) shifted(by int64) cursor {
 
 // feed is what one request may read: the shared stream, or a person's chat in both of theirs.
 type feed struct {
-	kernels func() []*kernel.Kernel
-	query   index.Query
-	chat    bool
+	homes func() []chatHome
+	query index.Query
+	chat  bool
 }
 
 // entry is an event as it is sent, and the cursor that carries on past it.
@@ -61,31 +63,32 @@ type entry struct {
 
 // end is the place of the newest events.
 func (f feed) end() (c cursor) {
-	for i, k := range f.kernels() {
-		c[i] = k.Stream.Last()
+	for i, h := range f.homes() {
+		c[i] = h.Stream.Last()
 	}
 	return c
 }
 
 // read returns the events nearest to from, in the order of reading, and whether more lie beyond them.
 func (f feed) read(ctx context.Context, from cursor, forward bool, limit int) (entries []entry, more bool, err error) {
-	var strands []*strand
-	for i, k := range f.kernels() {
-		seqs, err := f.nearest(ctx, k, from[i], forward, limit+1)
+	var readers []*reader
+	for i, h := range f.homes() {
+		seqs, err := f.nearest(ctx, h.Index, from[i], forward, limit+1)
 		if err != nil {
 			return nil, false, err
 		}
-		strands = append(strands, &strand{k: k, place: i, seqs: seqs})
+		readers = append(readers, &reader{home: h, place: i, seqs: seqs})
 	}
-	for size := 0; ; {
-		next, err := earliest(strands, forward)
+	size := 0
+	for {
+		next, err := earliest(readers, forward)
 		if err != nil || next == nil {
 			return entries, false, err
 		}
 		if len(entries) == limit || size > pageBytes {
 			return entries, true, nil
 		}
-		data, err := f.encode(next.k, next.head)
+		data, err := f.encode(next.home, next.head)
 		if err != nil {
 			return nil, false, err
 		}
@@ -97,15 +100,16 @@ func (f feed) read(ctx context.Context, from cursor, forward bool, limit int) (e
 }
 
 // nearest returns the seqs of up to n events beyond from, in the order of reading.
-func (f feed) nearest(ctx context.Context, k *kernel.Kernel, from int64, forward bool, n int) ([]int64, error) {
+func (f feed) nearest(ctx context.Context, ix *index.Index, from int64, forward bool, n int) ([]int64, error) {
 	q := f.query
-	q.Limit, q.Oldest = min(n, index.MaxLimit), forward
+	q.Limit = min(n, index.MaxLimit)
+	q.Oldest = forward
 	if forward {
 		q.After = from
 	} else {
 		q.Before = max(from, 1)
 	}
-	seqs, err := k.Index.Seqs(ctx, q)
+	seqs, err := ix.Seqs(ctx, q)
 	slices.Sort(seqs)
 	if !forward {
 		slices.Reverse(seqs)
@@ -113,9 +117,9 @@ func (f feed) nearest(ctx context.Context, k *kernel.Kernel, from int64, forward
 	return seqs, err
 }
 
-// strand is what one stream has yet to add to a page.
-type strand struct {
-	k *kernel.Kernel
+// reader holds the events that one stream has yet to add to a page.
+type reader struct {
+	home chatHome
 	// place is its part of a cursor.
 	place int
 	seqs  []int64
@@ -123,14 +127,14 @@ type strand struct {
 	head event.Event
 }
 
-// earliest returns the strand whose head comes first in the order of reading, or nil when all have ended.
-func earliest(strands []*strand, forward bool) (first *strand, err error) {
-	for _, s := range strands {
+// earliest returns the reader whose head comes first in the order of reading, or nil when all have ended.
+func earliest(readers []*reader, forward bool) (first *reader, err error) {
+	for _, s := range readers {
 		if len(s.seqs) == 0 {
 			continue
 		}
 		if s.head.Seq != s.seqs[0] {
-			if s.head, err = s.k.Stream.Get(s.seqs[0]); err != nil {
+			if s.head, err = s.home.Stream.Get(s.seqs[0]); err != nil {
 				return nil, err
 			}
 		}
@@ -141,10 +145,10 @@ func earliest(strands []*strand, forward bool) (first *strand, err error) {
 	return first, nil
 }
 
-func (f feed) encode(k *kernel.Kernel, e event.Event) (json.RawMessage, error) {
+func (f feed) encode(h chatHome, e event.Event) (json.RawMessage, error) {
 	if !f.chat {
 		return json.Marshal(e)
 	}
-	c, err := inChat(k, e)
+	c, err := inChat(h, e)
 	return event.Pack(c), err
 }

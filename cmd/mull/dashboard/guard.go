@@ -30,15 +30,20 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 // ServeHTTP applies what holds for every request.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range map[string]string{
-		"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
-		"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
+		"Content-Security-Policy":      policy,
+		"X-Content-Type-Options":       "nosniff",
+		"Referrer-Policy":              "same-origin",
+		"Cross-Origin-Opener-Policy":   "same-origin",
+		"Cross-Origin-Resource-Policy": "same-origin",
+		"Cache-Control":                "no-store",
 	} {
 		w.Header().Set(name, value)
 	}
 	c := s.config()
 	switch {
 	case !knownHost(c, r.Host):
-		http.Error(w, "This host is not known. If it is yours, set public_url under [web] in config.toml.", http.StatusMisdirectedRequest)
+		http.Error(w, "This host is not known. If it is yours, set public_url under [web] in config.toml.",
+			http.StatusMisdirectedRequest)
 		return
 	case strings.HasPrefix(r.URL.Path, "/hooks/"): // a webhook has its own secret and its own limits
 	case !sameOrigin(c, r):
@@ -54,7 +59,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mux.ServeHTTP(w, r)
 }
 
-func (s *server) config() config.Web { return *cmp.Or(s.k.Config().Web, &config.Web{}) }
+func (s *server) config() config.Web { return *cmp.Or(s.home.Config().Web, &config.Web{}) }
 
 func hostname(hostport string) string { return strings.ToLower((&url.URL{Host: hostport}).Hostname()) }
 
@@ -62,7 +67,8 @@ func hostname(hostport string) string { return strings.ToLower((&url.URL{Host: h
 func knownHost(c config.Web, hostport string) bool {
 	host, listen := hostname(hostport), hostname(c.Listen)
 	_, public, _ := strings.Cut(c.PublicURL, "://")
-	if address, err := netip.ParseAddr(host); err == nil && (address.IsLoopback() || listen == "" || listen == "0.0.0.0" || listen == "::") {
+	listensEverywhere := listen == "" || listen == "0.0.0.0" || listen == "::"
+	if address, err := netip.ParseAddr(host); err == nil && (address.IsLoopback() || listensEverywhere) {
 		return true
 	}
 	return host != "" && (host == "localhost" || host == listen || host == hostname(public))
@@ -85,7 +91,7 @@ func sameOrigin(c config.Web, r *http.Request) bool {
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
 
 // cookieName differs between homes, since all the ports of a host share their cookies.
-func (s *server) cookieName() string { return "mull-" + s.k.Home.ID() }
+func (s *server) cookieName() string { return "mull-" + s.home.Home.ID() }
 
 func (s *server) cookie(r *http.Request) string {
 	if c, err := r.Cookie(s.cookieName()); err == nil {
@@ -96,7 +102,9 @@ func (s *server) cookie(r *http.Request) string {
 
 func (s *server) setCookie(w http.ResponseWriter, r *http.Request, secret string) {
 	public, https := strings.CutPrefix(s.config().PublicURL, "https://")
-	secure := r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(r.Header.Get("Origin"), "https:") ||
+	secure := r.TLS != nil ||
+		r.Header.Get("X-Forwarded-Proto") == "https" ||
+		strings.HasPrefix(r.Header.Get("Origin"), "https:") ||
 		(https && hostname(public) == hostname(r.Host))
 	http.SetCookie(w, &http.Cookie{
 		Name: s.cookieName(), Value: secret, Path: "/", MaxAge: int(cookieLife.Seconds()),
@@ -105,10 +113,11 @@ func (s *server) setCookie(w http.ResponseWriter, r *http.Request, secret string
 }
 
 func (s *server) identify(r *http.Request) (web.Device, bool) {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") && isAPI(r) {
-		return s.k.Devices.Identify(web.Token, strings.TrimSpace(token))
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") && isAPI(r) {
+		return s.home.Web.Devices.Identify(web.Token, strings.TrimSpace(token))
 	}
-	return s.k.Devices.Identify(web.Browser, s.cookie(r))
+	return s.home.Web.Devices.Identify(web.Browser, s.cookie(r))
 }
 
 type deviceKey struct{}
@@ -120,14 +129,14 @@ func deviceOf(r *http.Request) web.Device {
 }
 
 func (s *server) viewing(ctx context.Context, person string) context.Context {
-	cfg := s.k.Config()
+	cfg := s.home.Config()
 	return view.With(ctx, view.Viewer{Handle: person, Owner: person == event.Owner, Name: cfg.Name, Zone: cfg.Location})
 }
 
-// paired serves only a device, and only for as long as it stays one.
+// paired serves only a paired device. It cuts a request off if the device is revoked meanwhile.
 func (s *server) paired(next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		changed, stop := s.k.Stream.Watch(web.Endings()...)
+		changed, stop := s.home.Stream.Watch(web.Endings()...)
 		defer stop()
 		device, ok := s.identify(r)
 		if !ok {
@@ -137,7 +146,8 @@ func (s *server) paired(next http.HandlerFunc) http.Handler {
 		defer s.count(device, -1)
 		if s.count(device, +1) > maxRequestsEach {
 			w.Header().Set("Retry-After", "5")
-			s.refuse(w, r, http.StatusTooManyRequests, "This device has too many requests open. Close some tabs, and try again.")
+			s.refuse(w, r, http.StatusTooManyRequests,
+				"This device has too many requests open. Close some tabs, and try again.")
 			return
 		}
 		ctx, cancel := context.WithCancel(context.WithValue(s.viewing(r.Context(), device.Person), deviceKey{}, device))
@@ -151,7 +161,7 @@ func (s *server) paired(next http.HandlerFunc) http.Handler {
 				case <-changed:
 					if now, _ := s.identify(r); now != device {
 						cancel()
-						allow(w, 0)
+						extendDeadline(w, 0)
 					}
 				}
 			}
@@ -160,13 +170,16 @@ func (s *server) paired(next http.HandlerFunc) http.Handler {
 	})
 }
 
-// allow gives a request this much longer to be read and answered.
-func allow(w http.ResponseWriter, d time.Duration) {
+// extendDeadline gives a request this much longer to be read and answered.
+func extendDeadline(w http.ResponseWriter, d time.Duration) {
 	// These fail only on a connection that is closed, or a writer that has none.
-	control, deadline := http.NewResponseController(w), time.Now().Add(d)
-	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
+	control := http.NewResponseController(w)
+	deadline := time.Now().Add(d)
+	_ = control.SetReadDeadline(deadline)
+	_ = control.SetWriteDeadline(deadline)
 }
 
+// count changes the number of a device's requests under way, and returns the new one.
 func (s *server) count(device web.Device, change int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

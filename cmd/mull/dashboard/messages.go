@@ -13,27 +13,27 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
 const (
 	// maxJSON leaves room for the escapes in the longest text.
-	maxJSON = 6*bridges.MaxMessage + maxBody
+	maxJSON = 6*inbox.MaxMessage + maxBody
 	// maxUpload bounds the files of one message together.
 	maxUpload = 50 << 20
 	maxKey    = 128
 )
 
 var errTooLarge = fmt.Errorf("a message holds up to 1 MiB of text, and %d files of %d MiB each and %d MiB together",
-	bridges.MaxFiles, bridges.MaxFile>>20, maxUpload>>20)
+	inbox.MaxFiles, inbox.MaxFile>>20, maxUpload>>20)
 
 // posted is the body of POST /api/messages.
 type posted struct {
 	Text    string `json:"text"`
 	Private bool   `json:"private"`
 	key     string
-	files   []bridges.Attachment
+	files   []inbox.Attachment
 }
 
 func (s *server) post(w http.ResponseWriter, r *http.Request) {
@@ -48,32 +48,43 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) {
 			reply(w, http.StatusTooManyRequests, problem{"Other files are being sent. Try again in a moment."})
 			return
 		}
-		allow(w, transferTime)
-		r.Body = http.MaxBytesReader(w, r.Body, maxUpload+bridges.MaxMessage+maxBody)
+		extendDeadline(w, transferTime)
+		r.Body = http.MaxBytesReader(w, r.Body, maxUpload+inbox.MaxMessage+maxBody)
 		err = p.readForm(r)
 	} else {
 		err = p.readJSON(http.MaxBytesReader(w, r.Body, maxJSON))
 	}
 	p.key = cmp.Or(r.Header.Get("Idempotency-Key"), rand.Text())
-	if err = cmp.Or(err, p.check()); err != nil {
-		status := http.StatusBadRequest
-		if _, large := errors.AsType[*http.MaxBytesError](err); large || errors.Is(err, errTooLarge) {
-			status, err = http.StatusRequestEntityTooLarge, errTooLarge
-		} else if errors.Is(err, os.ErrDeadlineExceeded) {
-			status = http.StatusRequestTimeout
-		}
-		reply(w, status, problem{err.Error()})
+	if err == nil {
+		err = p.check()
+	}
+	if err != nil {
+		refuseBody(w, err)
 		return
 	}
 	device := deviceOf(r)
 	message := web.Message{Account: device.Account, Key: p.key, Text: p.Text, Files: p.files}
-	switch receipt, err := s.k.PostFromWeb(r.Context(), device.Person, message, p.Private); {
-	case errors.Is(err, bridges.ErrRefused):
+	receipt, err := s.home.PostFromWeb(r.Context(), device.Person, message, p.Private)
+	switch {
+	case errors.Is(err, inbox.ErrRefused):
 		reply(w, http.StatusUnprocessableEntity, problem{err.Error()})
 	case err != nil:
 		s.fail(w, r, err)
 	default:
 		reply(w, http.StatusOK, receipt)
+	}
+}
+
+// refuseBody answers a message that could not be read, or is not acceptable.
+func refuseBody(w http.ResponseWriter, err error) {
+	_, overLimit := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case overLimit || errors.Is(err, errTooLarge):
+		reply(w, http.StatusRequestEntityTooLarge, problem{errTooLarge.Error()})
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		reply(w, http.StatusRequestTimeout, problem{err.Error()})
+	default:
+		reply(w, http.StatusBadRequest, problem{err.Error()})
 	}
 }
 
@@ -86,7 +97,7 @@ func (p *posted) readJSON(body io.Reader) error {
 	return nil
 }
 
-// readForm keeps the files in memory, so that a private one is never written outside its kernel.
+// readForm keeps the files in memory, so that a private one is never written outside its home.
 func (p *posted) readForm(r *http.Request) error {
 	form, err := r.MultipartReader()
 	if err != nil {
@@ -99,18 +110,18 @@ func (p *posted) readForm(r *http.Request) error {
 		} else if err != nil {
 			return fmt.Errorf("the form did not arrive whole: %w", err)
 		}
-		data, err := io.ReadAll(io.LimitReader(part, bridges.MaxFile+1))
+		data, err := io.ReadAll(io.LimitReader(part, inbox.MaxFile+1))
 		switch name := part.FormName(); {
 		case err != nil:
 			return fmt.Errorf("the form did not arrive whole: %w", err)
-		case len(data) > bridges.MaxFile, name == "file" && len(p.files) == bridges.MaxFiles:
+		case len(data) > inbox.MaxFile, name == "file" && len(p.files) == inbox.MaxFiles:
 			return errTooLarge
 		case name == "text":
 			p.Text = strings.ReplaceAll(string(data), "\r\n", "\n")
 		case name == "private":
 			p.Private = string(data) != "false"
 		case name == "file":
-			p.files = append(p.files, bridges.Attachment{Name: part.FileName(), Fetch: bridges.Held(data)})
+			p.files = append(p.files, inbox.Attachment{Name: part.FileName(), Fetch: inbox.Held(data)})
 		default:
 			return errors.New("a form's fields are text, private and file")
 		}
@@ -123,7 +134,7 @@ func (p *posted) check() error {
 		return r > unicode.MaxASCII || (!unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r))
 	}
 	switch {
-	case len(p.Text) > bridges.MaxMessage:
+	case len(p.Text) > inbox.MaxMessage:
 		return errTooLarge
 	case strings.TrimSpace(p.Text) == "" && len(p.files) == 0:
 		return errors.New("the message is empty; give it a text or a file")

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/pages"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/config"
@@ -29,16 +31,18 @@ import (
 
 const (
 	maxConnections = 256
-	// patience bounds an ordinary request, and each write to a live one.
-	patience = 30 * time.Second
+	// maxUploads is how many messages with files are read at once.
+	maxUploads = 2
+	// requestTime bounds an ordinary request, and each write to a live one.
+	requestTime = 30 * time.Second
 	// transferTime bounds a request that carries files.
 	transferTime = 10 * time.Minute
 )
 
 // server is the app's handler.
 type server struct {
-	k   *kernel.Kernel
-	mux *http.ServeMux
+	home *app.Home
+	mux  *http.ServeMux
 	// uploads holds a place for each message with files, which is read into memory.
 	uploads chan struct{}
 
@@ -49,11 +53,11 @@ type server struct {
 }
 
 // Handler returns the whole app.
-func Handler(k *kernel.Kernel) http.Handler {
-	s := &server{k: k, mux: http.NewServeMux(), uploads: make(chan struct{}, 2), open: map[int64]int{}}
-	s.pairPage, s.chatPage, s.refusalPage = draw("pair"), draw("chat"), draw("refusal")
+func Handler(h *app.Home) http.Handler {
+	s := &server{home: h, mux: http.NewServeMux(), uploads: make(chan struct{}, maxUploads), open: map[int64]int{}}
+	s.pairPage, s.chatPage, s.refusalPage = newPage("pair"), newPage("chat"), newPage("refusal")
 	s.mux.HandleFunc("GET /healthz", s.health)
-	s.mux.Handle("POST /hooks/", k.Webhooks())
+	s.mux.Handle("POST /hooks/", h.Directory.Webhooks())
 	s.routeStatic()
 	s.routePairing()
 	s.routeChat()
@@ -64,7 +68,7 @@ func Handler(k *kernel.Kernel) http.Handler {
 	} {
 		s.mux.Handle(pattern, s.paired(handler))
 	}
-	for _, route := range pages.Routes(k) {
+	for _, route := range pages.Routes(h) {
 		if !route.Member {
 			route.Handler = s.ownerOnly(route.Handler)
 		}
@@ -74,20 +78,20 @@ func Handler(k *kernel.Kernel) http.Handler {
 }
 
 func (s *server) health(w http.ResponseWriter, _ *http.Request) {
-	if s.k.Healthy() != nil {
+	if s.home.Health.Healthy() != nil {
 		http.Error(w, "unhealthy", http.StatusServiceUnavailable)
 		return
 	}
-	_, _ = io.WriteString(w, "ok\n") // the caller has gone
+	_, _ = io.WriteString(w, "ok\n") // this fails only if the caller has gone
 }
 
-// Serve runs the app as [web] has it, until ctx ends. It is a kernel.Options.ServeWeb.
-func Serve(ctx context.Context, k *kernel.Kernel, ready func(net.Addr)) error {
-	c := k.Config().Web
+// Serve runs the app as [web] has it, until ctx ends. It is an app.Options.ServeWeb.
+func Serve(ctx context.Context, h *app.Home, ready func(net.Addr)) error {
+	c := h.Config().Web
 	if c == nil {
 		return errors.New("config.toml has no [web]")
 	}
-	secure, err := certificate(k, *c)
+	secure, err := certificate(h.Kernel, *c)
 	if err != nil {
 		return err
 	}
@@ -97,7 +101,7 @@ func Serve(ctx context.Context, k *kernel.Kernel, ready func(net.Addr)) error {
 	}
 	// The kernel may close once this returns, so no handler may still be running.
 	var handlers sync.RWMutex
-	app := Handler(k)
+	handler := Handler(h)
 	ctx, cancel := context.WithCancel(ctx)
 	srv := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -105,12 +109,18 @@ func Serve(ctx context.Context, k *kernel.Kernel, ready func(net.Addr)) error {
 				panic(http.ErrAbortHandler)
 			}
 			defer handlers.RUnlock()
-			app.ServeHTTP(w, r)
+			handler.ServeHTTP(w, r)
 		}),
-		BaseContext: func(net.Listener) context.Context { return ctx }, TLSConfig: secure, ErrorLog: log.New(panics{k}, "", 0),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: patience, WriteTimeout: 2 * patience, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		TLSConfig:         secure,
+		ErrorLog:          log.New(panicLog{h.Log}, "", 0),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       requestTime,
+		WriteTimeout:      2 * requestTime,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    64 << 10,
 	}
-	stop := sync.OnceFunc(func() { k.Stream.Report(srv.Close()) })
+	stop := sync.OnceFunc(func() { h.Report(srv.Close()) })
 	context.AfterFunc(ctx, stop)
 	ready(listener.Addr())
 	listener = netutil.LimitListener(listener, maxConnections)
@@ -125,12 +135,12 @@ func Serve(ctx context.Context, k *kernel.Kernel, ready func(net.Addr)) error {
 	return err
 }
 
-// panics logs a handler's panic. The rest of what net/http says is about callers, who could fill the log.
-type panics struct{ k *kernel.Kernel }
+// panicLog logs a handler's panic. The rest of what net/http says is about callers, who could fill the log.
+type panicLog struct{ log *slog.Logger }
 
-func (p panics) Write(line []byte) (int, error) {
+func (p panicLog) Write(line []byte) (int, error) {
 	if bytes.Contains(line, []byte("panic")) {
-		p.k.Log(p.k.Scrub(string(line)))
+		p.log.Info(string(line))
 	}
 	return len(line), nil
 }
@@ -158,12 +168,13 @@ func certificate(k *kernel.Kernel, c config.Web) (*tls.Config, error) {
 		current = &pair
 		return nil
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	get := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if k.Clock.Now().Sub(read).Abs() > time.Minute {
-			k.Stream.Report(load())
+			k.Report(load())
 		}
 		return current, nil
-	}}, load()
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: get}, load()
 }

@@ -34,7 +34,8 @@ func (b bench) rest(ctx context.Context) (_ []row, err error) {
 	}
 	after, err := m.Footprint()
 	return []row{{
-		measure: "CPU while resting", format: "%.3f s a minute", value: (after.CPU - before.CPU).Seconds() / b.resting.Minutes(), must: 0.05,
+		measure: "CPU while resting", format: "%.3f s a minute",
+		value: (after.CPU - before.CPU).Seconds() / b.resting.Minutes(), must: 0.05,
 		note: fmt.Sprintf("the daemon over %v, with its sandbox up, counted in ticks of 0.01 s", b.resting),
 	}}, err
 }
@@ -82,7 +83,8 @@ func (b bench) prefix(ctx context.Context) (_ []row, err error) {
 	}
 	return []row{{
 		measure: fmt.Sprintf("Prompt bytes shared with the previous request, over %d turns", b.turns), format: "%.1f%%",
-		value: 100 * float64(same) / float64(total), must: 96, goal: 98, higherIsBetter: true, note: fmt.Sprintf("the largest prompt was %d kB", largest/1000),
+		value: 100 * float64(same) / float64(total), must: 96, goal: 98, higherIsBetter: true,
+		note: fmt.Sprintf("the largest prompt was %d kB", largest/1000),
 	}}, nil
 }
 
@@ -99,14 +101,17 @@ const idleReport = "an idle hour: $%f, of which recap $%f, in %f thoughts"
 
 func (b bench) idle(ctx context.Context) ([]row, error) {
 	var out strings.Builder
-	if err := trial.Simulate(ctx, &out, "trial/bench", "IdleHour", "-v", fmt.Sprint("-idle-hours=", b.hours)); err != nil {
+	hours := fmt.Sprint("-idle-hours=", b.hours)
+	if err := trial.Simulate(ctx, &out, "trial/bench", "IdleHour", "-v", hours); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, &out)
 	}
 	var usd, recap, thoughts float64
 	report := out.String()[max(strings.Index(out.String(), "an idle hour"), 0):]
 	_, err := fmt.Sscanf(report, idleReport, &usd, &recap, &thoughts)
 	return []row{{
-		measure: "An idle hour at the default backoff, recap included", format: "$%.3f", value: usd, must: 0.15, goal: 0.10,
-		note: fmt.Sprintf("%.1f thoughts; recap $%.3f; the mean of %d simulated hours of this checkout", thoughts, recap, b.hours),
+		measure: "An idle hour at the default backoff, recap included", format: "$%.3f", value: usd, must: 0.15,
+		goal: 0.10,
+		note: fmt.Sprintf("%.1f thoughts; recap $%.3f; the mean of %d simulated hours of this checkout", thoughts,
+			recap, b.hours),
 	}}, err
 }

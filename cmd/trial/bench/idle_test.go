@@ -65,7 +65,7 @@ func TestASeededLifeIsWholeAndAtRest(t *testing.T) {
 	w.Must(seed(t.Context(), w.Options.Home.Path("stream"), 5000))
 	report, err := stream.Verify(stream.Dir(w.Options.Home.Path("stream")))
 	w.Must(err)
-	status, err := w.Open().Status()
+	status, err := w.Open().App.Status()
 	if w.Must(err); len(report.Damage) > 0 || status.Events < 5000 || len(status.Open) > 0 || !strings.Contains(w.Owner("prompt").Stdout, "Sam asked") {
 		t.Errorf("%+v, %+v", report, status)
 	}

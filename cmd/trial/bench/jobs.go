@@ -30,7 +30,8 @@ func (b bench) jobs(ctx context.Context) (_ []row, err error) {
 		}
 	}
 	for n := range runningJobs {
-		if _, err := homes[1].Run(ctx, "job", "start", "--turns", "100000", fmt.Sprint("Keep busy, number ", n)); err != nil {
+		goal := fmt.Sprint("Keep busy, number ", n)
+		if _, err := homes[1].Run(ctx, "job", "start", "--turns", "100000", goal); err != nil {
 			return nil, err
 		}
 	}
@@ -48,7 +49,9 @@ func (b bench) jobs(ctx context.Context) (_ []row, err error) {
 	}
 	none, busy := all[0].hear.ms(), all[1].hear.ms()
 	return []row{{
-		measure: fmt.Sprintf("`mull send` with %d jobs running against none", runningJobs), format: "%.2f×", value: busy / none, must: 2, goal: 1,
-		note: fmt.Sprintf("%.1f ms against %.1f ms; each job is a sub-mind that takes a turn and runs a block every second", busy, none),
+		measure: fmt.Sprintf("`mull send` with %d jobs running against none", runningJobs), format: "%.2f×",
+		value: busy / none, must: 2, goal: 1,
+		note: fmt.Sprintf("%.1f ms against %.1f ms; "+
+			"each job is a sub-mind that takes a turn and runs a block every second", busy, none),
 	}}, nil
 }

@@ -37,7 +37,8 @@ type measurement struct {
 
 func measurements() []measurement {
 	return []measurement{
-		{"speed", bench.speed}, {"age", bench.age}, {"jobs", bench.jobs}, {"recall", bench.recall}, {"pages", bench.pages},
+		{"speed", bench.speed}, {"age", bench.age}, {"jobs", bench.jobs}, {"recall", bench.recall},
+		{"pages", bench.pages},
 		{"rest", bench.rest}, {"prefix", bench.prefix}, {"idle", bench.idle},
 	}
 }

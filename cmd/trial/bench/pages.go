@@ -60,11 +60,13 @@ func (b bench) pages(ctx context.Context) (_ []row, err error) {
 	}
 	sizes, n := fmt.Sprintf("at %d events against %d", b.events, youngEvents), float64(len(old.paths))
 	return []row{
-		{measure: fmt.Sprintf("The largest page at %d events", b.events), format: "%.0f kB", value: float64(old.bytes[largest]) / 1000, must: 300, goal: 100,
+		{measure: fmt.Sprintf("The largest page at %d events", b.events), format: "%.0f kB",
+			value: float64(old.bytes[largest]) / 1000, must: 300, goal: 100,
 			note: fmt.Sprintf("`%s`, uncompressed, with all styles and scripts", old.paths[largest])},
 		// A young home's pages are emptier, so a ratio of such short times would measure that.
 		{measure: "The most that any page slows " + sizes, format: "%.1f ms", value: added(slowed), must: 16, goal: 1,
-			note: fmt.Sprintf("`%s`, %.1f ms against %.1f ms; the mean of %.0f pages is %.1f ms against %.1f ms; 16 ms is one frame",
+			note: fmt.Sprintf("`%s`, %.1f ms against %.1f ms; the mean of %.0f pages is %.1f ms against %.1f ms; "+
+				"16 ms is one frame",
 				old.paths[slowed], old.times[slowed].ms(), young.times[slowed].ms(), n, oldMS/n, youngMS/n)},
 	}, nil
 }
@@ -94,9 +96,12 @@ func (b bench) serving(ctx context.Context, events int) (m *trial.Mull, s *site,
 	}
 	fact, err := m.Run(ctx, "mem", "add", "--source", fmt.Sprint("event:", said[0].Re[0]), "Someone wrote.")
 	s.paths = []string{
-		"/", "/chat", "/api/events?chat", "/tasks", "/stream", "/stream?show=talk", "/stream?show=problems", "/stream?person=p1", "/stream?q=beda",
-		"/stream?first=1&last=400", fmt.Sprint("/stream/events/", said[0].Seq), "/stream/timeline", fmt.Sprint("/stream/timeline/", summary[0].Seq),
-		"/stream/jobs", "/stream/jobs/" + strings.TrimSpace(string(job)), "/mind", "/mind/memories/" + strings.TrimSpace(string(fact)),
+		"/", "/chat", "/api/events?chat", "/tasks", "/stream", "/stream?show=talk", "/stream?show=problems",
+		"/stream?person=p1", "/stream?q=beda",
+		"/stream?first=1&last=400", fmt.Sprint("/stream/events/", said[0].Seq), "/stream/timeline",
+		fmt.Sprint("/stream/timeline/", summary[0].Seq),
+		"/stream/jobs", "/stream/jobs/" + strings.TrimSpace(string(job)), "/mind",
+		"/mind/memories/" + strings.TrimSpace(string(fact)),
 		"/mind/abilities", "/mind/files/persona.md", "/mind/projects", "/mind/changes", "/mind/changes/c1",
 		"/control", "/control?days=90", "/control/work", "/control/approvals", "/control/people",
 	}
@@ -107,7 +112,9 @@ func (b bench) serving(ctx context.Context, events int) (m *trial.Mull, s *site,
 // pair pairs as a browser does. It follows no redirect, lest the pairing page be measured in another's place.
 func (s *site) pair(ctx context.Context, m *trial.Mull) error {
 	jar, jarErr := cookiejar.New(nil)
-	s.client = &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	s.client = &http.Client{
+		Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	link, err := m.Run(ctx, "open")
 	if err = errors.Join(jarErr, err); err != nil {
 		return err
@@ -133,7 +140,8 @@ func (s *site) load(ctx context.Context, i int) error {
 // weigh adds to a text's size that of the static files that it names, and of the modules that those import from dir.
 func (s *site) weigh(ctx context.Context, text string, seen map[string]bool, dir string) (int, error) {
 	size := len(text)
-	for _, found := range regexp.MustCompile(`(?:href|src)="(/static/[^"]+)"|from "\./([^"]+)"`).FindAllStringSubmatch(text, -1) {
+	asset := regexp.MustCompile(`(?:href|src)="(/static/[^"]+)"|from "\./([^"]+)"`)
+	for _, found := range asset.FindAllStringSubmatch(text, -1) {
 		path := found[1]
 		if path == "" {
 			path = dir + found[2]

@@ -51,9 +51,12 @@ func (b bench) recall(ctx context.Context) (_ []row, err error) {
 	}
 	size := fmt.Sprintf("%d items, %d of them files", b.items, files)
 	return []row{
-		{measure: "`mull mem recall` over " + size, format: "%.1f× bare bash", value: asked.ms() / beside.bash.ms(), must: 20, goal: 10,
-			note: fmt.Sprintf("%.1f ms, the command's own start included; bare bash %.2f ms", asked.ms(), beside.bash.ms())},
-		{measure: "A step with " + size + ", against none", format: "%.2f×", value: many.step.ms() / none.step.ms(), must: 1.2, goal: 1,
+		{measure: "`mull mem recall` over " + size, format: "%.1f× bare bash", value: asked.ms() / beside.bash.ms(),
+			must: 20, goal: 10,
+			note: fmt.Sprintf("%.1f ms, the command's own start included; bare bash %.2f ms", asked.ms(),
+				beside.bash.ms())},
+		{measure: "A step with " + size + ", against none", format: "%.2f×", value: many.step.ms() / none.step.ms(),
+			must: 1.2, goal: 1,
 			note: fmt.Sprintf("%.1f ms against %.1f ms", many.step.ms(), none.step.ms())},
 	}, nil
 }
@@ -91,7 +94,9 @@ func (b bench) remembering(ctx context.Context, observations, files int) (m *tri
 	if err != nil {
 		return nil, nil, err
 	}
-	opened, err := stream.Open(stream.Options{FS: unsynced{stream.Dir(filepath.Join(home, "stream"))}, Clock: clock.System{}})
+	opened, err := stream.Open(stream.Options{
+		FS: unsynced{stream.Dir(filepath.Join(home, "stream"))}, Clock: clock.System{},
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/trial"
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/memory/life"
@@ -131,15 +131,20 @@ func (s *seeder) turn(n int) {
 	cause, reply := event.Self, []event.Event{{Type: event.Thought, Text: s.prose(40)}}
 	if n%10 == 0 {
 		from := fmt.Sprint("p", s.dice.IntN(8))
-		in := bridges.TerminalConversation(from)
+		in := inbox.TerminalConversation(from)
 		seq := s.add(event.Event{Type: event.Message, Actor: from, From: from, Conversation: in, Text: s.prose(30)})
-		cause, reply = event.Because(event.Message, seq), append(reply, event.Event{Type: event.Say, To: from, Conversation: in, Re: []int64{seq}, Text: s.prose(50)})
+		cause = event.Because(event.Message, seq)
+		reply = append(reply, event.Event{
+			Type: event.Say, To: from, Conversation: in, Re: []int64{seq}, Text: s.prose(50),
+		})
 	}
 	if n%3 != 0 {
 		reply = append(reply, event.Event{Type: event.Command, Text: "grep -r " + s.prose(4)})
 	}
 	bill := model.Bill{Usage: model.Usage{Input: 15_000, Cached: 14_500, Output: 150}, USD: 0.008}
-	entry := event.Pack(budget.Entry{Day: s.now().UTC().Format(time.DateOnly), Model: "fake", Thinker: event.Mind, Bill: bill})
+	entry := event.Pack(budget.Entry{
+		Day: s.now().UTC().Format(time.DateOnly), Model: "fake", Thinker: event.Mind, Bill: bill,
+	})
 	call := s.add(event.Event{Type: budget.Reserved, Cause: cause, Data: entry})
 	s.add(event.Event{Type: budget.Spent, Cause: cause, Re: []int64{call}, Data: entry})
 	for i := range reply {
@@ -164,7 +169,10 @@ func (s *seeder) chapter() {
 		// Merging neighbours at random leaves summaries of every age in the prompt.
 		run := spans[s.dice.IntN(len(spans)-3):]
 		merged := life.Span{First: run[0].First, Last: run[2].Last, Since: run[0].Since, Until: run[2].Until}
-		s.add(event.Event{Type: life.Summary, Actor: "recap", Re: []int64{run[0].ID, run[1].ID, run[2].ID}, Data: event.Pack(merged), Text: summary()})
+		s.add(event.Event{
+			Type: life.Summary, Actor: "recap", Re: []int64{run[0].ID, run[1].ID, run[2].ID},
+			Data: event.Pack(merged), Text: summary(),
+		})
 	}
 	s.err = errors.Join(s.err, s.life.Leave())
 }

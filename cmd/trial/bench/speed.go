@@ -57,11 +57,15 @@ func (b bench) age(ctx context.Context) ([]row, error) {
 	young, old := all[0], all[1]
 	against := func(what string, young, old samples) row {
 		return row{measure: fmt.Sprintf("%s at %d events against %d", what, b.events, youngEvents), format: "%.2f×",
-			value: old.ms() / young.ms(), must: 1.2, goal: 1, note: fmt.Sprintf("%.1f ms against %.1f ms", old.ms(), young.ms())}
+			value: old.ms() / young.ms(), must: 1.2, goal: 1,
+			note: fmt.Sprintf("%.1f ms against %.1f ms", old.ms(), young.ms())}
 	}
 	return []row{
-		against("A step", young.step, old.step), against("`mull send`", young.hear, old.hear), against("Start-up to the first request", young.start, old.start),
-		{measure: fmt.Sprintf("The daemon's resident memory at %d events", b.events), format: "%.0f MB", value: old.residentMB, must: 60, goal: 30,
+		against("A step", young.step, old.step),
+		against("`mull send`", young.hear, old.hear),
+		against("Start-up to the first request", young.start, old.start),
+		{measure: fmt.Sprintf("The daemon's resident memory at %d events", b.events), format: "%.0f MB",
+			value: old.residentMB, must: 60, goal: 30,
 			note: fmt.Sprintf("the most after any round; %.0f MB at %d", young.residentMB, youngEvents)},
 	}, nil
 }

@@ -72,5 +72,7 @@ func audit(events []event.Event, sent []int64, home string) (outcome string, err
 		delete(stored, mark)
 	}
 	expect(len(ran) > 0, "no block ran")
-	return fmt.Sprintf("%d messages answered once, %d blocks run once, %d outcomes recorded as unknown", len(sent), len(ran), unknown), errors.Join(faults...)
+	words := fmt.Sprintf("%d messages answered once, %d blocks run once, %d outcomes recorded as unknown", len(sent),
+		len(ran), unknown)
+	return words, errors.Join(faults...)
 }

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/cmd/trial"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/need"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
@@ -54,7 +54,7 @@ func cutPower(w *apptest.World, n int, loss streamtest.Loss) (reached bool) {
 	disk.CrashAt(n)
 	var sent []int64
 	for i, words := range []int{1, 400, 9000, 400, 400, 400, 400, 1} {
-		seq, err := w.Inbox.Receive(w.T.Context(), bridges.FromTerminal(fmt.Sprint("p", i%3), strings.Repeat("word ", words)))
+		seq, err := w.Inbox.Receive(w.T.Context(), inbox.FromTerminal(fmt.Sprint("p", i%3), strings.Repeat("word ", words)))
 		if errors.Is(err, stream.ErrDisk) {
 			break
 		}

@@ -62,7 +62,7 @@ func TestWeek(t *testing.T) {
 }
 
 func (s *stage) paths(memory string) map[string]string {
-	changes, err := s.Changes(s.T.Context(), 1, "persona.md")
+	changes, err := s.App.Reloader.Changes(s.T.Context(), 1, "persona.md")
 	s.Must(err)
 	job := s.Events(jobs.Started)[0].Branch
 	var deep int64 // a command two jobs down
@@ -73,7 +73,7 @@ func (s *stage) paths(memory string) map[string]string {
 	}
 	return map[string]string{
 		"today": "/", "chat": "/chat", "stream": "/stream", "search": "/stream?q=checkout", "why": fmt.Sprint("/stream/events/", deep),
-		"timeline": "/stream/timeline", "zoom": fmt.Sprint("/stream/timeline/", s.Life.Spans()[0].ID), "jobs": "/stream/jobs", "job": "/stream/jobs/" + job,
+		"timeline": "/stream/timeline", "zoom": fmt.Sprint("/stream/timeline/", s.App.Life.Spans()[0].ID), "jobs": "/stream/jobs", "job": "/stream/jobs/" + job,
 		"memories": "/mind", "recall": "/mind?q=staging+database+port", "memory": "/mind/memories/" + memory,
 		"abilities": "/mind/abilities", "file": "/mind/files/tools/flaky", "projects": "/mind/projects",
 		"changes": "/mind/changes", "change": "/mind/changes/" + changes[0].ID,

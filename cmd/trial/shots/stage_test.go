@@ -179,7 +179,7 @@ func (s *stage) settle() {
 	s.T.Helper()
 	quiet, last := 0, int64(0)
 	s.Must(trial.Until(context.Background(), "the scene to end", func() bool {
-		activity, _ := s.Loop.Activity()
+		activity, _ := s.App.Loop.Activity()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if quiet++; len(s.lines) > 0 || !activity.Until.After(s.clock.Now()) || s.Stream.Last() != last {
@@ -214,14 +214,14 @@ func (s *stage) hear(from, words string, lines ...string) {
 			s.Send(from, words)
 			return
 		}
-		_, err := s.PostFromWeb(context.Background(), from, web.Message{Account: s.account(), Key: fmt.Sprint(s.Stream.Last()), Text: words}, false)
+		_, err := s.App.PostFromWeb(context.Background(), from, web.Message{Account: s.account(), Key: fmt.Sprint(s.Stream.Last()), Text: words}, false)
 		s.Must(err)
 	}, lines...)
 }
 
 func (s *stage) account() string {
 	webtest.URL(s.World)
-	device, _, err := s.Devices.NewToken(event.Owner, "week")
+	device, _, err := s.App.Web.Devices.NewToken(event.Owner, "week")
 	s.Must(err)
 	return device.Account
 }
@@ -239,13 +239,13 @@ func (s *stage) pull(name string, result sources.Result) {
 	s.mu.Lock()
 	s.pulls[name] = result
 	s.mu.Unlock()
-	_, err := s.PullSource(context.Background(), name)
+	_, err := s.App.Directory.Pull(context.Background(), name)
 	s.Must(err)
 }
 
 // draft submits a write for the newest message, as the gate does.
 func (s *stage) draft(url, body, why, expect string) int64 {
-	answer, err := s.Drafts.Submit(context.Background(), drafts.Write{
+	answer, err := s.App.Gate.Drafts.Submit(context.Background(), drafts.Write{
 		Request: drafts.Request{Service: "tracker", Method: "POST", URL: url, Pattern: "tracker POST " + url[strings.LastIndex(url, "/"):]},
 		Words:   drafts.Words{Why: why, Expect: expect}, Body: []byte(body), Branch: event.Mind, Cause: event.Because(event.Message, s.asked),
 	})

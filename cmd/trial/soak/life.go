@@ -51,12 +51,16 @@ type life struct {
 const hoursAwake = 16
 
 func newLife(dir string, days int, day time.Duration, capUSD float64) *life {
-	return &life{days: days, day: day, capUSD: capUSD, feed: filepath.Join(dir, "feed"), services: [2]*service{newService(), newService()}, faults: map[string]int{}}
+	return &life{
+		days: days, day: day, capUSD: capUSD, feed: filepath.Join(dir, "feed"),
+		services: [2]*service{newService(), newService()}, faults: map[string]int{},
+	}
 }
 
 // tables is the config for the bridges and the source. relay is each bridge's command, less its number.
 func (l *life) tables(relay string) string {
-	tables := fmt.Sprintf("[[source]]\nname = 'feed'\ncommand = ['cat', %q]\nevery = '%s'\nfresh = '%s'\n", l.feed, max(l.day/24, time.Second), l.day)
+	tables := fmt.Sprintf("[[source]]\nname = 'feed'\ncommand = ['cat', %q]\nevery = '%s'\nfresh = '%s'\n", l.feed,
+		max(l.day/24, time.Second), l.day)
 	for i := range l.services {
 		tables += fmt.Sprintf("[[bridge]]\nname = 'chat%d'\ncommand = [%s, '%[1]d']\nowner = 'u0'\n", i, relay)
 	}
@@ -78,7 +82,10 @@ func errands() [][2]string {
 
 // script is the model. It reports cache hits, as a provider would.
 func (l *life) script(r modeltest.Request) modeltest.Reply {
-	reply := modeltest.Reply{Cached: len(r.Text) / 4 * 9 / 10, Text: fmt.Sprintf("Thought %d. %s", l.thoughts.Add(1), strings.Repeat("All is quiet. ", 20))}
+	reply := modeltest.Reply{
+		Cached: len(r.Text) / 4 * 9 / 10,
+		Text:   fmt.Sprintf("Thought %d. %s", l.thoughts.Add(1), strings.Repeat("All is quiet. ", 20)),
+	}
 	switch {
 	case l.outage.Load():
 		return modeltest.Reply{Status: 503}
@@ -92,7 +99,8 @@ func (l *life) script(r modeltest.Request) modeltest.Reply {
 		for _, seq := range r.Open {
 			id, errand, _ := strings.Cut(r.Inbox[seq], " ")
 			reply.Text += fmt.Sprintf("<say re=\"%d\">answer %s</say>\n", seq, id)
-			if i := slices.IndexFunc(errands(), func(e [2]string) bool { return e[0] == errand }); i >= 0 && errands()[i][1] != "" {
+			i := slices.IndexFunc(errands(), func(e [2]string) bool { return e[0] == errand })
+			if i >= 0 && errands()[i][1] != "" {
 				blocks += strings.NewReplacer("ID", id, "SEQ", fmt.Sprint(seq)).Replace(errands()[i][1]) + "\n"
 			}
 		}
@@ -107,7 +115,8 @@ func (l *life) script(r modeltest.Request) modeltest.Reply {
 func (l *life) live(out io.Writer) error {
 	for person := 1; person < 5; person++ {
 		handle := fmt.Sprint("p", person)
-		for _, args := range [][]string{{"send", "--from", handle, "hello"}, {"people", "link", handle, fmt.Sprintf("chat%d:u%d", person%2, person)}} {
+		account := fmt.Sprintf("chat%d:u%d", person%2, person)
+		for _, args := range [][]string{{"send", "--from", handle, "hello"}, {"people", "link", handle, account}} {
 			if _, err := l.run(args...); err != nil {
 				return err
 			}
@@ -125,7 +134,8 @@ func (l *life) live(out io.Writer) error {
 			return err
 		}
 		if day == 0 || (day+1)%5 == 0 {
-			report += fmt.Sprintf("%3d  %9.1f  %21d  %10d  %10d\n", day+1, s.memoryMB, s.goroutines, s.files, s.containers)
+			report += fmt.Sprintf("%3d  %9.1f  %21d  %10d  %10d\n", day+1, s.memoryMB, s.goroutines, s.files,
+				s.containers)
 		}
 	}
 	for n := 0; n < 20 && l.tally().lost > 0; n++ {
@@ -166,9 +176,11 @@ func (l *life) oneDay(day int, dice *rand.Rand) error {
 		}
 		for n := range 2 {
 			person := dice.IntN(5)
-			l.services[person%2].write(fmt.Sprint("u", person), fmt.Sprintf("m%02d.%02d.%d", day, h, n), errands()[dice.IntN(len(errands()))][0])
+			l.services[person%2].write(fmt.Sprint("u", person), fmt.Sprintf("m%02d.%02d.%d", day, h, n),
+				errands()[dice.IntN(len(errands()))][0])
 		}
-		first := min(hour, time.Duration(dice.Int64N(int64(min(hour, 2*time.Second))))) // so that it meets work under way
+		soon := min(hour, 2*time.Second) // so that it meets work under way
+		first := time.Duration(dice.Int64N(int64(soon)))
 		if fault == "outage" || fault == "full disk" {
 			first = hour
 		}
@@ -207,7 +219,8 @@ func (l *life) audit() (string, error) {
 	for line := range bytes.Lines(usage) {
 		dearest = max(dearest, event.Unpack[budget.Usage](line).USD)
 	}
-	log, unseen := l.run("log", "--json", "--type", event.Observation, "--branch", event.Mind, "--search", "item 0 of day")
+	log, unseen := l.run("log", "--json", "--type", event.Observation, "--branch", event.Mind, "--search",
+		"item 0 of day")
 	items := bytes.Count(log, []byte("\n"))
 	if items != l.days {
 		unseen = errors.Join(unseen, fmt.Errorf("the mind saw %d of the source's %d addressed items", items, l.days))

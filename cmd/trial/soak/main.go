@@ -79,7 +79,8 @@ func soak(ctx context.Context, s trial.Setup, length time.Duration) (err error) 
 	if err != nil {
 		return err
 	}
-	m, err := s.New(filepath.Join(s.Dir, "home"), "[loop]\nbackoff_base = '200ms'\nbackoff_cap = '1s'\n"+l.tables(fmt.Sprintf("%q, 'relay', %q", self, socket)))
+	const shortRests = "[loop]\nbackoff_base = '200ms'\nbackoff_cap = '1s'\n"
+	m, err := s.New(filepath.Join(s.Dir, "home"), shortRests+l.tables(fmt.Sprintf("%q, 'relay', %q", self, socket)))
 	if err != nil {
 		return err
 	}
@@ -141,5 +142,6 @@ func (d daemon) measure() (sample, error) {
 	threads, noThreads := os.ReadDir(fmt.Sprintf("/proc/%d/task", d.PID()))
 	files, noFiles := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.PID()))
 	containers, noContainers := d.containers()
-	return sample{footprint.ResidentMB, len(threads), len(files), len(containers)}, errors.Join(err, noThreads, noFiles, noContainers)
+	taken := sample{footprint.ResidentMB, len(threads), len(files), len(containers)}
+	return taken, errors.Join(err, noThreads, noFiles, noContainers)
 }

@@ -35,7 +35,7 @@ func TestASimulatedLifeLosesNothingAndStaysWithinItsCap(t *testing.T) {
 		s := &simulation{World: w, disk: &streamtest.Fillable{FS: stream.Dir(w.Options.Home.Path("stream"))}}
 		l.machine = s
 		w.Options.FS, w.Options.Dial = s.disk, modeltest.Client(l.script).Dial
-		w.Options.Log = func(string) {} // which the world would keep, and so seem to leak
+		w.Options.Print = func(string) {} // which the world would keep, and so seem to leak
 		w.Options.SourceKinds = map[string]sources.Make{"command": command.New}
 		w.Options.Bridges = func(cfg *config.Config, _ func(string) string) (links []bridges.Link) {
 			for i, c := range cfg.Bridges {
@@ -80,7 +80,7 @@ func (s *simulation) kill() error {
 	return nil
 }
 
-func (s *simulation) loseSandbox() error { return s.Box.Stop() }
+func (s *simulation) loseSandbox() error { return s.App.Box.Stop() }
 
 func (s *simulation) fillDisk(full bool) error {
 	s.disk.Full.Store(full)

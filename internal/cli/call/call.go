@@ -7,8 +7,8 @@
 package call
 
 import (
+	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -16,9 +16,17 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"sync"
 
+	"github.com/mull-agent/mull/internal/frame"
 	"github.com/mull-agent/mull/internal/text"
+)
+
+// The variables that tell a mull in the sandbox how to reach the kernel.
+const (
+	// SocketEnv names a unix socket that takes calls.
+	SocketEnv = "MULL_SOCKET"
+	// TokenEnv says which block is calling.
+	TokenEnv = "MULL_TOKEN"
 )
 
 // Request is a command line and its surroundings.
@@ -120,10 +128,12 @@ func (s localSide) Run(ctx context.Context, argv ...string) (int, error) {
 	return 0, err
 }
 
+type kind byte
+
 // The kinds of frame. The caller sends request, and then only answers: data,
 // end or failure, one for each read, open, output or run.
 const (
-	request byte = iota + 1
+	request kind = iota + 1
 	accepted
 	stdout
 	stderr
@@ -143,32 +153,7 @@ const (
 	chunk    = 128 << 10
 )
 
-// wire frames a connection: a kind, a length, and that many bytes.
-type wire struct {
-	r  io.Reader
-	mu sync.Mutex
-	w  io.Writer
-}
+// wire is a call's connection.
+type wire = frame.Conn[kind]
 
-func (w *wire) send(kind byte, payload []byte) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	frame := binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(payload)))
-	_, err := w.w.Write(append(frame, payload...))
-	return err
-}
-
-func (w *wire) receive() (kind byte, payload []byte, err error) {
-	var head [5]byte
-	if _, err := io.ReadFull(w.r, head[:]); err != nil {
-		return 0, nil, err
-	}
-	size := int64(binary.BigEndian.Uint32(head[1:]))
-	if size > maxFrame {
-		return 0, nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, maxFrame)
-	}
-	if payload, err = io.ReadAll(io.LimitReader(w.r, size)); err == nil && int64(len(payload)) < size {
-		err = io.ErrUnexpectedEOF
-	}
-	return head[0], payload, err
-}
+func newWire(conn io.ReadWriter) *wire { return frame.New[kind](bufio.NewReader(conn), conn, maxFrame) }

@@ -48,15 +48,3 @@ func TestOnlyACallThatNeverBeganMayBeMadeAgain(t *testing.T) {
 		t.Errorf("a call that had not: %v", err)
 	}
 }
-
-func FuzzFrames(f *testing.F) {
-	for _, seed := range []string{"\x01\x00\x00\x00\x02{}", "\x01\xff\xff\xff\xff", "\x01\x00\x00\x00\x09{}"} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, sent []byte) {
-		w := wire{r: bytes.NewReader(sent)}
-		if _, payload, err := w.receive(); err == nil && !bytes.HasPrefix(sent[5:], payload) {
-			t.Errorf("received %q", payload)
-		}
-	})
-}

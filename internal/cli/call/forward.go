@@ -1,7 +1,6 @@
 package call
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,7 +20,7 @@ func Forward(ctx context.Context, conn io.ReadWriteCloser, c *Call) (status int,
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() }) // by then the call's outcome is known
 
-	f := forwarder{wire: &wire{r: bufio.NewReader(conn), w: conn}, call: c}
+	f := forwarder{wire: newWire(conn), call: c}
 	f.files.Store("0", io.NopCloser(c.Stdin))
 	payload, err := json.Marshal(c.Request)
 	if err != nil {
@@ -30,15 +29,15 @@ func Forward(ctx context.Context, conn io.ReadWriteCloser, c *Call) (status int,
 	if len(payload) > maxFrame {
 		return 0, errors.New("the command line is too long; pass large text on stdin")
 	}
-	if err = f.wire.send(request, payload); err == nil {
-		_, _, err = f.wire.receive()
+	if err = f.wire.Send(request, payload); err == nil {
+		_, _, err = f.wire.Receive()
 	}
 	if err != nil {
 		return 0, errors.Join(ErrNotTaken, ctx.Err())
 	}
 	for err == nil {
-		var kind byte
-		if kind, payload, err = f.wire.receive(); ctx.Err() != nil {
+		var kind kind
+		if kind, payload, err = f.wire.Receive(); ctx.Err() != nil {
 			return 0, ctx.Err()
 		} else if err != nil {
 			return 0, fmt.Errorf("mull stopped before the command ended, so its outcome is unknown (%w)", err)
@@ -70,7 +69,7 @@ type forwarder struct {
 	count  int
 }
 
-func (f *forwarder) answer(ctx context.Context, asked byte, words []string) {
+func (f *forwarder) answer(ctx context.Context, asked kind, words []string) {
 	kind := data
 	payload, err := f.do(ctx, asked, words)
 	if errors.Is(err, io.EOF) {
@@ -78,10 +77,10 @@ func (f *forwarder) answer(ctx context.Context, asked byte, words []string) {
 	} else if err != nil {
 		kind, payload = failure, []byte(err.Error())
 	}
-	_ = f.wire.send(kind, payload) // Forward hears of a broken connection, after any exit status
+	_ = f.wire.Send(kind, payload) // Forward hears of a broken connection, after any exit status
 }
 
-func (f *forwarder) do(ctx context.Context, asked byte, words []string) ([]byte, error) {
+func (f *forwarder) do(ctx context.Context, asked kind, words []string) ([]byte, error) {
 	switch asked {
 	case read:
 		file, ok := f.files.Load(words[0])

@@ -1,7 +1,7 @@
 package call
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,8 +15,8 @@ import (
 // Serve takes one call from conn, and sends back what body returns as its exit
 // status. body's ctx ends if the caller goes away. The caller of Serve closes conn.
 func Serve(ctx context.Context, conn io.ReadWriter, body func(context.Context, *Call) int) error {
-	w := &wire{r: bufio.NewReader(conn), w: conn}
-	kind, payload, err := w.receive()
+	w := newWire(conn)
+	kind, payload, err := w.Receive()
 	if err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func Serve(ctx context.Context, conn io.ReadWriter, body func(context.Context, *
 	if err := json.Unmarshal(payload, &r); err != nil || kind != request {
 		return errors.New("the caller did not send a request")
 	}
-	if err := w.send(accepted, nil); err != nil {
+	if err := w.Send(accepted, nil); err != nil {
 		return err
 	}
 
@@ -36,18 +36,18 @@ func Serve(ctx context.Context, conn io.ReadWriter, body func(context.Context, *
 		side.listen()
 	}()
 	status := body(ctx, &Call{Request: r, Stdin: &remoteFile{side: side, handle: "0"}, Stdout: writer{w, stdout}, Stderr: writer{w, stderr}, Side: side})
-	return w.send(exit, []byte(strconv.Itoa(status)))
+	return w.Send(exit, []byte(strconv.Itoa(status)))
 }
 
 type writer struct {
 	wire *wire
-	kind byte
+	kind kind
 }
 
 func (w writer) Write(p []byte) (n int, err error) {
 	for n < len(p) {
 		piece := p[n:min(n+chunk, len(p))]
-		if err := w.wire.send(w.kind, piece); err != nil {
+		if err := w.wire.Send(w.kind, piece); err != nil {
 			return n, err
 		}
 		n += len(piece)
@@ -56,7 +56,7 @@ func (w writer) Write(p []byte) (n int, err error) {
 }
 
 type answer struct {
-	kind    byte
+	kind    kind
 	payload []byte
 }
 
@@ -70,22 +70,22 @@ type remoteSide struct {
 // listen returns when the caller goes away, or answers what nobody asked.
 func (s *remoteSide) listen() {
 	for {
-		kind, payload, err := s.wire.receive()
+		kind, payload, err := s.wire.Receive()
 		if err != nil {
 			return
 		}
 		select {
-		case s.answers <- answer{kind, payload}:
+		case s.answers <- answer{kind, bytes.Clone(payload)}:
 		default:
 			return
 		}
 	}
 }
 
-func (s *remoteSide) ask(kind byte, words ...string) ([]byte, error) {
+func (s *remoteSide) ask(kind kind, words ...string) ([]byte, error) {
 	s.asking.Lock()
 	defer s.asking.Unlock()
-	if err := s.wire.send(kind, []byte(strings.Join(words, "\x00"))); err != nil {
+	if err := s.wire.Send(kind, []byte(strings.Join(words, "\x00"))); err != nil {
 		return nil, err
 	}
 	select {
@@ -102,7 +102,7 @@ func (s *remoteSide) ask(kind byte, words ...string) ([]byte, error) {
 	}
 }
 
-func (s *remoteSide) file(kind byte, words ...string) (io.ReadCloser, error) {
+func (s *remoteSide) file(kind kind, words ...string) (io.ReadCloser, error) {
 	handle, err := s.ask(kind, words...)
 	if err != nil {
 		return nil, err
@@ -146,4 +146,4 @@ func (f *remoteFile) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (f *remoteFile) Close() error { return f.side.wire.send(release, []byte(f.handle)) }
+func (f *remoteFile) Close() error { return f.side.wire.Send(release, []byte(f.handle)) }

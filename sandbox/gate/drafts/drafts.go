@@ -1,8 +1,8 @@
 // Package drafts holds the agent's writes to the world until the owner approves them.
 //
-// What is sent is exactly what was stored and shown. It is sent at most once:
-// the intent is in the stream before the request leaves, and a draft that a crash
-// left there ends as outcome unknown. A draft's id is that of its decision.
+// What is sent is exactly what was stored and shown. It is sent at most once: the
+// intent to send is stored before the request leaves, and if mull crashes after that,
+// the draft ends with an unknown outcome. A draft's id is that of its decision.
 package drafts
 
 import (
@@ -14,10 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
@@ -38,8 +37,6 @@ const (
 	keptDenials = 1000
 	// decisionKind is the kind of decision that a draft waits for.
 	decisionKind = "draft"
-	// origin labels what is not evidence that something happened in the world.
-	origin = "gate"
 )
 
 // Request is a write as the kernel saw it, without its body.
@@ -54,13 +51,13 @@ type Request struct {
 	Pattern string `json:"pattern,omitempty"`
 }
 
-// Words are the agent's account of a write.
+// Words are the agent's reasons for a write.
 type Words struct {
 	Why    string `json:"why,omitempty"`
 	Expect string `json:"expect,omitempty"`
 }
 
-func (w Words) whole() bool { return w.Why != "" && w.Expect != "" }
+func (w Words) complete() bool { return w.Why != "" && w.Expect != "" }
 
 // Draft is a stored write.
 type Draft struct {
@@ -85,8 +82,8 @@ type draftDetail struct {
 
 type draftData struct {
 	ID int64 `json:"id"`
-	// Digest covers all that is sent. Same leaves out what may differ between
-	// two tries at one request.
+	// Digest is a hash of all that is sent. Same is a hash that leaves out whatever
+	// may differ between two attempts at one request, so that a repeat is recognised.
 	Digest    string `json:"digest"`
 	Same      string `json:"same"`
 	Size      int64  `json:"size"`
@@ -109,7 +106,7 @@ type entry struct {
 	draftData
 	Time  time.Time
 	State string
-	Told  bool
+	Told  bool // the owner has had a notice of it
 }
 
 type denial struct {
@@ -130,50 +127,55 @@ func (s *state) apply(e event.Event) {
 	if i < 0 {
 		return
 	}
-	switch open := &s.Open[i]; e.Type {
+	open := &s.Open[i]
+	switch e.Type {
 	case event.Notice:
 		open.Told = true
 	case intended:
 		open.State = sending
 	case Receipted:
 		if event.Unpack[receiptData](e.Data).Outcome == Denied {
-			s.Denied = append(s.Denied[max(len(s.Denied)-keptDenials+1, 0):], denial{open.Same, open.ID})
+			s.Denied = append(s.Denied, denial{open.Same, open.ID})
+			excess := max(len(s.Denied)-keptDenials, 0)
+			s.Denied = s.Denied[excess:]
 		}
 		s.Open = slices.Delete(s.Open, i, i+1)
 	case decision.Decided:
-		if choice := event.Unpack[decision.Data](e.Data).Choice; choice != nil && *choice == decision.Approve {
+		choice := event.Unpack[decision.Data](e.Data).Choice
+		if choice != nil && *choice == decision.Approve {
 			open.State = approved
 		}
 	}
 }
 
-// Options are what a Store works with.
-type Options struct {
-	Stream    *stream.Stream
-	Index     *index.Index
-	Decisions *decision.Pending
-	Inbox     *bridges.Inbox
-	Rules     *rules.Rules
-	// Scrub removes known secrets from text.
-	Scrub func(string) string
-	// Send makes a request, once. key is its idempotency key.
-	Send func(ctx context.Context, r Request, body []byte, key string) Result
+// Sender makes the request of a draft, once. key is its idempotency key.
+type Sender interface {
+	Send(ctx context.Context, r Request, body []byte, key string) Result
 }
 
 // Store is the drafts of one stream. It is safe for concurrent use.
 type Store struct {
-	opts  Options
-	state *stream.Fold[state]
+	k      *kernel.Kernel
+	rules  *rules.Rules
+	sender Sender
+	state  *stream.Fold[state]
 
-	taking sync.Mutex // so that no body is stored for a draft that is then refused
-	live   sync.Map   // the ids that this process is sending
+	// storing is held from the checks on a draft until it is stored, so that no body is kept for a refused one.
+	storing sync.Mutex
+	// inFlight holds the ids that this process is sending under a rule.
+	inFlight sync.Map
 }
 
 // New adds the fold to the stream.
-func New(opts Options) *Store {
-	s := &Store{opts: opts, state: stream.NewFold(opts.Stream, "drafts", (*state).apply)}
-	opts.Decisions.Handle(decisionKind, s.decided)
+func New(k *kernel.Kernel, rules *rules.Rules, sender Sender) *Store {
+	s := &Store{k: k, rules: rules, sender: sender, state: stream.NewFold(k.Stream, "drafts", (*state).apply)}
+	k.Decisions.Handle(decisionKind, s.decided)
 	return s
+}
+
+// NotFound is the error for an id that names no draft.
+func NotFound(id int64) error {
+	return fmt.Errorf("there is no draft %d; `mull drafts` lists those that are open", id)
 }
 
 func (s *Store) open() []entry {
@@ -191,18 +193,18 @@ func (s *Store) stateOf(id int64) string {
 
 // Get returns a draft, open or not.
 func (s *Store) Get(id int64) (Draft, error) {
-	none := fmt.Errorf("there is no draft %d; `mull drafts` lists those that are open", id)
-	if id < 1 || id >= s.opts.Stream.Last() {
-		return Draft{}, none
+	if id < 1 || id >= s.k.Stream.Last() {
+		return Draft{}, NotFound(id)
 	}
-	e, err := s.opts.Stream.Get(id + 1) // it follows its decision, or the use of its rule
+	e, err := s.k.Stream.Get(id + 1) // the id is the seq of the decision or the rule's use, just before the draft
 	if err != nil {
 		return Draft{}, err
 	}
 	if e.Type != Drafted {
-		return Draft{}, none
+		return Draft{}, NotFound(id)
 	}
-	detail, data := event.Unpack[draftDetail](e.Detail), event.Unpack[draftData](e.Data)
+	detail := event.Unpack[draftDetail](e.Detail)
+	data := event.Unpack[draftData](e.Data)
 	d := Draft{
 		ID: id, Request: detail.Request, Words: detail.Words, Size: data.Size,
 		Time: e.Time, Branch: e.Branch, Cause: e.Cause, State: s.stateOf(id), data: data,

@@ -19,16 +19,18 @@ import (
 )
 
 const (
-	mark = "[secret]"
-	// shortest keeps a placeholder key such as "none" from being cut out of every reply.
-	shortest = 8
+	mask = "[secret]"
+	// shortestKey keeps a placeholder key such as "none" from being cut out of every reply.
+	shortestKey = 8
 )
 
 // NewTransport returns a transport for Key.Via. Go sends a request again when a
 // connection that it reused breaks, so one for writes must not keep any alive.
 func NewTransport(keepAlive bool) *http.Transport {
 	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.DisableKeepAlives, t.ResponseHeaderTimeout, t.MaxResponseHeaderBytes = !keepAlive, 10*time.Minute, 256<<10
+	t.DisableKeepAlives = !keepAlive
+	t.ResponseHeaderTimeout = 10 * time.Minute
+	t.MaxResponseHeaderBytes = 256 << 10
 	return t
 }
 
@@ -54,11 +56,12 @@ type Key struct {
 
 // RoundTrip implements http.RoundTripper.
 func (k Key) RoundTrip(r *http.Request) (*http.Response, error) {
-	if own, err := url.Parse(k.Origin); err != nil || own.Scheme != r.URL.Scheme || !strings.EqualFold(own.Host, r.URL.Host) {
+	own, err := url.Parse(k.Origin)
+	if err != nil || own.Scheme != r.URL.Scheme || !strings.EqualFold(own.Host, r.URL.Host) {
 		return nil, fmt.Errorf("the key for %s is not sent to %s", k.Origin, r.URL.Host)
 	}
 	r = r.Clone(r.Context())
-	// With these a reply could hold the key compressed, or a piece at a time.
+	// With these headers a reply could hold the key compressed, or in pieces, and it would not be found.
 	r.Header.Del("Accept-Encoding")
 	r.Header.Del("Range")
 	switch {
@@ -74,7 +77,8 @@ func (k Key) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" && r.Method != http.MethodHead {
+	encoding := reply.Header.Get("Content-Encoding")
+	if encoding != "" && encoding != "identity" && r.Method != http.MethodHead {
 		_ = reply.Body.Close() // unread, and refused either way
 		return nil, fmt.Errorf("the reply is encoded as %q, which was not asked for and could hide a key", encoding)
 	}
@@ -84,7 +88,7 @@ func (k Key) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (k Key) hideIn(reply *http.Response) {
 	reply.Header.Del("Set-Cookie") // a session is as good as a key
-	if len(k.Value) < shortest {
+	if len(k.Value) < shortestKey {
 		return
 	}
 	forms := k.forms()
@@ -97,7 +101,8 @@ func (k Key) hideIn(reply *http.Response) {
 		}
 	}
 	reply.Status = string(hide([]byte(reply.Status), forms))
-	reply.Body, reply.ContentLength = &hider{ReadCloser: reply.Body, forms: forms}, -1
+	reply.Body = &hider{ReadCloser: reply.Body, forms: forms}
+	reply.ContentLength = -1 // unknown, since hiding changes it
 	if reply.Request.Method != http.MethodHead {
 		reply.Header.Del("Content-Length")
 	}
@@ -107,7 +112,8 @@ func (k Key) hideIn(reply *http.Response) {
 func (k Key) forms() (forms [][]byte) {
 	inJSON := strings.Trim(string(event.Pack(k.Value)), `"`)
 	all := []string{
-		base64.RawStdEncoding.EncodeToString([]byte(k.User + ":" + k.Value)), base64.RawStdEncoding.EncodeToString([]byte(k.Value)),
+		base64.RawStdEncoding.EncodeToString([]byte(k.User + ":" + k.Value)),
+		base64.RawStdEncoding.EncodeToString([]byte(k.Value)),
 		url.QueryEscape(k.Value), strings.ReplaceAll(inJSON, "/", `\/`), inJSON, k.Value,
 	}
 	for _, form := range slices.Compact(all) {
@@ -119,7 +125,7 @@ func (k Key) forms() (forms [][]byte) {
 func hide(data []byte, forms [][]byte) []byte {
 	for _, form := range forms {
 		if bytes.Contains(data, form) {
-			data = bytes.ReplaceAll(data, form, []byte(mark))
+			data = bytes.ReplaceAll(data, form, []byte(mask))
 		}
 	}
 	return data
@@ -140,7 +146,7 @@ func (h *hider) Read(p []byte) (int, error) {
 		data := hide(slices.Concat(h.held, p[:n]), h.forms)
 		safe := len(data)
 		if h.err != io.EOF { //nolint:errorlint // a Reader's end is never wrapped
-			safe -= h.started(data)
+			safe -= h.partialKey(data)
 		}
 		h.ready, h.held = data[:safe], data[safe:]
 	}
@@ -152,8 +158,8 @@ func (h *hider) Read(p []byte) (int, error) {
 	return n, h.err
 }
 
-// started is the length of the longest end of data with which a form begins.
-func (h *hider) started(data []byte) (longest int) {
+// partialKey returns how many bytes at the end of data could be the start of the key, in any of its forms.
+func (h *hider) partialKey(data []byte) (longest int) {
 	for _, form := range h.forms {
 		for n := min(len(form)-1, len(data)); n > longest; n-- {
 			if bytes.HasSuffix(data, form[:n]) {
@@ -165,7 +171,7 @@ func (h *hider) started(data []byte) (longest int) {
 }
 
 // Pass copies a reply to a client as it arrives. If the reply breaks off, so
-// does the client's connection, or it would take a part for the whole.
+// does the client's connection, or the client would think that it had the whole reply.
 func Pass(w http.ResponseWriter, reply *http.Response) {
 	for name, values := range reply.Header {
 		if !IsHop(name) {
@@ -190,5 +196,6 @@ func (f flusher) Write(p []byte) (int, error) {
 
 // IsHop reports whether a header, in its canonical form, is about one connection only.
 func IsHop(name string) bool {
-	return strings.HasPrefix(name, "Proxy-") || slices.Contains([]string{"Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Expect"}, name)
+	hops := []string{"Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Expect"}
+	return strings.HasPrefix(name, "Proxy-") || slices.Contains(hops, name)
 }

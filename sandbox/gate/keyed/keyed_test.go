@@ -21,7 +21,7 @@ func FuzzTheKeyIsRemovedHoweverTheReplyIsCut(f *testing.F) {
 		if err != nil || strings.Contains(string(got), secret) {
 			t.Errorf("%q became %q: %v", whole, got, err)
 		}
-		if !strings.Contains(before+after, "key") && !strings.Contains(before+after, "Y") && string(got) != before+mark+after {
+		if !strings.Contains(before+after, "key") && !strings.Contains(before+after, "Y") && string(got) != before+mask+after {
 			t.Errorf("%q became %q", whole, got)
 		}
 	})

@@ -18,19 +18,20 @@ import (
 )
 
 const (
-	connectTimeout = time.Minute
-	pingTimeout    = 10 * time.Second
-	keptStderr     = 8 << 10
+	connectTimeout    = time.Minute
+	pingTimeout       = 10 * time.Second
+	keptStderr        = 8 << 10
+	shownStderrTokens = 150
 )
 
-// link is the session with one server, which lasts, since a server may keep state.
+// link holds the session with one server. It is kept between calls, since a server may keep state.
 type link struct {
 	sync.Mutex
 	session *sdk.ClientSession
 	setup   string // the config and keys that it was made with
 }
 
-func (l *link) drop() {
+func (l *link) disconnect() {
 	if l.session != nil {
 		_ = l.session.Close() // its error is how the server exited, which no longer matters
 		l.session = nil
@@ -43,7 +44,7 @@ func (s *Servers) Close() error {
 	defer s.mu.Unlock()
 	for _, l := range s.links {
 		l.Lock()
-		l.drop()
+		l.disconnect()
 		l.Unlock()
 	}
 	return nil
@@ -66,32 +67,36 @@ func (s *Servers) open(ctx context.Context, name string) (config.MCP, *sdk.Clien
 	}
 	keys := map[string]string{}
 	for _, variable := range server.Variables() {
-		if keys[variable], err = keyed.Lookup(s.opts.Secret, variable); err != nil {
+		if keys[variable], err = keyed.Lookup(s.k.Secret, variable); err != nil {
 			return server, nil, err
 		}
 	}
-	l, setup := s.linkTo(name), fmt.Sprint(server.Command, server.URL, server.Header, keys)
+	l := s.linkTo(name)
+	setup := fmt.Sprint(server.Command, server.URL, server.Header, keys)
 	l.Lock()
 	defer l.Unlock()
-	if l.session != nil && l.setup == setup && answers(ctx, l.session) {
+	if l.session != nil && l.setup == setup && isAlive(ctx, l.session) {
 		return server, l.session, nil
 	}
 	if ctx.Err() != nil {
 		return server, nil, ctx.Err()
 	}
-	l.drop()
+	l.disconnect()
 	ctx, stop := context.WithTimeout(ctx, connectTimeout)
 	defer stop()
 	stderr := sandbox.NewCapture(keptStderr)
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "mull", Version: "1"}, nil).Connect(ctx, s.transport(server, keys, stderr), nil)
+	client := sdk.NewClient(&sdk.Implementation{Name: "mull", Version: "1"}, nil)
+	session, err := client.Connect(ctx, s.transport(server, keys, stderr), nil)
 	if err != nil {
-		return server, nil, fmt.Errorf("the MCP server %s did not start: %w. %s", name, err, text.Tail(s.opts.Scrub(stderr.String()), 150))
+		said := text.Tail(s.k.Scrub(stderr.String()), shownStderrTokens)
+		return server, nil, fmt.Errorf("the MCP server %s did not start: %w. %s", name, err, said)
 	}
-	l.session, l.setup = session, setup
+	l.session = session
+	l.setup = setup
 	return server, session, nil
 }
 
-func answers(ctx context.Context, session *sdk.ClientSession) bool {
+func isAlive(ctx context.Context, session *sdk.ClientSession) bool {
 	ctx, stop := context.WithTimeout(ctx, pingTimeout)
 	defer stop()
 	err := session.Ping(ctx, nil)
@@ -101,16 +106,21 @@ func answers(ctx context.Context, session *sdk.ClientSession) bool {
 func (s *Servers) transport(server config.MCP, keys map[string]string, stderr io.Writer) sdk.Transport {
 	if server.URL != "" {
 		client := &http.Client{
-			Transport:     keyed.Key{Origin: server.URL, Value: keys[server.KeyEnv], Header: server.Header, Via: keyed.NewTransport(false)},
+			Transport: keyed.Key{
+				Origin: server.URL, Value: keys[server.KeyEnv], Header: server.Header, Via: keyed.NewTransport(false),
+			},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
-		return &sdk.StreamableClientTransport{Endpoint: server.URL, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}
+		return &sdk.StreamableClientTransport{
+			Endpoint: server.URL, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true,
+		}
 	}
 	cmd := exec.Command(server.Command[0], server.Command[1:]...)
-	cmd.Stderr, cmd.WaitDelay = stderr, time.Second
+	cmd.Stderr = stderr
+	cmd.WaitDelay = time.Second
 	cmd.Env = []string{} // nil would pass on every key of the daemon's
 	for _, variable := range []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"} {
-		if value := s.opts.Getenv(variable); value != "" {
+		if value := s.k.Getenv(variable); value != "" {
 			cmd.Env = append(cmd.Env, variable+"="+value)
 		}
 	}

@@ -6,7 +6,6 @@ package mcp
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +21,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
@@ -36,31 +36,24 @@ const (
 	callTimeout = 10 * time.Minute
 )
 
-// Options are what Servers work with.
-type Options struct {
-	List           func() []config.MCP
-	Secret, Getenv func(name string) string
-	// Scrub removes known secrets from what a server says.
-	Scrub func(string) string
-}
-
 // Servers are the configured servers. Each is started when it is first used.
 type Servers struct {
-	opts Options
+	k *kernel.Kernel
 
 	mu    sync.Mutex
 	links map[string]*link
 }
 
 // New returns Servers.
-func New(opts Options) *Servers { return &Servers{opts: opts, links: map[string]*link{}} }
+func New(k *kernel.Kernel) *Servers { return &Servers{k: k, links: map[string]*link{}} }
 
 func (s *Servers) find(name string) (config.MCP, error) {
-	list := s.opts.List()
+	list := s.k.Config().MCP
 	if i := slices.IndexFunc(list, func(m config.MCP) bool { return m.Name == name }); i >= 0 {
 		return list[i], nil
 	}
-	return config.MCP{}, fmt.Errorf("there is no MCP server named %q; the owner can add an [[mcp]] to config.toml", name)
+	return config.MCP{}, fmt.Errorf("there is no MCP server named %q; the owner can add an [[mcp]] to config.toml",
+		name)
 }
 
 // Tool is one tool of a server.
@@ -68,7 +61,7 @@ type Tool struct {
 	Server      string `json:"server"`
 	Name        string `json:"name"`
 	Description string `json:"description"`
-	// Read is the owner's mark. What a server says of its own tools does not count.
+	// Read is set if the owner's config lists the tool as a read. What a server says of its own tools does not count.
 	Read   bool            `json:"read"`
 	Schema json.RawMessage `json:"schema,omitempty"`
 }
@@ -76,7 +69,7 @@ type Tool struct {
 // Tools lists the tools of these servers, or of all. One that fails does not hide the rest.
 func (s *Servers) Tools(ctx context.Context, names ...string) (all []Tool, err error) {
 	if len(names) == 0 {
-		for _, server := range s.opts.List() {
+		for _, server := range s.k.Config().MCP {
 			names = append(names, server.Name)
 		}
 	}
@@ -106,7 +99,7 @@ func (s *Servers) toolsOf(ctx context.Context, name string) (tools []Tool, err e
 		if err != nil {
 			return nil, err
 		}
-		scrub := s.opts.Scrub
+		scrub := s.k.Scrub
 		tools = append(tools, Tool{
 			Server: name, Name: scrub(tool.Name), Description: scrub(tool.Description),
 			Read: slices.Contains(server.Reads, tool.Name), Schema: []byte(scrub(string(schema))),
@@ -115,23 +108,32 @@ func (s *Servers) toolsOf(ctx context.Context, name string) (tools []Tool, err e
 	return tools, nil
 }
 
-// Call returns what a tool said. One that is not a read is not called but given to
-// submit, and if that holds it, that is an error, since nothing has happened.
-func (s *Servers) Call(ctx context.Context, name, tool string, arguments []byte, submit func(drafts.Write) (drafts.Answer, error)) (string, error) {
+// Call returns what a tool said. A tool that is not marked as a read is given to submit
+// instead of being called. If it is held for the owner, Call returns an error, since nothing has happened.
+func (s *Servers) Call(
+	ctx context.Context, name, tool string, arguments []byte, submit func(drafts.Write) (drafts.Answer, error),
+) (string, error) {
 	var compact bytes.Buffer
-	if json.Compact(&compact, arguments) != nil || compact.Bytes()[0] != '{' || !utf8.Valid(arguments) {
+	err := json.Compact(&compact, arguments)
+	if err != nil || compact.Bytes()[0] != '{' || !utf8.Valid(arguments) {
 		return "", errors.New(`the arguments must be one JSON object, such as '{"query": "words"}'`)
 	}
 	tools, err := s.toolsOf(ctx, name)
 	i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == tool })
+	if i < 0 && err != nil { // the list may be cut short and still hold the tool
+		return "", err
+	}
 	if i < 0 {
-		return "", cmp.Or(err, fmt.Errorf("%s has no tool named %q; `mull mcp list %[1]s` lists those it has", name, tool))
+		return "", fmt.Errorf("%s has no tool named %q; `mull mcp list %[1]s` lists those it has", name, tool)
 	}
 	if tools[i].Read {
-		return said(tool, s.call(ctx, name, tool, compact.Bytes()))
+		return outputOf(tool, s.call(ctx, name, tool, compact.Bytes()))
 	}
 	target := url.PathEscape(tool)
-	r := drafts.Request{Service: name, Method: method, URL: "mcp://" + name + "/" + target, Pattern: "MCP server " + name + ": the tool " + target}
+	r := drafts.Request{
+		Service: name, Method: method, URL: "mcp://" + name + "/" + target,
+		Pattern: "MCP server " + name + ": the tool " + target,
+	}
 	answer, err := submit(drafts.Write{Request: r, Body: compact.Bytes()})
 	switch {
 	case err != nil:
@@ -139,10 +141,10 @@ func (s *Servers) Call(ctx context.Context, name, tool string, arguments []byte,
 	case answer.Result == nil:
 		return "", errors.New(answer.Text)
 	}
-	return said(tool, *answer.Result)
+	return outputOf(tool, *answer.Result)
 }
 
-func said(tool string, r drafts.Result) (string, error) {
+func outputOf(tool string, r drafts.Result) (string, error) {
 	switch r.Outcome {
 	case drafts.Done:
 		return r.Text, nil
@@ -168,7 +170,7 @@ func (s *Servers) call(ctx context.Context, name, tool string, arguments json.Ra
 	ctx, stop := context.WithTimeout(ctx, callTimeout)
 	defer stop()
 	ended := func(outcome drafts.Outcome, said string) drafts.Result {
-		return drafts.Result{Outcome: outcome, Text: s.opts.Scrub(said)}
+		return drafts.Result{Outcome: outcome, Text: s.k.Scrub(said)}
 	}
 	_, session, err := s.open(ctx, name)
 	if err != nil {
@@ -181,9 +183,9 @@ func (s *Servers) call(ctx context.Context, name, tool string, arguments json.Ra
 	case err != nil:
 		return ended(drafts.Unknown, "No usable reply came: "+err.Error())
 	case result.IsError:
-		return ended(drafts.Failed, words(result))
+		return ended(drafts.Failed, resultText(result))
 	}
-	return ended(drafts.Done, words(result))
+	return ended(drafts.Done, resultText(result))
 }
 
 // refused reports whether the server itself answered that it would not take a request.
@@ -192,8 +194,8 @@ func refused(err error) bool {
 	return ok && (answer.Code == jsonrpc.CodeMethodNotFound || answer.Code == jsonrpc.CodeInvalidParams)
 }
 
-// words is a result as text. What is not text is given as its JSON.
-func words(result *sdk.CallToolResult) string {
+// resultText returns a result as text. What is not text is given as its JSON.
+func resultText(result *sdk.CallToolResult) string {
 	var parts []string
 	add := func(data []byte, err error) {
 		if err != nil {

@@ -27,7 +27,7 @@ type object = map[string]json.RawMessage
 // prepare rewrites a request so that the configured price applies to all of it.
 func prepare(models *model.Router, endpoint string, body []byte) (c call, err error) {
 	var fields object
-	if json.Unmarshal(body, &fields) != nil || fields == nil {
+	if err := json.Unmarshal(body, &fields); err != nil || fields == nil {
 		return c, errors.New("the body must be one JSON object, not compressed")
 	}
 	for name := range fields {
@@ -36,44 +36,51 @@ func prepare(models *model.Router, endpoint string, body []byte) (c call, err er
 			return c, fmt.Errorf("%.40q is not a field of this protocol", name)
 		}
 	}
-	if c.to, err = models.Upstream(strings.HasPrefix(endpoint, messages), field[string](fields, "model")); err != nil {
+	c.to, err = models.Upstream(strings.HasPrefix(endpoint, messages), field[string](fields, "model"))
+	if err != nil {
 		return c, err
 	}
 	fields["model"] = event.Pack(c.to.Model.Name)
-	keepPriced(fields)
+	removeUnpriced(fields)
 	if endpoint != counting {
-		c.worst = model.Usage{Input: (len(body) + 1) / 2, Estimated: true}
+		c.worst = model.Usage{Input: (len(body) + 1) / 2, Estimated: true} // at worst, two bytes to a token
 		if c.worst.Output, err = limitOutput(fields, endpoint, c.to); err != nil {
 			return c, err
 		}
-		if drawsOnMore(body) {
+		if refersToOtherInput(body) {
 			c.worst.Input = c.to.Model.ContextTokens
 		}
 	}
 	if endpoint == chat && field[bool](fields, "stream") {
 		fields["stream_options"] = json.RawMessage(`{"include_usage":true}`)
 	}
-	c.endpoint, c.body = endpoint, event.Pack(fields)
+	c.endpoint = endpoint
+	c.body = event.Pack(fields)
 	c.longCache = bytes.Contains(body, []byte(`"1h"`))
 	return c, nil
 }
 
-// drawsOnMore reports whether a request names input that is not in it.
-func drawsOnMore(body []byte) bool {
-	names := []string{`"previous_response_id"`, `"conversation"`, `"item_reference"`, `"file_id"`, `"file_url"`, `"url"`, `"image_url"`}
+// refersToOtherInput reports whether a request names input that is not in it.
+func refersToOtherInput(body []byte) bool {
+	names := []string{
+		`"previous_response_id"`, `"conversation"`, `"item_reference"`,
+		`"file_id"`, `"file_url"`, `"url"`, `"image_url"`,
+	}
 	return slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(body, []byte(name)) })
 }
 
-// keepPriced removes what a provider charges extra for or runs on its own side,
+// removeUnpriced removes what a provider charges extra for or runs on its own side,
 // where neither the budget nor the network policy would see it.
-func keepPriced(fields object) {
+func removeUnpriced(fields object) {
 	for _, name := range []string{
 		"background", "service_tier", "speed", "models", "route", "provider", "preset", "plugins", "fallbacks",
-		"web_search_options", "search_parameters", "mcp_servers", "container", "prompt", "audio", "modalities", "best_of", "n_predict",
+		"web_search_options", "search_parameters", "mcp_servers", "container",
+		"prompt", "audio", "modalities", "best_of", "n_predict",
 	} {
 		delete(fields, name)
 	}
-	if tools := slices.DeleteFunc(field[[]object](fields, "tools"), runsAtProvider); len(tools) > 0 {
+	tools := slices.DeleteFunc(field[[]object](fields, "tools"), runsAtProvider)
+	if len(tools) > 0 {
 		fields["tools"] = event.Pack(tools)
 	} else {
 		delete(fields, "tools")
@@ -83,19 +90,31 @@ func keepPriced(fields object) {
 
 func runsAtProvider(tool object) bool {
 	kind := field[string](tool, "type")
-	callers := []string{"function", "custom", "namespace", "local_shell", "apply_patch", "bash_2", "text_editor_", "memory_"}
-	return kind != "" && !slices.ContainsFunc(callers, func(prefix string) bool { return strings.HasPrefix(kind, prefix) })
+	runByClient := []string{
+		"function", "custom", "namespace", "local_shell", "apply_patch", "bash_2", "text_editor_", "memory_",
+	}
+	startsKind := func(prefix string) bool { return strings.HasPrefix(kind, prefix) }
+	return kind != "" && !slices.ContainsFunc(runByClient, startsKind)
 }
 
 // limitOutput gives a request a limit if it has none, and returns the most that it can write.
 func limitOutput(fields object, endpoint string, to model.Upstream) (most int, err error) {
-	names := map[string][]string{chat: {"max_tokens", "max_completion_tokens"}, responses: {"max_output_tokens"}, messages: {"max_tokens"}}[endpoint]
+	names := map[string][]string{
+		chat:      {"max_tokens", "max_completion_tokens"},
+		responses: {"max_output_tokens"},
+		messages:  {"max_tokens"},
+	}[endpoint]
+	const largest = 1 << 24 // so that the product below cannot overflow
 	for _, name := range append(names, "n") {
 		if raw := fields[name]; raw == nil || string(raw) == "null" {
 			delete(fields, name)
-		} else if n := field[int](fields, name); n < 1 || n > 1<<24 {
+			continue
+		}
+		n := field[int](fields, name)
+		if n < 1 || n > largest {
 			return 0, fmt.Errorf("%s must be a whole number above 0", name)
-		} else if name != "n" {
+		}
+		if name != "n" {
 			most = max(most, n)
 		}
 	}
@@ -109,7 +128,8 @@ func limitOutput(fields object, endpoint string, to model.Upstream) (most int, e
 		name = names[1]
 	}
 	fields[name] = event.Pack(most)
-	return most * max(field[int](fields, "n"), 1), nil
+	replies := max(field[int](fields, "n"), 1)
+	return most * replies, nil
 }
 
 // field reads one field of a JSON object. What is absent or of another shape is the zero value.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
 )
@@ -34,29 +35,30 @@ const (
 const (
 	maxRequest = 32 << 20
 	maxCalls   = 8
-	// firstAnthropic is the version of that API whose clients send the key in a header of its own, not as a bearer token.
+	// firstAnthropic is the version of Anthropic's API that takes the key in a header
+	// of its own, rather than as a bearer token.
 	firstAnthropic = "2023-06-01"
 )
 
-// Options are what a Relay works with. The functions are called concurrently.
-type Options struct {
-	Models func() *model.Router
-	// Meter returns what pays for a request, or why nothing will.
-	Meter func(r *http.Request) (model.Meter, error)
-	// Refused hears of each request that is not served for what it asks.
-	Refused func(r *http.Request, why string)
+// Gate is what a Relay needs of the gate. Its methods are called concurrently.
+type Gate interface {
+	// Caller returns who made a request.
+	Caller(r *http.Request) kernel.Caller
+	// Refuse hears of each request that is not served because of what it asks.
+	Refuse(r *http.Request, why string)
 }
 
 // Relay is an http.Handler.
 type Relay struct {
-	opts      Options
+	k         *kernel.Kernel
+	gate      Gate
 	transport *http.Transport
 	calls     chan struct{}
 }
 
 // New returns a Relay.
-func New(opts Options) *Relay {
-	return &Relay{opts: opts, transport: keyed.NewTransport(true), calls: make(chan struct{}, maxCalls)}
+func New(k *kernel.Kernel, gate Gate) *Relay {
+	return &Relay{k: k, gate: gate, transport: keyed.NewTransport(true), calls: make(chan struct{}, maxCalls)}
 }
 
 // Close drops idle connections.
@@ -74,7 +76,7 @@ func (s *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c, err := s.parse(r)
 	if err != nil {
-		s.opts.Refused(r, "model.mull: "+err.Error())
+		s.gate.Refuse(r, "model.mull: "+err.Error())
 		fail(w, http.StatusBadRequest, err)
 		return
 	}
@@ -98,7 +100,7 @@ func (s *Relay) parse(r *http.Request) (call, error) {
 	if len(body) > maxRequest {
 		return call{}, fmt.Errorf("the request is over the limit of %d MiB", maxRequest>>20)
 	}
-	return prepare(s.opts.Models(), endpoint, body)
+	return prepare(s.k.Models(), endpoint, body)
 }
 
 func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
@@ -122,11 +124,11 @@ func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
 			key.Header = "X-Api-Key"
 		}
 	}
-	meter, err := s.opts.Meter(r)
+	charge, err := s.k.Charge(s.gate.Caller(r), model.Delegate)
 	if err != nil {
 		return err
 	}
-	settle, err := c.to.Reserve(ctx, meter, c.worst, c.longCache)
+	settle, err := c.to.Reserve(ctx, s.k.Budget.For(charge), c.worst, c.longCache)
 	if err != nil {
 		return err
 	}
@@ -141,7 +143,8 @@ func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode < 300 && c.endpoint != counting {
-		counter := &counter{ReadCloser: reply.Body, streamed: strings.Contains(reply.Header.Get("Content-Type"), "event-stream")}
+		streamed := strings.Contains(reply.Header.Get("Content-Type"), "event-stream")
+		counter := &counter{ReadCloser: reply.Body, streamed: streamed}
 		reply.Body = counter
 		defer func() { used = counter.usage(c) }()
 	}
@@ -158,9 +161,82 @@ func fail(w http.ResponseWriter, status int, err error) {
 			Message string `json:"message"`
 		} `json:"error"`
 	}
-	body.Type, body.Error.Type, body.Error.Message = "error", "invalid_request_error", "mull: "+err.Error()
+	body.Type = "error"
+	body.Error.Type = "invalid_request_error"
+	body.Error.Message = "mull: " + err.Error()
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	// If this fails, the client has gone.
 	_, _ = w.Write(event.Pack(body))
+}
+
+// maxPiece bounds the plain reply, or the line of a stream, that is read for its usage.
+const maxPiece = 16 << 20
+
+// counter reads the usage out of a reply as it passes.
+type counter struct {
+	io.ReadCloser
+	streamed bool
+
+	piece []byte
+	size  int
+	used  model.Usage
+	final bool // used covers the whole reply
+	ended bool // the reply did not break off
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.ReadCloser.Read(p)
+	c.size += n
+	for part := range bytes.Lines(p[:n]) {
+		if len(c.piece) < maxPiece {
+			c.piece = append(c.piece, part...)
+		}
+		if c.streamed && part[len(part)-1] == '\n' {
+			c.parsePiece()
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		c.ended = true
+		c.parsePiece()
+	}
+	return n, err
+}
+
+func (c *counter) parsePiece() {
+	data := bytes.TrimSpace(bytes.TrimPrefix(c.piece, []byte("data:")))
+	c.piece = c.piece[:0]
+	if string(data) == "[DONE]" {
+		c.ended = true
+	}
+	if !bytes.Contains(data, []byte(`"usage"`)) {
+		return
+	}
+	whole := event.Unpack[object](data)
+	for _, holder := range []object{whole, field[object](whole, "message"), field[object](whole, "response")} {
+		found := c.used.Update(holder["usage"])
+		if found && field[string](whole, "type") != "message_start" {
+			c.final = true
+		}
+	}
+}
+
+// usage is what to charge. A reply that broke off is charged its worst case,
+// since the model may have spent tokens on reasoning that the reply does not show.
+func (c *counter) usage(asked call) model.Usage {
+	u := c.used
+	if c.final {
+		return u
+	}
+	const bytesPerToken = 4
+	u.Estimated = true
+	u.Output = asked.worst.Output
+	u.USD = nil
+	if c.ended {
+		u.Output = min(u.Output, c.size/bytesPerToken)
+	}
+	if u.Input == 0 {
+		u.Input = len(asked.body) / bytesPerToken
+	}
+	return u
 }

@@ -13,8 +13,13 @@ import (
 
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 )
+
+// Origin labels the gate's own events. Unlike a service's reply, they are
+// no evidence that something happened in the world.
+const Origin = "gate"
 
 const (
 	// changed is the type of every event in this fold. Its Text is the pattern.
@@ -71,25 +76,30 @@ func apply(records *[]record, e event.Event) {
 	}
 	switch c.Step {
 	case succeeded:
-		r.Seq, r.Streak = e.Seq, r.Streak+1
+		r.Seq = e.Seq
+		r.Streak++
 	case broken:
-		r.Streak, r.Suspended = 0, r.Rule != 0
+		r.Streak = 0
+		r.Suspended = r.Rule != 0
 	case declined:
 		r.Declined = true
 	case made:
 		r = record{Kind: c.Kind, Rule: e.Seq, Limit: c.Limit}
 	case used:
-		r.Day, r.Used = c.Day, r.usedOn(c.Day)+1
+		r.Used = r.usedOn(c.Day) + 1
+		r.Day = c.Day
 	case revoked:
 		r = record{Kind: c.Kind}
 	}
-	if i := slices.IndexFunc(*records, func(r record) bool { return r.Rule == 0 }); i >= 0 && len(*records) >= keptKinds {
-		*records = slices.Delete(*records, i, i+1)
+	oldestWithoutRule := slices.IndexFunc(*records, func(r record) bool { return r.Rule == 0 })
+	if oldestWithoutRule >= 0 && len(*records) >= keptKinds {
+		*records = slices.Delete(*records, oldestWithoutRule, oldestWithoutRule+1)
 	}
 	*records = append(*records, r)
 }
 
-// usedOn counts a clock that was set back as the same day.
+// usedOn returns how often the rule was used on a day. An earlier day counts as
+// the latest one, so that setting the clock back does not reset the count.
 func (r record) usedOn(day string) int {
 	if day > r.Day {
 		return 0
@@ -100,24 +110,24 @@ func (r record) usedOn(day string) int {
 // Rules holds the rules, and the approvals that lead to them. Its methods that
 // return events are for a caller inside stream.Update.
 type Rules struct {
-	stream    *stream.Stream
-	decisions *decision.Pending
-	notifier  decision.Notifier
-	zone      func() *time.Location
-	state     *stream.Fold[[]record]
+	k     *kernel.Kernel
+	state *stream.Fold[[]record]
 }
 
-// New adds the fold to s. A day starts at midnight in zone.
-func New(s *stream.Stream, decisions *decision.Pending, notifier decision.Notifier, zone func() *time.Location) *Rules {
-	b := &Rules{stream: s, decisions: decisions, notifier: notifier, zone: zone, state: stream.NewFold(s, "rules", apply)}
-	decisions.Handle(offerKind, b.answered)
-	return b
+// New adds the fold to the stream.
+func New(k *kernel.Kernel) *Rules {
+	rs := &Rules{k: k, state: stream.NewFold(k.Stream, "rules", apply)}
+	k.Decisions.Handle(offerKind, rs.answered)
+	return rs
 }
+
+// NotFound is the error for an id that names no rule.
+func NotFound(id int64) error { return fmt.Errorf("there is no rule %d; `mull rules` lists them", id) }
 
 func kindOf(pattern string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(pattern))) }
 
-func (b *Rules) find(match func(record) bool) record {
-	return stream.View(b.state, func(records *[]record) record {
+func (rs *Rules) find(match func(record) bool) record {
+	return stream.View(rs.state, func(records *[]record) record {
 		if i := slices.IndexFunc(*records, match); i >= 0 {
 			return (*records)[i]
 		}
@@ -125,17 +135,20 @@ func (b *Rules) find(match func(record) bool) record {
 	})
 }
 
-func (b *Rules) of(kind string) record { return b.find(func(r record) bool { return r.Kind == kind }) }
+func (rs *Rules) of(kind string) record {
+	return rs.find(func(r record) bool { return r.Kind == kind })
+}
 
-func (b *Rules) today() string { return b.stream.Clock().Now().In(b.zone()).Format(time.DateOnly) }
+func (rs *Rules) today() string { return rs.k.Clock.Now().In(rs.k.Zone()).Format(time.DateOnly) }
 
 func (c change) event(pattern string) event.Event {
 	return event.Event{Type: changed, Text: pattern, Data: event.Pack(c)}
 }
 
 // Use returns the rule that lets a write through and the event that counts it, or 0.
-func (b *Rules) Use(pattern string) (rule int64, count event.Event) {
-	r, day := b.of(kindOf(pattern)), b.today()
+func (rs *Rules) Use(pattern string) (rule int64, count event.Event) {
+	r := rs.of(kindOf(pattern))
+	day := rs.today()
 	if r.Rule == 0 || r.Suspended || r.usedOn(day) >= r.Limit {
 		return 0, count
 	}
@@ -144,9 +157,9 @@ func (b *Rules) Use(pattern string) (rule int64, count event.Event) {
 
 // Succeeded counts an approved write that went well, and may offer a rule. The
 // first event must get seq next.
-func (b *Rules) Succeeded(next int64, pattern string) []event.Event {
+func (rs *Rules) Succeeded(next int64, pattern string) []event.Event {
 	kind := kindOf(pattern)
-	r := b.of(kind)
+	r := rs.of(kind)
 	if pattern == "" || r.Declined || (r.Rule != 0 && !r.Suspended) {
 		return nil
 	}
@@ -154,42 +167,49 @@ func (b *Rules) Succeeded(next int64, pattern string) []event.Event {
 	if r.Streak+1 < earnedAfter {
 		return events
 	}
-	_, offer, err := b.decisions.Put(next+1, decision.Decision{Kind: offerKind, Subject: kind, Cause: event.Upkeep, Text: fmt.Sprintf(
+	question := fmt.Sprintf(
 		"You have approved %d writes of this kind in a row, and each went well:\n\n    %s\n\n"+
 			"May I send up to %d a day without asking, whatever their body? A * stands for a number or an id. "+
-			"A failure suspends the rule, and `mull rules revoke` ends it.", r.Streak+1, pattern, dailyLimit)})
-	b.stream.Report(err) // the next success offers it again
+			"A failure suspends the rule, and `mull rules revoke` ends it.", r.Streak+1, pattern, dailyLimit)
+	_, offer, err := rs.k.Decisions.Put(next+1, decision.Decision{
+		Kind: offerKind, Subject: kind, Cause: event.Upkeep, Text: question,
+	})
+	rs.k.Report(err) // the next success offers it again
 	return append(events, offer...)
 }
 
-// Broken follows a denial or a failure: the count starts again, and a rule is suspended.
-func (b *Rules) Broken(pattern string) []event.Event {
-	r := b.of(kindOf(pattern))
+// Broken records a denial or a failure. The count of approvals starts again, and any rule is suspended.
+func (rs *Rules) Broken(pattern string) []event.Event {
+	r := rs.of(kindOf(pattern))
 	if r.Kind == "" {
 		return nil
 	}
 	events := []event.Event{change{Kind: r.Kind, Step: broken}.event("")}
 	if r.Rule != 0 && !r.Suspended {
-		events = append(events, b.notifier.Notice(event.Owner, fmt.Sprintf(
-			"Rule %d is suspended, because a write of its kind failed or was denied. These need your approval again:\n\n    %s", r.Rule, pattern)))
+		words := fmt.Sprintf("Rule %d is suspended, because a write of its kind failed or was denied. "+
+			"These need your approval again:\n\n    %s", r.Rule, pattern)
+		events = append(events, rs.k.Inbox.Notice(event.Owner, words))
 	}
 	return events
 }
 
-func (b *Rules) answered(o decision.Outcome) ([]event.Event, error) {
-	r := b.of(o.Subject)
+func (rs *Rules) answered(o decision.Outcome) ([]event.Event, error) {
+	r := rs.of(o.Subject)
 	switch {
 	case o.Choice == decision.Expired:
 		return nil, nil
 	case o.Choice == decision.Deny:
 		return []event.Event{change{Kind: o.Subject, Step: declined}.event("")}, nil
 	case r.Streak < earnedAfter:
-		return []event.Event{b.notifier.Notice(event.Owner, "No rule was made: since the offer, a write of that kind has failed or was denied.")}, nil
+		const why = "No rule was made: since the offer, a write of that kind has failed or was denied."
+		return []event.Event{rs.k.Inbox.Notice(event.Owner, why)}, nil
 	}
-	last, err := b.stream.Get(r.Seq)
+	last, err := rs.k.Stream.Get(r.Seq)
+	words := fmt.Sprintf("The owner made a rule: up to %d a day of these are now sent at once: %s",
+		dailyLimit, last.Text)
 	return []event.Event{
 		change{Kind: r.Kind, Step: made, Limit: dailyLimit}.event(last.Text),
-		{Type: event.Observation, Origin: "gate", Text: fmt.Sprintf("The owner made a rule: up to %d a day of these are now sent at once: %s", dailyLimit, last.Text)},
+		{Type: event.Observation, Origin: Origin, Text: words},
 	}, err
 }
 
@@ -204,32 +224,36 @@ type Rule struct {
 }
 
 // List returns the rules, oldest first.
-func (b *Rules) List() (rules []Rule, err error) {
-	for _, r := range stream.View(b.state, func(records *[]record) []record { return slices.Clone(*records) }) {
+func (rs *Rules) List() (rules []Rule, err error) {
+	for _, r := range stream.View(rs.state, func(records *[]record) []record { return slices.Clone(*records) }) {
 		if r.Rule == 0 {
 			continue
 		}
-		e, err := b.stream.Get(r.Rule)
+		e, err := rs.k.Stream.Get(r.Rule)
 		if err != nil {
 			return nil, err
 		}
-		rules = append(rules, Rule{ID: r.Rule, Pattern: e.Text, Made: e.Time, Limit: r.Limit, UsedToday: r.usedOn(b.today()), Suspended: r.Suspended})
+		rules = append(rules, Rule{
+			ID: r.Rule, Pattern: e.Text, Made: e.Time,
+			Limit: r.Limit, UsedToday: r.usedOn(rs.today()), Suspended: r.Suspended,
+		})
 	}
 	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Compare(a.ID, b.ID) })
 	return rules, nil
 }
 
 // Revoke ends a rule.
-func (b *Rules) Revoke(id int64) error {
-	_, err := b.stream.Update(func(int64) ([]event.Event, error) {
-		r := b.find(func(r record) bool { return r.Rule == id })
+func (rs *Rules) Revoke(id int64) error {
+	_, err := rs.k.Stream.Update(func(int64) ([]event.Event, error) {
+		r := rs.find(func(r record) bool { return r.Rule == id })
 		if r.Rule == 0 {
-			return nil, fmt.Errorf("there is no rule %d; `mull rules` lists them", id)
+			return nil, NotFound(id)
 		}
-		e, err := b.stream.Get(id)
+		e, err := rs.k.Stream.Get(id)
+		words := "The owner revoked a rule, so these are drafts again: " + e.Text
 		return []event.Event{
 			change{Kind: r.Kind, Step: revoked}.event(""),
-			{Type: event.Observation, Origin: "gate", Text: "The owner revoked a rule, so these are drafts again: " + e.Text},
+			{Type: event.Observation, Origin: Origin, Text: words},
 		}, err
 	})
 	return err

@@ -1,7 +1,6 @@
 package services
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,31 +8,66 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// Guide sets services up with the owner. It saves nothing until each has passed its test.
-type Guide struct {
-	setup.Prompt
-	Home   string
-	Getenv func(string) string
+// ConnectCommands returns the children of `mull connect` that set up services.
+func ConnectCommands(c *cli.Call) []*cobra.Command {
+	return []*cobra.Command{serviceCommand(c), gitHubCommand(c)}
 }
 
-// Service asks for whatever s lacks, tests it by reading path, and saves it.
-func (g Guide) Service(ctx context.Context, s config.Service, path string) (err error) {
+func serviceCommand(c *cli.Call) *cobra.Command {
+	var s config.Service
+	var path string
+	cmd := wizard.Command(c, "service", "Give the agent an API, without its key", cobra.NoArgs,
+		func(ctx context.Context, w wizard.Wizard, _ []string) error { return guide{w}.service(ctx, s, path) })
+	flags := cmd.Flags()
+	flags.StringVar(&s.Name, "name", "", "the NAME in http://NAME.mull/")
+	flags.StringVar(&s.URL, "url", "", "the API's address")
+	flags.StringVar(&s.KeyEnv, "key-env", "", "the variable that holds the key (default NAME_TOKEN)")
+	flags.StringVar(&s.Header, "header", "", "send the key as this header, not as a bearer token")
+	flags.StringVar(&s.User, "user", "", "send the key as this user's password")
+	flags.StringArrayVar(&s.Reads, "reads", nil, "a path to which a POST only reads; may be repeated")
+	flags.StringVar(&s.About, "about", "", "what it is for, for the agent to read")
+	flags.StringVar(&path, "test", "", "a path to read as a test")
+	return cmd
+}
+
+func gitHubCommand(c *cli.Call) *cobra.Command {
+	var apiURL, gitURL, repository string
+	cmd := wizard.Command(c, "github", "Give the agent GitHub's API and git host, without your token", cobra.NoArgs,
+		func(ctx context.Context, w wizard.Wizard, _ []string) error {
+			return guide{w}.gitHub(ctx, apiURL, gitURL, repository)
+		})
+	cmd.Flags().StringVar(&apiURL, "api-url", "https://api.github.com", "the API's address")
+	cmd.Flags().StringVar(&gitURL, "git-url", "https://github.com", "the git host's address")
+	cmd.Flags().StringVar(&repository, "repo", "", "an OWNER/REPO on which to test git")
+	cmd.MarkFlagsRequiredTogether("api-url", "git-url") // or a company's token would go to github.com
+	return cmd
+}
+
+// guide sets services up with the owner. It saves nothing until each has passed its test.
+type guide struct{ w wizard.Wizard }
+
+// service asks for whatever s lacks, tests it by reading path, and saves it.
+func (g guide) service(ctx context.Context, s config.Service, path string) (err error) {
 	if s.Name == "" {
-		if s.Name, err = g.Ask(ctx, "A short name, for http://NAME.mull/", "", nil); err != nil {
+		if s.Name, err = g.w.Ask(ctx, "A short name, for http://NAME.mull/", "", nil); err != nil {
 			return err
 		}
 	}
 	if s.URL == "" {
-		if s.URL, err = g.Ask(ctx, "The API's address, such as https://api.example.com/v1", "", nil); err != nil {
+		s.URL, err = g.w.Ask(ctx, "The API's address, such as https://api.example.com/v1", "", nil)
+		if err != nil {
 			return err
 		}
 		if path == "" {
-			if path, err = g.Ask(ctx, "A path to read as a test", "/", nil); err != nil {
+			if path, err = g.w.Ask(ctx, "A path to read as a test", "/", nil); err != nil {
 				return err
 			}
 		}
@@ -42,17 +76,25 @@ func (g Guide) Service(ctx context.Context, s config.Service, path string) (err 
 	if _, err := config.Check(config.Service{Name: s.Name, URL: s.URL}); err != nil {
 		return err
 	}
-	s.KeyEnv = cmp.Or(s.KeyEnv, strings.TrimLeft(strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))+"_TOKEN", "0123456789"))
+	if s.KeyEnv == "" {
+		variable := strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_")) + "_TOKEN"
+		s.KeyEnv = strings.TrimLeft(variable, "0123456789") // a variable's name cannot start with a digit
+	}
 	return g.connect(ctx, trial{Service: s, path: path})
 }
 
-// GitHub sets up the API and the git host with one token. repository, if given, is tested too.
-func (g Guide) GitHub(ctx context.Context, apiURL, gitURL, repository string) error {
+// gitHub sets up the API and the git host with one token. repository, if given, is tested too.
+func (g guide) gitHub(ctx context.Context, apiURL, gitURL, repository string) error {
 	const variable = "GITHUB_TOKEN"
-	g.Say("Make a token at https://github.com/settings/personal-access-tokens, for only the repositories that the agent needs.")
-	git := trial{Service: config.Service{Name: "git", URL: gitURL, KeyEnv: variable, User: "x-access-token", About: "git clone http://git.mull/OWNER/REPO.git"}}
+	g.w.Say("Make a token at https://github.com/settings/personal-access-tokens, " +
+		"for only the repositories that the agent needs.")
+	git := trial{Service: config.Service{
+		Name: "git", URL: gitURL, KeyEnv: variable, User: "x-access-token",
+		About: "git clone http://git.mull/OWNER/REPO.git",
+	}}
 	if repository != "" {
-		git.path = "/" + strings.TrimSuffix(strings.Trim(repository, "/"), ".git") + ".git/info/refs?service=" + fetchProgram
+		name := strings.TrimSuffix(strings.Trim(repository, "/"), ".git")
+		git.path = "/" + name + ".git/info/refs?service=" + fetchProgram
 	}
 	api := config.Service{Name: "github", URL: apiURL, KeyEnv: variable, Reads: []string{"/graphql", "/markdown"}}
 	return g.connect(ctx, trial{Service: api, path: "/user"}, git)
@@ -67,7 +109,7 @@ type trial struct {
 }
 
 // connect tests services that share one key, and saves them.
-func (g Guide) connect(ctx context.Context, trials ...trial) error {
+func (g guide) connect(ctx context.Context, trials ...trial) error {
 	if err := g.check(trials); err != nil {
 		return err
 	}
@@ -81,28 +123,28 @@ func (g Guide) connect(ctx context.Context, trials ...trial) error {
 			return fmt.Errorf("%w; nothing was saved", err)
 		}
 	}
-	// Even a key from the environment is saved, since the daemon may have another.
-	if err := config.SetSecret(g.Home, variable, key); err != nil {
+	return g.save(variable, key, trials)
+}
+
+func (g guide) save(variable, key string, trials []trial) error {
+	added := slices.DeleteFunc(trials, func(t trial) bool { return t.saved })
+	var tables []any
+	for _, t := range added {
+		tables = append(tables, t.Service)
+	}
+	// Even a key from the environment is saved, since the daemon may run in another environment.
+	if err := g.w.Save(map[string]string{variable: key}, "[[service]]", tables...); err != nil {
 		return err
 	}
-	for _, t := range trials {
-		if t.saved {
-			continue
-		}
-		if err := config.SetValue(g.Home, "[[service]]", t.Service); err != nil {
-			return err
-		}
-		g.Say("The agent now reaches %s at http://%s.mull/. Its writes will wait for your approval.", t.URL, t.Name)
+	for _, t := range added {
+		g.w.Say("The agent now reaches %s at http://%s.mull/. Its writes will wait for your approval.", t.URL, t.Name)
 	}
 	return nil
 }
 
 // check refuses a service that the config would not take. One that it has already is tested as it stands there.
-func (g Guide) check(trials []trial) error {
-	cfg, err := config.Load(g.Home)
-	if err != nil {
-		return err
-	}
+func (g guide) check(trials []trial) (err error) {
+	cfg := g.w.Config
 	for i := range trials {
 		t := &trials[i]
 		if t.Service, err = config.Check(t.Service); err != nil {
@@ -115,29 +157,31 @@ func (g Guide) check(trials []trial) error {
 		if old := cfg.Services[at]; old.URL != t.URL || old.KeyEnv != t.KeyEnv {
 			return fmt.Errorf("config.toml has another service named %s; choose a new name, or edit that one", t.Name)
 		}
-		t.Service, t.saved = cfg.Services[at], true
+		t.Service = cfg.Services[at]
+		t.saved = true
 	}
 	return nil
 }
 
 // key finds the key in a variable, or asks for it.
-func (g Guide) key(ctx context.Context, variable string) (string, error) {
-	secrets, err := config.LoadSecrets(g.Home, g.Getenv)
+func (g guide) key(ctx context.Context, variable string) (string, error) {
+	key, err := g.w.Saved(variable)
 	if err != nil {
 		return "", err
 	}
-	if key := secrets.Get(variable); key != "" {
-		g.Say("Using the key in %s.", variable)
+	if key != "" {
+		g.w.Say("Using the key in %s.", variable)
 		return key, nil
 	}
-	key, err := g.Secret(ctx, "The key, which is kept in secrets.env as "+variable)
+	key, err = g.w.Secret(ctx, "The key, which is kept in secrets.env as "+variable)
 	if err == nil && key == "" {
-		err = errors.New("no key was given, so nothing was saved; for a service that needs none, add a [[service]] to config.toml by hand")
+		err = errors.New("no key was given, so nothing was saved; " +
+			"for a service that needs none, add a [[service]] to config.toml by hand")
 	}
 	return key, err
 }
 
-func (g Guide) test(ctx context.Context, t trial, key string) error {
+func (g guide) test(ctx context.Context, t trial, key string) error {
 	target := "/" + strings.TrimPrefix(t.path, "/")
 	status, content, err := Try(ctx, t.Service, key, target)
 	answer := fmt.Sprintf("GET %s%s gave %d %s", t.URL, target, status, http.StatusText(status))
@@ -145,13 +189,14 @@ func (g Guide) test(ctx context.Context, t trial, key string) error {
 	case err != nil:
 		return fmt.Errorf("cannot reach %s: %w", t.URL, err)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%s (%s): check the key in %s, and how the API wants it sent (--header, --user)", answer, text.Line(content, 200), t.KeyEnv)
-	case status < 300:
-		g.Say("%s.", answer)
-	case target != "/" || status >= 500:
+		return fmt.Errorf("%s (%s): check the key in %s, and how the API wants it sent (--header, --user)",
+			answer, text.Line(content, 200), t.KeyEnv)
+	case status < http.StatusMultipleChoices:
+		g.w.Say("%s.", answer)
+	case target != "/" || status >= http.StatusInternalServerError:
 		return fmt.Errorf("%s (%s): check the address and the path", answer, text.Line(content, 200))
 	default:
-		g.Say("%s, so the server is there, but the key is untested.", answer)
+		g.w.Say("%s, so the server is there, but the key is untested.", answer)
 	}
 	return nil
 }

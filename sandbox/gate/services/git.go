@@ -1,12 +1,193 @@
 package services
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
+	"fmt"
 	"net/http"
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
+
+// How much of a push is unpacked to learn whether it is forced.
+const (
+	maxCommits     = 10_000
+	maxCommitBytes = 16 << 20
+)
+
+// describePush adds a push's refs to its draft. A rule may cover the push, for
+// just those refs, only if it adds commits to them and removes none.
+func describePush(w *drafts.Write) {
+	updates, rest, readable := packets(w.Body)
+	routine := true
+	if bytes.Contains(w.Body[:len(w.Body)-len(rest)], []byte("push-options")) {
+		var options []string
+		options, rest, _ = packets(rest)
+		for _, option := range options {
+			w.Facts = append(w.Facts, "push option: "+text.Line(option, 200))
+		}
+		routine = false
+	}
+	pushed := readCommits(rest)
+	var refs []string
+	for _, update := range updates {
+		update, _, _ = strings.Cut(update, "\x00")
+		fields := strings.Fields(update)
+		if len(fields) == 2 && fields[0] == "shallow" {
+			continue
+		}
+		if len(fields) != 3 || text.Line(fields[2], longestRef) != fields[2] {
+			readable = false
+			continue
+		}
+		fact, onlyAdds := describeUpdate(fields[0], fields[1], fields[2], pushed)
+		routine = routine && onlyAdds
+		refs = append(refs, fields[2])
+		w.Facts = append(w.Facts, fact)
+		w.Gist = append(w.Gist, update+"\n"...)
+	}
+	if !readable || len(refs) == 0 {
+		w.Facts = append([]string{"a push whose refs could NOT all be read"}, w.Facts...)
+		w.Gist = nil
+		routine = false
+	}
+	if routine && w.Pattern != "" {
+		w.Pattern += " to " + strings.Join(refs, " ")
+	} else {
+		w.Pattern = ""
+	}
+}
+
+func describeUpdate(from, to, ref string, pushed parents) (fact string, onlyAdds bool) {
+	switch {
+	case strings.Trim(to, "0") == "":
+		return fmt.Sprintf("DELETES %s (was %.12s)", ref, from), false
+	case strings.Trim(from, "0") == "":
+		return fmt.Sprintf("creates %s at %.12s", ref, to), true
+	case pushed.lead(to, from):
+		return fmt.Sprintf("advances %s from %.12s to %.12s", ref, from, to), true
+	}
+	const why = "the commits that are sent do not lead from one to the other"
+	return fmt.Sprintf("may FORCE %s from %.12s to %.12s: %s", ref, from, to, why), false
+}
+
+// parents has the parents of each commit in a push. Its ids are computed from
+// the commits themselves, so a sender cannot make up a history.
+type parents map[string][]string
+
+// lead reports whether the commits lead from tip back to ancestor.
+func (p parents) lead(tip, ancestor string) bool {
+	seen := map[string]bool{}
+	for queue := []string{tip}; len(queue) > 0; queue = queue[1:] {
+		id := queue[0]
+		if id == ancestor {
+			return true
+		}
+		if !seen[id] {
+			seen[id] = true
+			queue = append(queue, p[id]...)
+		}
+	}
+	return false
+}
+
+// readCommits reads the commits with which git begins a pack. It stops at any
+// fault, since a commit that is missed only makes the push wait for the owner.
+func readCommits(pack []byte) parents {
+	found := parents{}
+	byOffset := map[int64][]byte{}
+	scanner := packfile.NewScanner(bytes.NewReader(pack))
+	room := maxCommitBytes
+	for range maxCommits {
+		header, err := scanner.NextObjectHeader()
+		if err != nil {
+			break
+		}
+		commit := unpackCommit(scanner, header, byOffset[header.OffsetReference], room)
+		if commit == nil {
+			break
+		}
+		room -= max(len(commit), int(header.Length))
+		byOffset[header.Offset] = commit
+		found[plumbing.ComputeHash(plumbing.CommitObject, commit).String()] = parentsOf(commit)
+	}
+	return found
+}
+
+// unpackCommit returns nil for anything but a commit of at most room bytes. base is
+// the earlier commit against which this one may be stored as a difference.
+func unpackCommit(scanner *packfile.Scanner, header *packfile.ObjectHeader, base []byte, room int) []byte {
+	if header.Length > int64(room) || (header.Type != plumbing.CommitObject && base == nil) {
+		return nil
+	}
+	var stored bytes.Buffer
+	if _, _, err := scanner.NextObject(&stored); err != nil {
+		return nil
+	}
+	if base == nil {
+		return stored.Bytes()
+	}
+	// A difference starts with the sizes of its base and its result.
+	sizes := bytes.NewReader(stored.Bytes())
+	for range 2 {
+		if size, err := binary.ReadUvarint(sizes); err != nil || size > uint64(room) {
+			return nil
+		}
+	}
+	commit, err := packfile.PatchDelta(base, stored.Bytes())
+	if err != nil {
+		return nil
+	}
+	return commit
+}
+
+// parentsOf takes only the lines that git does: those straight after the tree.
+func parentsOf(commit []byte) (ids []string) {
+	_, rest, _ := strings.Cut(string(commit), "\n")
+	for line := range strings.Lines(rest) {
+		id, ok := strings.CutPrefix(line, "parent ")
+		if !ok {
+			break
+		}
+		ids = append(ids, strings.TrimSuffix(id, "\n"))
+	}
+	return ids
+}
+
+// pushReport reads the reply to a push, whose status is 200 even if it was rejected.
+func pushReport(reply []byte) (drafts.Outcome, string) {
+	var report []byte
+	var remarks []string
+	for whole, rest, _ := packet(reply); len(whole) > 0; whole, rest, _ = packet(rest) {
+		// The report comes bare, or inside band 1 with the server's remarks in bands 2 and 3.
+		band, content := whole[lengthSize], whole[lengthSize+1:]
+		switch band {
+		case 1:
+			report = append(report, content...)
+		case 2, 3:
+			remarks = append(remarks, string(content))
+		default:
+			report = append(report, whole...)
+		}
+	}
+	lines, _, _ := packets(report)
+	summary := strings.Join(lines, "\n")
+	outcome := drafts.Done
+	if len(lines) == 0 {
+		outcome = drafts.Unknown
+	} else if lines[0] != "unpack ok" || strings.Contains(summary, "\nng ") {
+		outcome = drafts.Failed
+	}
+	return outcome, summary + "\n" + strings.Join(remarks, "")
+}
 
 const (
 	fetchProgram = "git-upload-pack"
@@ -15,6 +196,7 @@ const (
 	flush      = "0000"
 	lengthSize = len(flush)
 	maxRefs    = 1000
+	longestRef = 250
 )
 
 func (c call) runs(program string) bool {
@@ -27,11 +209,12 @@ func (c call) isPush() bool { return c.runs(pushProgram) }
 // gitReads reports whether c is a fetch or an empty probe. To any other API the
 // same POST could be a write, so the server must first show that a repository is there.
 func (s *Services) gitReads(ctx context.Context, c call) bool {
-	if probe := c.isPush() && string(c.body) == flush; !probe && !c.runs(fetchProgram) {
+	probe := c.isPush() && string(c.body) == flush
+	if !probe && !c.runs(fetchProgram) {
 		return false
 	}
 	repository, program := path.Split(c.path)
-	reply, err := s.do(ctx, s.reads, call{
+	reply, err := s.reads.do(ctx, call{
 		service: c.service, method: http.MethodGet, path: repository + "info/refs", query: "?service=" + program,
 		header: http.Header{"Git-Protocol": {"version=2"}, "User-Agent": c.header["User-Agent"]},
 	})
@@ -39,10 +222,11 @@ func (s *Services) gitReads(ctx context.Context, c call) bool {
 		return false
 	}
 	defer reply.Body.Close()
-	return reply.StatusCode == http.StatusOK && strings.HasPrefix(reply.Header.Get("Content-Type"), "application/x-"+program+"-advertisement")
+	advertised := strings.HasPrefix(reply.Header.Get("Content-Type"), "application/x-"+program+"-advertisement")
+	return reply.StatusCode == http.StatusOK && advertised
 }
 
-// packet cuts one of git's length-prefixed packets off data. That of a flush is empty.
+// packet cuts one of git's length-prefixed packets off data. For a flush, whole is empty.
 func packet(data []byte) (whole, rest []byte, ok bool) {
 	if len(data) < lengthSize {
 		return nil, data, false
@@ -61,7 +245,8 @@ func packet(data []byte) (whole, rest []byte, ok bool) {
 func packets(data []byte) (lines []string, rest []byte, ok bool) {
 	for len(lines) <= maxRefs {
 		var whole []byte
-		if whole, data, ok = packet(data); len(whole) == 0 {
+		whole, data, ok = packet(data)
+		if len(whole) == 0 {
 			return lines, data, ok
 		}
 		lines = append(lines, strings.TrimSuffix(string(whole[lengthSize:]), "\n"))

@@ -14,13 +14,16 @@ import (
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/keyed"
 )
 
 const (
 	// maxReply bounds what is kept of the reply to a write.
-	maxReply    = 8 << 20
-	shownTokens = 250
-	lookTimeout = 30 * time.Second
+	maxReply = 8 << 20
+	// maxExcerptSource bounds what is read of a reply from which only an excerpt is wanted.
+	maxExcerptSource = 64 << 10
+	shownTokens      = 250
+	getTimeout       = 30 * time.Second
 )
 
 // Send makes the request of a draft, once, and reads back what it made.
@@ -28,13 +31,16 @@ func (s *Services) Send(ctx context.Context, r drafts.Request, body []byte, key 
 	service, known := s.find(r.Service)
 	target, ok := strings.CutPrefix(r.URL, service.URL+"/")
 	if !known || !ok {
-		return drafts.Result{Outcome: drafts.Failed, Text: "Nothing was sent: the service has been removed, or given another url."}
+		return drafts.Result{
+			Outcome: drafts.Failed, Text: "Nothing was sent: the service has been removed, or given another url.",
+		}
 	}
-	c := call{service: service, method: r.Method, path: "/" + target, header: http.Header{"Idempotency-Key": {key}}, body: body}
+	c := call{service: service, method: r.Method, path: "/" + target, body: body}
+	c.header = http.Header{"Idempotency-Key": {key}}
 	maps.Copy(c.header, r.Header)
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	reply, err := s.do(httptrace.WithClientTrace(ctx, trace), s.writes, c)
+	reply, err := s.writes.do(httptrace.WithClientTrace(ctx, trace), c)
 	if err != nil && connected.Load() {
 		return drafts.Result{Outcome: drafts.Unknown, Text: "No usable reply came: " + err.Error()}
 	}
@@ -44,17 +50,18 @@ func (s *Services) Send(ctx context.Context, r drafts.Request, body []byte, key 
 	defer reply.Body.Close()
 	result := drafts.Result{Outcome: outcomeOf(reply.StatusCode), Status: reply.StatusCode, Header: reply.Header}
 	result.Body, err = io.ReadAll(io.LimitReader(reply.Body, maxReply))
-	account := shown(result.Body)
+	summary := excerpt(result.Body)
 	if c.isPush() && result.Outcome == drafts.Done {
-		result.Outcome, account = pushReport(result.Body)
+		result.Outcome, summary = pushReport(result.Body)
 	}
-	result.Text = strings.TrimSpace(reply.Status + "\n" + account)
+	result.Text = strings.TrimSpace(reply.Status + "\n" + summary)
 	if err != nil {
 		result.Text += "\nThe reply broke off: " + err.Error()
 	}
 	if location := reply.Header.Get("Location"); location != "" {
 		result.Text += "\nLocation: " + text.Line(location, 300)
-		if target, ok := within(service, r.URL, location); ok && result.Outcome == drafts.Done && !climbs(target) {
+		target, ok := within(service, r.URL, location)
+		if ok && result.Outcome == drafts.Done && !hasDotSegment(target) {
 			result.Text += "\n" + s.readBack(ctx, service, target)
 		}
 	}
@@ -62,7 +69,7 @@ func (s *Services) Send(ctx context.Context, r drafts.Request, body []byte, key 
 }
 
 func (s *Services) readBack(ctx context.Context, service config.Service, target string) string {
-	status, content, err := s.look(ctx, service, target)
+	status, content, err := s.writes.get(ctx, service, target)
 	if err != nil {
 		return "Reading it back failed: " + err.Error()
 	}
@@ -71,7 +78,7 @@ func (s *Services) readBack(ctx context.Context, service config.Service, target 
 
 func outcomeOf(status int) drafts.Outcome {
 	switch {
-	case status < 300, status == http.StatusSeeOther:
+	case status < http.StatusMultipleChoices, status == http.StatusSeeOther:
 		return drafts.Done
 	case status == http.StatusFound, status == http.StatusBadGateway, status == http.StatusGatewayTimeout:
 		return drafts.Unknown // each is given both for a write that happened and for one that did not
@@ -79,21 +86,23 @@ func outcomeOf(status int) drafts.Outcome {
 	return drafts.Failed
 }
 
-func shown(body []byte) string { return text.Clip(text.Harmless(string(body)), shownTokens) }
+func excerpt(body []byte) string { return text.Clip(text.Harmless(string(body)), shownTokens) }
 
-func (s *Services) look(ctx context.Context, service config.Service, target string) (status int, content string, err error) {
-	ctx, stop := context.WithTimeout(ctx, lookTimeout)
+// get reads one path, and returns the reply's status and an excerpt of it.
+func (cl client) get(ctx context.Context, service config.Service, target string) (int, string, error) {
+	ctx, stop := context.WithTimeout(ctx, getTimeout)
 	defer stop()
-	reply, err := s.do(ctx, s.writes, call{service: service, method: http.MethodGet, path: target})
+	reply, err := cl.do(ctx, call{service: service, method: http.MethodGet, path: target})
 	if err != nil {
 		return 0, "", err
 	}
 	defer reply.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(reply.Body, 64<<10))
-	return reply.StatusCode, shown(body), err
+	body, err := io.ReadAll(io.LimitReader(reply.Body, maxExcerptSource))
+	return reply.StatusCode, excerpt(body), err
 }
 
 // Try reads one path of a service that need not be configured yet.
 func Try(ctx context.Context, service config.Service, key, target string) (status int, content string, err error) {
-	return New(Options{Secret: func(string) string { return key }}).look(ctx, service, "/"+strings.TrimPrefix(target, "/"))
+	withKey := client{keyed.NewTransport(false), func(string) string { return key }}
+	return withKey.get(ctx, service, "/"+strings.TrimPrefix(target, "/"))
 }

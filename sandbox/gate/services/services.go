@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
 )
@@ -24,37 +25,41 @@ import (
 // maxBodies bounds the request bodies that are in memory at once.
 const maxBodies = 4
 
-// Options are what Services work with. The functions are called concurrently.
-type Options struct {
-	List   func() []config.Service
-	Secret func(name string) string
+// Gate is what Services need of the gate. Its methods are called concurrently.
+type Gate interface {
 	// Submit takes a write that came as r.
-	Submit func(r *http.Request, w drafts.Write) (drafts.Answer, error)
-	// Refused hears of each refusal, and Fetched of each read under both of its addresses.
-	Refused func(r *http.Request, why string)
-	Fetched func(u *url.URL, status int)
+	Submit(r *http.Request, w drafts.Write) (drafts.Answer, error)
+	// Refuse hears of each refusal.
+	Refuse(r *http.Request, why string)
 }
 
 // Services are the configured services. They are safe for concurrent use.
 type Services struct {
-	opts          Options
-	reads, writes *http.Transport
+	k             *kernel.Kernel
+	gate          Gate
+	fetched       func(u *url.URL, status int)
+	reads, writes client
 	bodies        chan struct{}
 }
 
-// New returns Services.
-func New(opts Options) *Services {
-	return &Services{opts: opts, reads: keyed.NewTransport(true), writes: keyed.NewTransport(false), bodies: make(chan struct{}, maxBodies)}
+// New returns Services. fetched hears of each read twice: under its .mull address, and under the real one.
+func New(k *kernel.Kernel, gate Gate, fetched func(u *url.URL, status int)) *Services {
+	return &Services{
+		k: k, gate: gate, fetched: fetched,
+		reads:  client{keyed.NewTransport(true), k.Secret},
+		writes: client{keyed.NewTransport(false), k.Secret},
+		bodies: make(chan struct{}, maxBodies),
+	}
 }
 
 // Close drops idle connections.
 func (s *Services) Close() error {
-	s.reads.CloseIdleConnections()
+	s.reads.transport.CloseIdleConnections()
 	return nil
 }
 
 func (s *Services) find(name string) (config.Service, bool) {
-	list := s.opts.List()
+	list := s.k.Config().Services
 	if i := slices.IndexFunc(list, func(c config.Service) bool { return c.Name == name }); i >= 0 {
 		return list[i], true
 	}
@@ -70,7 +75,7 @@ func (s *Services) Handler(name string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		err := s.serve(w, r, service)
 		if why, refused := errors.AsType[drafts.Refusal](err); refused {
-			s.opts.Refused(r, name+".mull: "+string(why))
+			s.gate.Refuse(r, name+".mull: "+string(why))
 			http.Error(w, "mull: "+string(why), http.StatusForbidden)
 		} else if err != nil {
 			http.Error(w, fmt.Sprintf("mull: %s: %v", name, err), http.StatusBadGateway)
@@ -94,7 +99,8 @@ func (s *Services) serve(w http.ResponseWriter, r *http.Request, service config.
 			return err
 		}
 		if len(c.body) > drafts.MaxBody {
-			return drafts.Refusal(fmt.Sprintf("the body is over the limit of %d MiB; send it in parts", drafts.MaxBody>>20))
+			return drafts.Refusal(fmt.Sprintf("the body is over the limit of %d MiB; send it in parts",
+				drafts.MaxBody>>20))
 		}
 	}
 	if c.onlyReads() || s.gitReads(r.Context(), c) {
@@ -102,37 +108,48 @@ func (s *Services) serve(w http.ResponseWriter, r *http.Request, service config.
 	}
 	write := c.write()
 	write.Words = drafts.Words{Why: r.Header.Get("X-Mull-Why"), Expect: r.Header.Get("X-Mull-Expect")}
-	answer, err := s.opts.Submit(r, write)
+	answer, err := s.gate.Submit(r, write)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("X-Mull-Draft", strconv.FormatInt(answer.ID, 10))
-	switch sent := answer.Result; {
+	sent := answer.Result
+	switch {
 	case sent == nil:
 		http.Error(w, "mull: "+answer.Text, http.StatusPreconditionRequired)
 	case sent.Status == 0:
 		return fmt.Errorf("outcome %s: %s", sent.Outcome, sent.Text)
 	default:
-		keyed.Pass(w, &http.Response{StatusCode: sent.Status, Header: inward(service, sent.Header), Body: io.NopCloser(bytes.NewReader(sent.Body))})
+		keyed.Pass(w, &http.Response{
+			StatusCode: sent.Status,
+			Header:     rewriteLinks(service, sent.Header),
+			Body:       io.NopCloser(bytes.NewReader(sent.Body)),
+		})
 	}
 	return nil
 }
 
 func (s *Services) read(w http.ResponseWriter, r *http.Request, c call) error {
-	reply, err := s.do(r.Context(), s.reads, c)
+	reply, err := s.reads.do(r.Context(), c)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
-	s.opts.Fetched(r.URL, reply.StatusCode)
-	s.opts.Fetched(reply.Request.URL, reply.StatusCode)
-	reply.Header = inward(c.service, reply.Header)
+	s.fetched(r.URL, reply.StatusCode)
+	s.fetched(reply.Request.URL, reply.StatusCode)
+	reply.Header = rewriteLinks(c.service, reply.Header)
 	keyed.Pass(w, reply)
 	return nil
 }
 
-func (s *Services) do(ctx context.Context, via http.RoundTripper, c call) (*http.Response, error) {
-	key, err := keyed.Lookup(s.opts.Secret, c.service.KeyEnv)
+// client makes calls with the keys of their services.
+type client struct {
+	transport *http.Transport
+	secret    func(variable string) string
+}
+
+func (cl client) do(ctx context.Context, c call) (*http.Response, error) {
+	key, err := keyed.Lookup(cl.secret, c.service.KeyEnv)
 	if err != nil {
 		return nil, err
 	}
@@ -143,16 +160,20 @@ func (s *Services) do(ctx context.Context, via http.RoundTripper, c call) (*http
 	if c.header != nil {
 		r.Header = c.header
 	}
-	return keyed.Key{Origin: c.service.URL, Value: key, Header: c.service.Header, User: c.service.User, Via: via}.RoundTrip(r)
+	withKey := keyed.Key{
+		Origin: c.service.URL, Value: key, Header: c.service.Header, User: c.service.User, Via: cl.transport,
+	}
+	return withKey.RoundTrip(r)
 }
 
-// inward points a reply's links to the service back at the gate. A link to
+// rewriteLinks points a reply's links to the service back at the gate. A link to
 // anywhere else stays, for the client to follow without the key.
-func inward(service config.Service, header http.Header) http.Header {
+func rewriteLinks(service config.Service, header http.Header) http.Header {
 	inside := "http://" + service.Name + ".mull"
 	location := header.Get("Location")
-	// A relative link means the same on both sides.
-	if target, ok := within(service, service.URL, location); ok && (strings.HasPrefix(location, "/") || strings.Contains(location, "://")) {
+	// A link that is relative to the page means the same on both sides of the gate.
+	absolute := strings.HasPrefix(location, "/") || strings.Contains(location, "://")
+	if target, ok := within(service, service.URL, location); ok && absolute {
 		header.Set("Location", inside+target)
 	}
 	for i, link := range header["Link"] {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
@@ -47,8 +47,15 @@ func TestConnectingGitHubSavesBothServicesOnlyIfTheTokenWorks(t *testing.T) {
 		services int
 	}{{"the-wrong-token", 0}, {token, 2}, {"", 2}} {
 		var said strings.Builder
-		g := Guide{Prompt: setup.Prompt{In: strings.NewReader(step.typed + "\n"), Out: &said}, Home: home}
-		failed := g.GitHub(t.Context(), server.URL+"/api", server.URL, "team/app")
+		before, err := config.Load(home)
+		if err != nil {
+			t.Fatal(err)
+		}
+		g := guide{wizard.Wizard{
+			Prompt: wizard.Prompt{In: strings.NewReader(step.typed + "\n"), Out: &said},
+			Home:   home, Config: before, Getenv: func(string) string { return "" },
+		}}
+		failed := g.gitHub(t.Context(), server.URL+"/api", server.URL, "team/app")
 		cfg, err := config.Load(home)
 		if err != nil || len(cfg.Services) != step.services || (failed == nil) != (step.services > 0) {
 			t.Fatalf("%+v: %v, %v, %+v", step, failed, err, cfg)
@@ -60,7 +67,7 @@ func TestConnectingGitHubSavesBothServicesOnlyIfTheTokenWorks(t *testing.T) {
 }
 
 func TestConnectingNamesAWrongNameBeforeAskingForAKey(t *testing.T) {
-	err := Guide{}.Service(t.Context(), config.Service{Name: "My API", URL: "http://api.invalid"}, "")
+	err := guide{}.service(t.Context(), config.Service{Name: "My API", URL: "http://api.invalid"}, "")
 	if err == nil || !strings.Contains(err.Error(), "name: not a usable name") {
 		t.Error(err)
 	}

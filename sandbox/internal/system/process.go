@@ -18,21 +18,25 @@ const exitGrace = 2 * time.Second
 // Start runs a program that is, or becomes, a guest. It gets no environment,
 // and a session of its own, so that Ctrl-C in the owner's terminal misses it.
 func Start(program string, args ...string) (*sandbox.Pipe, error) {
-	// Not StdoutPipe, which Wait closes with the guest's last words unread.
+	// Wait would close cmd.StdoutPipe before the guest's last output was read.
 	stdout, guestOut, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	stderr := sandbox.NewCapture(4 << 10)
 	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = []string{}, "/", guestOut, stderr
+	cmd.Env = []string{}
+	cmd.Dir = "/"
+	cmd.Stdout = guestOut
+	cmd.Stderr = stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.WaitDelay = exitGrace
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close(), guestOut.Close())
 	}
-	started, exited := make(chan error), make(chan struct{})
+	started := make(chan error)
+	exited := make(chan struct{})
 	go func() {
 		// bubblewrap dies with the thread that started it, so that thread must last.
 		runtime.LockOSThread()
@@ -44,8 +48,10 @@ func Start(program string, args ...string) (*sandbox.Pipe, error) {
 			_ = cmd.Wait() // a failure shows as a closed pipe, with its cause on stderr
 		}
 	}()
-	if err := errors.Join(<-started, guestOut.Close()); err != nil {
-		return nil, errors.Join(err, stdout.Close())
+	startErr := <-started
+	closeErr := guestOut.Close() // the guest has its own copy
+	if startErr != nil || closeErr != nil {
+		return nil, errors.Join(startErr, closeErr, stdout.Close())
 	}
 	stop := sync.OnceValue(func() error {
 		_ = stdin.Close() // Wait may have closed it

@@ -18,7 +18,8 @@ type Link struct{ Path, Target string }
 // root. It fails if that would show home.
 func Programs(home string) (mounts []sandbox.Mount, links []Link, err error) {
 	paths := []string{
-		"/usr", "/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/os-release", "/etc/protocols", "/etc/services",
+		"/usr", "/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/os-release",
+		"/etc/protocols", "/etc/services",
 		"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates",
 		"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/crypto-policies",
 	}
@@ -38,7 +39,8 @@ func Programs(home string) (mounts []sandbox.Mount, links []Link, err error) {
 			continue // this machine has no such thing
 		}
 		if files.Within(home, resolved) {
-			return nil, nil, fmt.Errorf("the home %s is inside %s, which this sandbox can read; move the home, or use Docker with an image of its own", home, path)
+			return nil, nil, fmt.Errorf("the home %s is inside %s, which this sandbox can read; "+
+				"move the home, or use Docker with an image of its own", home, path)
 		}
 		mounts = append(mounts, sandbox.Mount{Host: resolved, Path: path, ReadOnly: true})
 	}
@@ -48,8 +50,9 @@ func Programs(home string) (mounts []sandbox.Mount, links []Link, err error) {
 // Names writes the files that name the sandbox's user and machine, without
 // which git, ssh and whoami fail, and returns their mounts.
 func Names(spec sandbox.Spec, uid, gid int) ([]sandbox.Mount, error) {
+	agent := fmt.Sprintf("agent:x:%d:%d:agent:%s:/bin/bash\n", uid, gid, sandbox.HomePath)
 	files := []struct{ name, text string }{
-		{"passwd", fmt.Sprintf("agent:x:%d:%d:agent:%s:/bin/bash\nroot:x:0:0:root:/root:/bin/bash\n", uid, gid, sandbox.HomePath)},
+		{"passwd", agent + "root:x:0:0:root:/root:/bin/bash\n"},
 		{"group", fmt.Sprintf("agent:x:%d:\nroot:x:0:\n", gid)},
 		{"hosts", "127.0.0.1 localhost mull\n::1 localhost\n"},
 	}

@@ -8,25 +8,16 @@
 package wire
 
 import (
-	"encoding/binary"
-	"encoding/json"
-	"fmt"
 	"io"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/mull-agent/mull/internal/frame"
 )
 
 // Version changes whenever the protocol does.
 const Version = 2
-
-// Variables in a block's environment.
-const (
-	SocketEnv = "MULL_SOCKET"
-	TokenEnv  = "MULL_TOKEN"
-)
 
 // Limits. A connection beyond its limit waits.
 const (
@@ -112,68 +103,16 @@ func Kernel(r io.Reader, w io.Writer, end func() error) (*yamux.Session, error) 
 // Guest starts the guest's end of a session. end must unblock r and w.
 func Guest(r io.Reader, w io.Writer, end func() error) (*yamux.Session, error) {
 	c := settings()
-	c.StreamCloseTimeout = 0 // a caller that has said all it has may wait long for the answer
+	c.StreamCloseTimeout = 0 // a caller that has finished sending may wait a long time for the answer
 	return yamux.Server(pipe{r, w, end}, c)
 }
 
-// Drop closes something that holds no unsaved data, so that a failure means
-// only that it, or its peer, is gone already.
+// Drop closes something that holds no unsaved data. It ignores the error, which
+// can only mean that the thing, or its peer, is gone already.
 func Drop(c io.Closer) { _ = c.Close() }
 
-// Conn carries frames: a Kind, a big-endian uint32 length, and that many bytes.
-// Sends may be concurrent.
-type Conn struct {
-	rw      io.ReadWriter
-	in      []byte
-	sending sync.Mutex
-	out     []byte
-}
+// Conn carries the frames of one stream.
+type Conn = frame.Conn[Kind]
 
-// NewConn returns a Conn on rw.
-func NewConn(rw io.ReadWriter) *Conn { return &Conn{rw: rw} }
-
-// Send sends one frame of at most MaxFrame bytes.
-func (c *Conn) Send(kind Kind, data []byte) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	c.out = binary.BigEndian.AppendUint32(append(c.out[:0], byte(kind)), uint32(len(data)))
-	c.out = append(c.out, data...)
-	_, err := c.rw.Write(c.out)
-	return err
-}
-
-// SendAll sends data in as many frames as it takes.
-func (c *Conn) SendAll(kind Kind, data []byte) error {
-	for piece := range slices.Chunk(data, MaxFrame) {
-		if err := c.Send(kind, piece); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// SendJSON sends v as one frame.
-func (c *Conn) SendJSON(kind Kind, v any) error {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return err
-	}
-	return c.Send(kind, data)
-}
-
-// Receive returns the next frame, whose data is valid until the next call.
-func (c *Conn) Receive() (Kind, []byte, error) {
-	var header [5]byte
-	if _, err := io.ReadFull(c.rw, header[:]); err != nil {
-		return 0, nil, err
-	}
-	n := binary.BigEndian.Uint32(header[1:])
-	if n > MaxFrame {
-		return 0, nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", n, MaxFrame)
-	}
-	c.in = slices.Grow(c.in[:0], int(n))[:n]
-	if _, err := io.ReadFull(c.rw, c.in); err != nil {
-		return 0, nil, err
-	}
-	return Kind(header[0]), c.in, nil
-}
+// NewConn returns a Conn on a stream.
+func NewConn(stream io.ReadWriter) *Conn { return frame.New[Kind](stream, stream, MaxFrame) }

@@ -11,13 +11,31 @@ func FuzzReceive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		var copied bytes.Buffer
 		in, out := NewConn(bytes.NewBuffer(input)), NewConn(&copied)
+		held := 0
 		for kind, data, err := in.Receive(); err == nil; kind, data, err = in.Receive() {
+			held = max(held, len(data))
 			if err := out.Send(kind, data); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if cap(in.in) > 2*MaxFrame || !bytes.HasPrefix(input, copied.Bytes()) {
-			t.Errorf("held %d bytes, and read %q", cap(in.in), &copied)
+		if held > MaxFrame || !bytes.HasPrefix(input, copied.Bytes()) {
+			t.Errorf("held %d bytes, and read %q", held, &copied)
 		}
 	})
+}
+
+func TestAFrameAllocatesNothing(t *testing.T) {
+	conn := NewConn(new(bytes.Buffer))
+	data := make([]byte, MaxFrame)
+	allocations := testing.AllocsPerRun(100, func() {
+		if err := conn.Send(Output, data); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := conn.Receive(); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("a frame took %v allocations", allocations)
+	}
 }

@@ -87,7 +87,8 @@ func Start(t testing.TB, password string) *Server {
 	name, group := s.account()
 	plain, secure := s.freePorts()
 	s.Plain, s.Secure = plain.String(), secure.String()
-	config := strings.NewReplacer("DIR", dir, "USER", name, "GROUP", group).Replace(fmt.Sprintf(settings, password, plain.Port, secure.Port))
+	placeholders := strings.NewReplacer("DIR", dir, "USER", name, "GROUP", group)
+	config := placeholders.Replace(fmt.Sprintf(settings, password, plain.Port, secure.Port))
 	s.must(os.Chmod(dir, 0o777))
 	s.must(os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o644))
 	s.must(os.WriteFile(filepath.Join(dir, "key.pem"), s.certificate(), 0o644))
@@ -144,7 +145,8 @@ func (s *Server) certificate() []byte {
 	s.must(err)
 	s.Roots = x509.NewCertPool()
 	s.Roots.AddCert(web.Certificate())
-	return append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	return append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 }
 
 // Do calls use with a mail program's connection to the mailbox.

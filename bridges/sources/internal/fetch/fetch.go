@@ -82,7 +82,8 @@ func (d *Document) get(ctx context.Context, address string) sources.Result {
 	client := http.Client{CheckRedirect: checkRedirect}
 	resp, err := client.Do(req)
 	if err != nil {
-		return sources.Failed(sources.Unavailable, "it could not be fetched: %v", errors.Unwrap(err)) // the wrapper names the URL
+		cause := errors.Unwrap(err) // the wrapper names the URL
+		return sources.Failed(sources.Unavailable, "it could not be fetched: %v", cause)
 	}
 	defer resp.Body.Close()
 	switch code := resp.StatusCode; {
@@ -97,7 +98,9 @@ func (d *Document) get(ctx context.Context, address string) sources.Result {
 	_, params, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")) // a wrong header claims nothing
 	d.Charset = params["charset"]
 	if result.State == sources.Complete {
-		d.from, d.etag, d.modified = address, resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")
+		d.from = address
+		d.etag = resp.Header.Get("ETag")
+		d.modified = resp.Header.Get("Last-Modified")
 	}
 	return result
 }

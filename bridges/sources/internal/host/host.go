@@ -36,7 +36,9 @@ func (p Program) Run(ctx context.Context) ([]byte, error) {
 	stdout := &capped{limit: sources.MaxBytes, full: stop}
 	stderr := &capped{limit: maxStderr, full: func() {}}
 	cmd := exec.CommandContext(ctx, p.Args[0], p.Args[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = p.Dir, p.Env, time.Second
+	cmd.Dir = p.Dir
+	cmd.Env = p.Env
+	cmd.WaitDelay = time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(p.Input), stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -44,7 +46,7 @@ func (p Program) Run(ctx context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("the program did not start: %w", err)
 	}
 	err := cmd.Wait()
-	_ = cmd.Cancel() // for the children that it left; mostly there are none, which is the error
+	_ = cmd.Cancel() // ends any children that it left, and fails if there are none, as is usual
 	switch {
 	case stdout.over:
 		return stdout.data, ErrFlood

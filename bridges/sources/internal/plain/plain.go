@@ -63,7 +63,8 @@ func Reader(claimed string, r io.Reader) (io.Reader, error) {
 // FromHTML is the text that a page shows, with its paragraphs and its links' targets.
 func FromHTML(page string) string {
 	var out strings.Builder
-	hidden, link := "", ""
+	hidden := ""
+	link := ""
 	breaks := strings.Fields("p br div tr li ul ol table blockquote pre hr h1 h2 h3 h4 h5 h6")
 	for tokens := html.NewTokenizer(strings.NewReader(page)); tokens.Next() != html.ErrorToken; {
 		t := tokens.Token()
@@ -102,8 +103,9 @@ func FromHTML(page string) string {
 
 // target leaves out the long links that only track a reader.
 func target(t html.Token) string {
+	const longestLink = 200
 	for _, a := range t.Attr {
-		if a.Key == "href" && strings.HasPrefix(a.Val, "http") && len(a.Val) <= 200 {
+		if a.Key == "href" && strings.HasPrefix(a.Val, "http") && len(a.Val) <= longestLink {
 			return a.Val
 		}
 	}
@@ -113,7 +115,8 @@ func target(t html.Token) string {
 // Text is s without its markup, if it seems to have any: "a <b and c" stays as it is.
 func Text(s string) string {
 	lower := strings.ToLower(s)
-	if slices.ContainsFunc([]string{"</", "/>", "<br", "<p>", "<img "}, func(tag string) bool { return strings.Contains(lower, tag) }) {
+	tags := []string{"</", "/>", "<br", "<p>", "<img "}
+	if slices.ContainsFunc(tags, func(tag string) bool { return strings.Contains(lower, tag) }) {
 		return FromHTML(s)
 	}
 	return strings.TrimSpace(html.UnescapeString(s))

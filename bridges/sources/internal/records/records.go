@@ -93,8 +93,10 @@ func Item(record string, zone *time.Location) (sources.Item, error) {
 		return sources.Item{}, errors.New("it is not a whole JSON object")
 	}
 	item := sources.Item{
-		ID: string(raw.ID), Title: string(raw.Title), Text: string(raw.Text), From: string(raw.From), URL: string(raw.URL),
-		Time: parseTime(string(raw.Time), zone), ToMe: raw.ToMe.isTrue(), FromMe: raw.FromMe.isTrue(), Done: raw.Done.isTrue(),
+		ID: string(raw.ID), Title: string(raw.Title), Text: string(raw.Text),
+		From: string(raw.From), URL: string(raw.URL),
+		Time: parseTime(string(raw.Time), zone),
+		ToMe: raw.ToMe.isTrue(), FromMe: raw.FromMe.isTrue(), Done: raw.Done.isTrue(),
 	}
 	if item.ID == "" {
 		return item, errors.New(`it has no "id"`)
@@ -107,16 +109,21 @@ func Item(record string, zone *time.Location) (sources.Item, error) {
 
 // parseTime returns the zero time for what it cannot read: the item matters more than its date.
 func parseTime(s string, zone *time.Location) time.Time {
-	// A smaller number is a year or a date, and not the seconds of one in the 1970s.
-	if n, err := strconv.ParseFloat(s, 64); err == nil && n > 1e8 && n < 1e14 {
-		if n > 1e11 {
-			n /= 1000 // milliseconds
+	const (
+		leastSeconds = 1e8 // a smaller number is a year or a date, rather than a time in the 1970s
+		leastMillis  = 1e11
+		mostMillis   = 1e14
+	)
+	if n, err := strconv.ParseFloat(s, 64); err == nil && n > leastSeconds && n < mostMillis {
+		if n > leastMillis {
+			n /= 1000
 		}
 		return time.Unix(int64(n), 0)
 	}
 	layouts := []string{
 		time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 -0700",
-		"2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly, "20060102", time.RFC1123Z, time.RFC1123,
+		"2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly, "20060102",
+		time.RFC1123Z, time.RFC1123,
 	}
 	for _, layout := range layouts {
 		if t, err := time.ParseInLocation(layout, s, zone); err == nil {

@@ -68,7 +68,8 @@ func (u Unit) Text() string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`)
 	var start, settings string
 	for i, word := range argv {
-		if word = quote.Replace(word); i > 0 {
+		word = quote.Replace(word)
+		if i > 0 {
 			word = strings.ReplaceAll(word, "$", "$$")
 		}
 		start += ` "` + word + `"`
@@ -76,9 +77,11 @@ func (u Unit) Text() string {
 	for _, variable := range u.Environment {
 		settings += `Environment="` + quote.Replace(variable) + "\"\n"
 	}
-	after, target := "", "default.target"
+	after := ""
+	target := "default.target"
 	if u.Manager == SystemdSystem {
-		after, target = "Wants=network-online.target\nAfter=network-online.target docker.service\n", "multi-user.target"
+		after = "Wants=network-online.target\nAfter=network-online.target docker.service\n"
+		target = "multi-user.target"
 		settings += "User=" + u.User + "\n"
 	}
 	return fmt.Sprintf(`[Unit]
@@ -131,6 +134,8 @@ func (u Unit) plist(argv []string) string {
 
 func (u Unit) log() string { return u.Home.Path("daemon.log") }
 
+func (u Unit) launchdTarget() string { return "gui/" + u.UID + "/" + u.Name() }
+
 func (u Unit) systemctl(args ...string) []string {
 	if u.Manager == SystemdUser {
 		args = append([]string{"--user"}, args...)
@@ -146,7 +151,7 @@ func (u Unit) Installed() bool {
 
 // On installs the unit and starts it, or restarts it with this build.
 func (u Unit) On(ctx context.Context) error {
-	reloaded := u.Installed()
+	wasInstalled := u.Installed()
 	err := os.MkdirAll(filepath.Dir(u.Path()), 0o755)
 	if err == nil {
 		err = files.Write(u.Path(), []byte(u.Text()), 0o644)
@@ -157,10 +162,12 @@ func (u Unit) On(ctx context.Context) error {
 		return err
 	}
 	if u.Manager != Launchd {
-		return u.each(ctx, u.systemctl("daemon-reload"), u.systemctl("enable", u.Name()), u.systemctl("restart", u.Name()))
+		return u.each(ctx,
+			u.systemctl("daemon-reload"), u.systemctl("enable", u.Name()), u.systemctl("restart", u.Name()))
 	}
-	if reloaded {
-		_ = u.Run(ctx, "launchctl", "bootout", "gui/"+u.UID+"/"+u.Name()) // it fails if the unit was not loaded, which is as good
+	if wasInstalled {
+		// This fails if the unit was not loaded, which is as good.
+		_ = u.Run(ctx, "launchctl", "bootout", u.launchdTarget())
 	}
 	return u.Run(ctx, "launchctl", "bootstrap", "gui/"+u.UID, u.Path())
 }
@@ -168,27 +175,32 @@ func (u Unit) On(ctx context.Context) error {
 // Off stops the daemon and removes its unit. The file goes even if the manager fails.
 func (u Unit) Off(ctx context.Context) error {
 	if u.Manager == Launchd {
-		return errors.Join(u.Run(ctx, "launchctl", "bootout", "gui/"+u.UID+"/"+u.Name()), os.Remove(u.Path()))
+		return errors.Join(u.Run(ctx, "launchctl", "bootout", u.launchdTarget()), os.Remove(u.Path()))
 	}
-	return errors.Join(u.each(ctx, u.systemctl("disable", "--now", u.Name())), os.Remove(u.Path()), u.each(ctx, u.systemctl("daemon-reload")))
+	disableErr := u.each(ctx, u.systemctl("disable", "--now", u.Name()))
+	removeErr := os.Remove(u.Path())
+	reloadErr := u.each(ctx, u.systemctl("daemon-reload"))
+	return errors.Join(disableErr, removeErr, reloadErr)
 }
 
 // Status has the manager describe the unit. It fails if the daemon is not running.
 func (u Unit) Status(ctx context.Context) error {
 	if u.Manager == Launchd {
-		return u.Run(ctx, "launchctl", "print", "gui/"+u.UID+"/"+u.Name())
+		return u.Run(ctx, "launchctl", "print", u.launchdTarget())
 	}
 	return u.each(ctx, u.systemctl("status", "--no-pager", u.Name()))
 }
 
 // Logs shows the daemon's newest lines, and with follow those to come.
 func (u Unit) Logs(ctx context.Context, follow bool) error {
-	argv := []string{"journalctl", "--no-pager", "-n", "100", "--unit", u.Name()}
+	var argv []string
 	switch u.Manager {
 	case Launchd:
 		argv = []string{"tail", "-n", "100", u.log()}
 	case SystemdUser:
-		argv[4] = "--user-unit"
+		argv = []string{"journalctl", "--no-pager", "-n", "100", "--user-unit", u.Name()}
+	default:
+		argv = []string{"journalctl", "--no-pager", "-n", "100", "--unit", u.Name()}
 	}
 	if follow {
 		argv = append([]string{argv[0], "-f"}, argv[1:]...)

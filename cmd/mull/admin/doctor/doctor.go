@@ -36,7 +36,7 @@ func (s Sink) say(check string, state State, format string, args ...any) {
 	s(Finding{Check: check, State: state, Text: fmt.Sprintf(format, args...)})
 }
 
-// verdict reports err with its remedy, or else that all is well.
+// verdict reports err with its remedy, or with no err the words in well.
 func (s Sink) verdict(check string, err error, remedy, well string) (ok bool) {
 	if err != nil {
 		s(Finding{check, Failed, err.Error(), remedy})

@@ -38,7 +38,7 @@ func TestTheJourneyIsPaidFromTheRealCapAndTakesNoLiveMessage(t *testing.T) {
 		w.SetScript(obliging)
 		w.Open().Send("sam", "a live message")
 		all := findings{}
-		doctor.Journey(t.Context(), w.Kernel, all.add)
+		doctor.Journey(t.Context(), w.App, all.add)
 		all.want(t, "journey", doctor.OK, "2 calls")
 		if open, _ := w.Inbox.Open(); len(open) != 1 || w.Budget.Today().Spent == 0 || strings.Contains(w.Requests(event.Mind)[0].Text, "live message") {
 			t.Errorf("open: %v; today: %+v", open, w.Budget.Today())
@@ -56,7 +56,7 @@ func TestTheJourneyNamesWhereItBroke(t *testing.T) {
 		apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 			w.SetScript(func(modeltest.Request) modeltest.Reply { return reply })
 			all := findings{}
-			doctor.Journey(t.Context(), w.Open().Kernel, all.add)
+			doctor.Journey(t.Context(), w.Open().App, all.add)
 			all.want(t, "journey", doctor.Failed, words)
 		})
 	}
@@ -66,21 +66,21 @@ func TestMessagesThatWaitWhileNothingMovesFailHealthAndTellTheOwnerOnce(t *testi
 	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
 		w.SetScript(func(modeltest.Request) modeltest.Reply { return modeltest.Reply{Status: 503} })
 		w.Start().Send("sam", "a confidence")
-		if w.Pass(9 * time.Minute); w.Healthy() != nil {
-			t.Errorf("too soon: %v", w.Healthy())
+		if w.Pass(9 * time.Minute); w.App.Health.Healthy() != nil {
+			t.Errorf("too soon: %v", w.App.Health.Healthy())
 		}
 		w.Pass(time.Hour)
 		all, told := findings{}, 0
 		for _, e := range w.Events(event.Notice) {
 			told += strings.Count(e.Text, "Nothing is moving")
 		}
-		doctor.Live(t.Context(), w.Kernel, all.add)
-		if all.want(t, "mind", doctor.Failed, "failing"); w.Healthy() == nil || told != 1 {
-			t.Errorf("health: %v; the owner was told %d times", w.Healthy(), told)
+		doctor.Live(t.Context(), w.App, all.add)
+		if all.want(t, "mind", doctor.Failed, "failing"); w.App.Health.Healthy() == nil || told != 1 {
+			t.Errorf("health: %v; the owner was told %d times", w.App.Health.Healthy(), told)
 		}
 		w.SetScript(modeltest.Echo)
-		if w.Pass(time.Minute); w.Healthy() != nil {
-			t.Errorf("after the outage: %v", w.Healthy())
+		if w.Pass(time.Minute); w.App.Health.Healthy() != nil {
+			t.Errorf("after the outage: %v", w.App.Health.Healthy())
 		}
 	})
 }

@@ -8,9 +8,9 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/mull-agent/mull/cmd/mull/admin/verify"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/home"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -28,37 +28,41 @@ func Files(ctx context.Context, h home.Home, getenv func(string) string, fix boo
 		_, err = config.LoadSecrets(string(h), getenv)
 	}
 	opens = found.verdict("config", err, "correct that line", "config.toml and secrets.env load")
-	modes(h, fix, found)
-	disk(h, found)
+	checkModes(h, fix, found)
+	checkDisk(h, found)
 
 	found.say("stream", Working, "reading every event")
-	report, err := kernel.Verify(ctx, h, false)
+	report, err := verify.Home(ctx, h, false)
 	remedy := "check that you can read the home, and that this is the newest mull that has used it"
 	const repair = "stop mull, and run `mull verify --repair`"
 	if err == nil && len(report.Damage) > 0 {
-		err, remedy = errors.New(report.Damage[0].Place()), repair
+		err = errors.New(report.Damage[0].Place())
+		remedy = repair
 	}
 	for _, private := range report.Private {
 		if len(private.Damage) > 0 {
-			found(Finding{"private stream", Failed, "private/" + private.Person + "/" + private.Damage[0].Place(), repair})
+			place := "private/" + private.Person + "/" + private.Damage[0].Place()
+			found(Finding{"private stream", Failed, place, repair})
 		}
 	}
-	return found.verdict("stream", err, remedy, "whole, with "+text.Count(int(report.Events), "event")) && opens
+	whole := found.verdict("stream", err, remedy, "whole, with "+text.Count(int(report.Events), "event"))
+	return opens && whole
 }
 
-func modes(h home.Home, fix bool, found Sink) {
-	closed := true
+func checkModes(h home.Home, fix bool, found Sink) {
+	allPrivate := true
 	for _, name := range []string{"", "config.toml", "secrets.env"} {
 		info, err := os.Stat(h.Path(name))
 		if errors.Is(err, fs.ErrNotExist) || (err == nil && info.Mode().Perm()&0o077 == 0) {
 			continue
 		}
-		closed = false
+		allPrivate = false
 		switch {
 		case err != nil:
 			found.verdict("modes", err, "check who owns the home", "")
 		case !fix:
-			found(Finding{"modes", Warning, fmt.Sprintf("other users may read %s (mode %o)", h.Path(name), info.Mode().Perm()), "run `mull doctor --fix`"})
+			words := fmt.Sprintf("other users may read %s (mode %o)", h.Path(name), info.Mode().Perm())
+			found(Finding{"modes", Warning, words, "run `mull doctor --fix`"})
 		default:
 			if err := os.Chmod(h.Path(name), info.Mode().Perm()&^0o077); err != nil {
 				found.verdict("modes", err, "check who owns the home", "")
@@ -67,12 +71,12 @@ func modes(h home.Home, fix bool, found Sink) {
 			}
 		}
 	}
-	if closed {
+	if allPrivate {
 		found.say("modes", OK, "the home, its config and its keys are yours alone")
 	}
 }
 
-func disk(h home.Home, found Sink) {
+func checkDisk(h home.Home, found Sink) {
 	const remedy = "free some space; `mull status` shows what the home uses"
 	var stat syscall.Statfs_t
 	if err := syscall.Statfs(string(h), &stat); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/sandbox/gate/services"
@@ -19,40 +20,45 @@ import (
 const callTime = 30 * time.Second
 
 // Live checks an open home: its mind, and what it is connected to.
-func Live(ctx context.Context, k *kernel.Kernel, found Sink) {
-	s, err := k.Status()
+func Live(ctx context.Context, h *app.Home, found Sink) {
+	s, err := h.Status()
 	if err != nil {
 		found.verdict("status", err, "run `mull verify`", "")
 		return
 	}
-	mind(k, s, found)
+	checkMind(h, s, found)
 	for _, warning := range s.Warnings {
 		found.say("status", Warning, "%s", warning)
 	}
-	checkBridges(ctx, k, s, found)
-	checkWeb(ctx, k, found)
-	checkServices(ctx, k, found)
-	checkSources(ctx, k, found)
+	checkBridges(ctx, h, s, found)
+	checkWeb(ctx, h, found)
+	checkServices(ctx, h, found)
+	checkSources(ctx, h, found)
 }
 
-func mind(k *kernel.Kernel, s kernel.Status, found Sink) {
+func checkMind(h *app.Home, s app.Status, found Sink) {
 	last := "has never taken a turn"
-	if turn := k.LastTurn(); turn.Seq != 0 {
-		last = fmt.Sprintf("last took a turn %s ago (event %d)", k.Clock.Now().Sub(turn.Time).Round(time.Second), turn.Seq)
+	if turn := h.Health.LastTurn(); turn.Seq != 0 {
+		ago := h.Clock.Now().Sub(turn.Time).Round(time.Second)
+		last = fmt.Sprintf("last took a turn %s ago (event %d)", ago, turn.Seq)
 	}
 	switch {
 	case !s.Running:
-		found(Finding{"mind", Warning, "mull is not running; it " + last, "start it with `mull run`, or for good with `mull autostart on`"})
+		found(Finding{
+			"mind", Warning, "mull is not running; it " + last,
+			"start it with `mull run`, or for good with `mull autostart on`",
+		})
 	case s.Paused:
 		found(Finding{"mind", Warning, "it is paused, and " + last, "run `mull resume`"})
 	case s.Doing == loop.Retrying:
 		found(Finding{"mind", Failed, "its turns are failing; it " + last, "`mull log --type error -n 5` says why"})
 	default:
-		found.verdict("mind", k.Healthy(), "`mull log -n 20` shows what it last did", fmt.Sprintf("it is %s, and %s", k.Describe(s.Activity), last))
+		found.verdict("mind", h.Health.Healthy(), "`mull log -n 20` shows what it last did",
+			fmt.Sprintf("it is %s, and %s", s.Describe(h.Zone()), last))
 	}
 }
 
-func checkBridges(ctx context.Context, k *kernel.Kernel, s kernel.Status, found Sink) {
+func checkBridges(ctx context.Context, h *app.Home, s app.Status, found Sink) {
 	const remedy = "set it up again with `mull connect`, or see its table in config.toml"
 	if s.Running {
 		for _, b := range s.Bridges {
@@ -64,12 +70,16 @@ func checkBridges(ctx context.Context, k *kernel.Kernel, s kernel.Status, found 
 		}
 		return
 	}
-	for _, link := range k.Hub.Links() {
-		checker, ok := link.Bridge.(bridges.Checker)
+	for _, link := range h.Links.All() {
 		if link.Name == web.Name {
-			continue
-		} else if !ok {
-			found(Finding{"bridge " + link.Name, Warning, "not checked, since starting it could take a message", "run doctor while mull runs"})
+			continue // checkWeb speaks of it
+		}
+		checker, ok := link.Bridge.(bridges.Checker)
+		if !ok {
+			found(Finding{
+				"bridge " + link.Name, Warning, "not checked, since starting it could take a message",
+				"run doctor while mull runs",
+			})
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, callTime)
@@ -78,33 +88,36 @@ func checkBridges(ctx context.Context, k *kernel.Kernel, s kernel.Status, found 
 	}
 }
 
-func checkServices(ctx context.Context, k *kernel.Kernel, found Sink) {
-	for _, service := range k.Config().Services {
+func checkServices(ctx context.Context, h *app.Home, found Sink) {
+	for _, service := range h.Config().Services {
 		ctx, cancel := context.WithTimeout(ctx, callTime)
-		status, _, err := services.Try(ctx, service, k.Secret(service.KeyEnv), "/")
+		status, _, err := services.Try(ctx, service, h.Secret(service.KeyEnv), "/")
 		cancel()
 		if err == nil && (status == http.StatusUnauthorized || status >= http.StatusInternalServerError) {
 			err = errors.New("it answers " + http.StatusText(status))
 		}
-		found.verdict("service "+service.Name, err, "check its url, and its key in secrets.env", fmt.Sprintf("it answers a read of / with %d", status))
+		found.verdict("service "+service.Name, err, "check its url, and its key in secrets.env",
+			fmt.Sprintf("it answers a read of / with %d", status))
 	}
 }
 
 // checkSources asks the daemon how its pulls go. Without one it makes a pull that stores nothing.
-func checkSources(ctx context.Context, k *kernel.Kernel, found Sink) {
-	for _, health := range k.SourceHealth(kernel.TheOwner()) {
+func checkSources(ctx context.Context, h *app.Home, found Sink) {
+	for _, health := range h.Directory.List(kernel.TheOwner()) {
 		var err error
-		if !k.Running() && health.Kind != "webhook" {
+		if !h.Running() && health.Kind != "webhook" {
 			found.say("source "+health.Name, Working, "trying a pull")
 			var trial sources.Trial
-			trial, err = k.TestSource(ctx, health.Name)
-			health.Pull, health.Problem, health.Fresh = trial.Pull, trial.Problem, true
+			trial, err = h.Directory.Test(ctx, health.Name)
+			health.Pull, health.Problem = trial.Pull, trial.Problem
+			health.Fresh = true
 		}
 		if err == nil && health.Problem != "" {
 			err = fmt.Errorf("its last pull was %s: %s", health.Pull, health.Problem)
 		} else if err == nil && !health.Fresh {
 			err = errors.New("it is stale")
 		}
-		found.verdict("source "+health.Name, err, "see what `mull source test "+health.Name+"` finds", fmt.Sprintf("its last pull was %s", health.Pull))
+		found.verdict("source "+health.Name, err, "see what `mull source test "+health.Name+"` finds",
+			fmt.Sprintf("its last pull was %s", health.Pull))
 	}
 }

@@ -16,22 +16,26 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 )
 
+// A report has the newest reportedErrors that it may show, of the newest searchedErrors.
+const searchedErrors, reportedErrors = 200, 20
+
 // RecentErrors returns the kernel's newest errors. Those addressed to the mind
 // are left out, since they quote what it wrote.
 func RecentErrors(ctx context.Context, k *kernel.Kernel) (lines []string, err error) {
-	events, err := k.Index.Find(ctx, index.Query{Types: []string{event.Error}, Limit: 200})
+	events, err := k.Index.Find(ctx, index.Query{Types: []string{event.Error}, Limit: searchedErrors})
 	for _, e := range events {
 		if (e.To == "" || e.To == event.Owner) && !e.Wake {
 			lines = append(lines, e.Time.Format(time.RFC3339)+" "+text.Line(e.Text, 300))
 		}
 	}
-	return lines[max(len(lines)-20, 0):], err
+	return lines[max(len(lines)-reportedErrors, 0):], err
 }
 
 // Report is the text of a bug report. cfg is nil if it does not load.
 func Report(cfg *config.Config, findings []Finding, recent []string) string {
 	v := kernel.Version()
-	lines := []string{"# mull doctor", "", fmt.Sprintf("mull %s, %s, %s, stream format %d", v.Version, v.Go, v.Platform, v.Format), "", "## Findings", ""}
+	build := fmt.Sprintf("mull %s, %s, %s, stream format %d", v.Version, v.Go, v.Platform, v.Format)
+	lines := []string{"# mull doctor", "", build, "", "## Findings", ""}
 	for _, f := range findings {
 		lines = append(lines, fmt.Sprintf("- %s, %s: %s", f.State, f.Check, f.Text))
 	}
@@ -49,11 +53,16 @@ func Report(cfg *config.Config, findings []Finding, recent []string) string {
 // redact lists a config's values. Text is shown only for keys that are known to
 // say nothing of the owner, so that a key added later is hidden until it is named here.
 func redact(key string, v reflect.Value) (lines []string) {
-	shown := []string{"timezone", "model.roles", "model.provider", "model.name", "model.effort", "sandbox.kind", "sandbox.image", "sandbox.network"}
+	shown := []string{
+		"timezone", "model.roles", "model.provider", "model.name", "model.effort", "sandbox.kind", "sandbox.image",
+		"sandbox.network",
+	}
 	line := func(value any) []string { return []string{fmt.Sprintf("    %s = %v", key, value)} }
 	if words, ok := v.Interface().(fmt.Stringer); ok && v.Kind() == reflect.Struct {
 		return line(words)
 	}
+	isNumberOrFlag := v.CanInt() || v.CanFloat() || v.Kind() == reflect.Bool
+	isAccountID := strings.HasSuffix(key, ".owner")
 	switch {
 	case v.IsZero():
 	case v.Kind() == reflect.Pointer:
@@ -72,7 +81,7 @@ func redact(key string, v reflect.Value) (lines []string) {
 		if address, err := url.Parse(v.String()); err == nil {
 			return line(address.Scheme + "://" + address.Host)
 		}
-	case slices.Contains(shown, key), !strings.HasSuffix(key, ".owner") && (v.CanInt() || v.CanFloat() || v.Kind() == reflect.Bool):
+	case slices.Contains(shown, key), isNumberOrFlag && !isAccountID:
 		return line(v.Interface())
 	default:
 		return line("(set)")

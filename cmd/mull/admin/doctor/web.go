@@ -11,44 +11,52 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 )
 
-func checkWeb(ctx context.Context, k *kernel.Kernel, found Sink) {
+func checkWeb(ctx context.Context, h *app.Home, found Sink) {
 	switch {
-	case k.Config().Web == nil:
-	case !k.Running():
+	case h.Config().Web == nil:
+	case !h.Running():
 		found(Finding{"web", Warning, "not checked, since only the daemon serves it", "run doctor while mull runs"})
 	default:
 		ctx, cancel := context.WithTimeout(ctx, callTime)
 		defer cancel()
-		found.verdict("web", visit(ctx, k), "check [web] in config.toml, and that nothing else answers at that address", "a browser can pair, and gets the app with its content")
+		found.verdict("web", visit(ctx, h), "check [web] in config.toml, and that nothing else answers at that address",
+			"a browser can pair, and gets the app with its content")
 	}
 }
 
 // visit pairs as a browser would, reads pages, and revokes itself.
-func visit(ctx context.Context, k *kernel.Kernel) (err error) {
-	base, err := k.WebURL(ctx)
+func visit(ctx context.Context, h *app.Home) (err error) {
+	base, err := h.Web.URL(ctx)
 	if err != nil {
 		return err
 	}
-	code, unoffered := k.Devices.Offer(event.Owner)
-	jar, noJar := cookiejar.New(nil)
+	code, err := h.Web.Devices.Offer(event.Owner)
+	if err != nil {
+		return err
+	}
+	jar, err := cookiejar.New(nil)
+	if err != nil {
+		return err
+	}
 	address, err := url.Parse(base)
-	if err = errors.Join(err, unoffered, noJar); err != nil {
+	if err != nil {
 		return err
 	}
 	client := &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
 	defer func() {
 		for _, cookie := range jar.Cookies(address) {
-			if device, ok := k.Devices.Identify(web.Browser, cookie.Value); ok {
-				err = errors.Join(err, k.Devices.Revoke(device.ID))
+			if device, ok := h.Web.Devices.Identify(web.Browser, cookie.Value); ok {
+				err = errors.Join(err, h.Web.Devices.Revoke(device.ID))
 			}
 		}
 	}()
 	for _, page := range []struct{ method, path, form, want string }{
-		{http.MethodPost, "/pair", "code=" + url.QueryEscape(code), fmt.Sprintf("$%.2f", k.Budget.Today().Cap)}, // which leads to Today
+		// Pairing leads to Today, which shows the cap.
+		{http.MethodPost, "/pair", "code=" + url.QueryEscape(code), fmt.Sprintf("$%.2f", h.Budget.Today().Cap)},
 		{http.MethodGet, "/chat", "", "<textarea"},
 		{http.MethodGet, "/static/app.css", "", "body"},
 	} {

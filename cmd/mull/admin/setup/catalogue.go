@@ -38,7 +38,8 @@ type number struct {
 }
 
 func (n *number) UnmarshalJSON(data []byte) error {
-	if value, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64); err == nil && value >= 0 && value < 1e9 {
+	value, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64)
+	if err == nil && value >= 0 && value < 1e9 {
 		*n = number{value, true}
 	}
 	return nil
@@ -131,9 +132,10 @@ func listModels(ctx context.Context, m config.Model, key string) (map[string]fac
 		if model.PresetOf(m).Name == "gemini" {
 			l.ID = strings.TrimPrefix(l.ID, "models/")
 		}
+		window := cmp.Or(l.ContextLength.value, l.MaxInputTokens.value, l.MaxModelLen.value, l.Meta.Window.value)
 		models[l.ID] = facts{
 			price:  priceOf(1e6, l.Pricing.Prompt, l.Pricing.Read, l.Pricing.Write, l.Pricing.Completion),
-			window: int(cmp.Or(l.ContextLength.value, l.MaxInputTokens.value, l.MaxModelLen.value, l.Meta.Window.value)),
+			window: int(window),
 			output: int(cmp.Or(l.Top.Output.value, l.MaxTokens.value)),
 		}
 	}
@@ -154,7 +156,8 @@ func fromModelsDev(ctx context.Context, address, provider, name string) (facts, 
 	if err := fetch(ctx, transport.Endpoint{HTTP: http.DefaultClient}, address, &table); err != nil {
 		return facts{}, err
 	}
-	m := table[cmp.Or(map[string]string{"gemini": "google", "glm": "zai"}[provider], provider)].Models[name]
+	theirNames := map[string]string{"gemini": "google", "glm": "zai"}
+	m := table[cmp.Or(theirNames[provider], provider)].Models[name]
 	return facts{
 		price:  priceOf(1, m.Cost.Input, m.Cost.Read, m.Cost.Write, m.Cost.Output),
 		window: int(cmp.Or(m.Limit.Input.value, m.Limit.Context.value)),

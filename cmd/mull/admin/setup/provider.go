@@ -21,7 +21,7 @@ const (
 	otherKeyEnv = "MULL_MODEL_KEY"
 )
 
-func (w *wizard) askProvider(ctx context.Context) (err error) {
+func (w *interview) askProvider(ctx context.Context) (err error) {
 	var names, found []string
 	for _, p := range model.Presets() {
 		names = append(names, p.Name)
@@ -48,19 +48,19 @@ func (w *wizard) askProvider(ctx context.Context) (err error) {
 		provider = found[0]
 	}
 	if provider != otherServer && !slices.Contains(names, provider) {
-		return &UsageError{"--provider", "give one of " + strings.Join(names, ", ")}
+		return wrongFlag("--provider", "give one of "+strings.Join(names, ", "))
 	}
 	w.model = config.Model{Provider: provider, Roles: []string{"mind"}}
 	preset := model.PresetOf(w.model)
 	if provider == otherServer {
 		w.model.Provider = "openai"
 	}
-	if provider == "demo" || w.opts.BaseURL == "" && preset.KeyEnv != "" {
+	if provider == "demo" || (w.opts.BaseURL == "" && preset.KeyEnv != "") {
 		return nil
 	}
 	return w.answer(ctx, "--base-url", w.opts.BaseURL, "The server's address", preset.BaseURL, func(s string) error {
 		u, err := url.Parse(s)
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" {
+		if err != nil || !isPlainAddress(u) {
 			return errors.New("give an address such as http://localhost:8000/v1, with no password or query in it")
 		}
 		if u.Path == "" && preset.Local {
@@ -71,11 +71,15 @@ func (w *wizard) askProvider(ctx context.Context) (err error) {
 	})
 }
 
+func isPlainAddress(u *url.URL) bool {
+	return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") && u.User == nil && u.RawQuery == ""
+}
+
 // askKey finds the key in the environment or secrets.env, or asks for it.
-func (w *wizard) askKey(ctx context.Context) error {
+func (w *interview) askKey(ctx context.Context) error {
 	if w.opts.KeyEnv != "" {
 		if err := valid("", "key_env = "+quote(w.opts.KeyEnv)); err != nil {
-			return &UsageError{"--key-env", err.Error()}
+			return wrongFlag("--key-env", err.Error())
 		}
 	}
 	w.model.KeyEnv = w.opts.KeyEnv
@@ -91,7 +95,7 @@ func (w *wizard) askKey(ctx context.Context) error {
 	}
 	switch {
 	case !w.opts.Interactive && w.key == "" && !w.opts.SkipTest:
-		return &UsageError{name, "not set; export the key, or name another variable with --key-env"}
+		return wrongFlag(name, "not set; export the key, or name another variable with --key-env")
 	case !w.opts.Interactive:
 		return nil
 	case w.key != "":
@@ -104,7 +108,7 @@ func (w *wizard) askKey(ctx context.Context) error {
 	return w.typeKey(ctx)
 }
 
-func (w *wizard) typeKey(ctx context.Context) error {
+func (w *interview) typeKey(ctx context.Context) error {
 	question := "API key"
 	optional := model.Resolve(config.Model{Provider: w.model.Provider, BaseURL: w.model.BaseURL}).KeyEnv == ""
 	if optional {
@@ -134,15 +138,18 @@ func (w *wizard) typeKey(ctx context.Context) error {
 	}
 }
 
-func (w *wizard) askModel(ctx context.Context) (err error) {
+func (w *interview) askModel(ctx context.Context) (err error) {
 	if w.model.Provider == "demo" {
-		w.model.Name, w.model.ContextTokens, w.model.MaxOutputTokens = "demo", 128000, defaultOutput
+		w.model.Name = "demo"
+		w.model.ContextTokens = 128000
+		w.model.MaxOutputTokens = defaultOutput
 		return nil
 	}
 	if err := w.list(ctx); err != nil {
 		return err
 	}
-	names, only := slices.Sorted(maps.Keys(w.listed)), ""
+	names := slices.Sorted(maps.Keys(w.listed))
+	var only string
 	if len(names) == 1 {
 		only = names[0]
 	}
@@ -172,10 +179,11 @@ func (w *wizard) askModel(ctx context.Context) (err error) {
 }
 
 // list fetches the provider's models. Some servers have no list, so a failure is only reported.
-func (w *wizard) list(ctx context.Context) error {
+func (w *interview) list(ctx context.Context) error {
 	for {
 		var err error
-		if w.listed, err = listModels(ctx, w.model, w.key); err == nil || ctx.Err() != nil {
+		w.listed, err = listModels(ctx, w.model, w.key)
+		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
 		w.Say("Could not list the provider's models: %s", reason(err))

@@ -31,7 +31,7 @@ daily_usd = %s # a hard cap over every call
 `
 
 // render is the answers as config.toml.
-func (w *wizard) render() string {
+func (w *interview) render() string {
 	m := w.model
 	lines := []string{"provider = " + quote(m.Provider)}
 	if m.BaseURL != "" {
@@ -41,7 +41,8 @@ func (w *wizard) render() string {
 	if m.KeyEnv != "" {
 		lines = append(lines, "key_env = "+quote(m.KeyEnv)+" # read from the environment, then secrets.env")
 	}
-	lines = append(lines, fmt.Sprint("context_tokens = ", m.ContextTokens), fmt.Sprint("max_output_tokens = ", m.MaxOutputTokens))
+	lines = append(lines, fmt.Sprint("context_tokens = ", m.ContextTokens),
+		fmt.Sprint("max_output_tokens = ", m.MaxOutputTokens))
 	switch {
 	case m.Price != nil:
 		fields := "input = " + decimal(m.Price.Input)
@@ -51,7 +52,8 @@ func (w *wizard) render() string {
 		if m.Price.CacheWrite != nil {
 			fields += ", cache_write = " + decimal(*m.Price.CacheWrite)
 		}
-		lines = append(lines, fmt.Sprintf("price = { %s, output = %s } # USD per million tokens", fields, decimal(m.Price.Output)))
+		fields += ", output = " + decimal(m.Price.Output)
+		lines = append(lines, "price = { "+fields+" } # USD per million tokens")
 	case !model.PresetOf(m).Local:
 		lines = append(lines, "# Until the price is set, in USD per million tokens, mull counts a high one.",
 			"# price = { input = 3.0, cached = 0.3, output = 15.0 }")

@@ -1,8 +1,7 @@
 // Package setup is mull init: a few questions, one test call, and a home that runs.
 //
 // Nothing is written until every answer is in. A config is replaced only on
-// request, and a key is never printed or put in config.toml. Its Prompt also
-// asks the questions of mull connect.
+// request, and a key is never printed or put in config.toml.
 package setup
 
 import (
@@ -17,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 )
@@ -50,14 +51,12 @@ type Options struct {
 	modelsDevURL string
 }
 
-// UsageError is a flag that is wrong or missing.
-type UsageError struct{ Flag, Problem string }
+// wrongFlag is the error for a flag that is wrong or missing, which exits 2.
+func wrongFlag(flag, problem string) error { return cli.Usagef("%s: %s", flag, problem) }
 
-func (e *UsageError) Error() string { return e.Flag + ": " + e.Problem }
-
-// wizard holds the answers so far. A flag is cleared when its answer is to be asked again.
-type wizard struct {
-	Prompt
+// interview holds the answers so far. A flag is cleared when its answer is to be asked again.
+type interview struct {
+	wizard.Prompt
 	opts    Options
 	secrets config.Secrets
 
@@ -82,7 +81,7 @@ func Init(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	w := &wizard{Prompt: Prompt{opts.In, opts.Out}, opts: opts, secrets: secrets}
+	w := &interview{Prompt: wizard.Prompt{In: opts.In, Out: opts.Out}, opts: opts, secrets: secrets}
 	if opts.Interactive {
 		w.Say("Setting up an agent in %s. Enter takes the answer in brackets.\n", opts.Home)
 	}
@@ -96,7 +95,10 @@ type step func(context.Context) error
 
 func run(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
-		if err := cmp.Or(step(ctx), ctx.Err()); err != nil {
+		if err := step(ctx); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
@@ -104,13 +106,15 @@ func run(ctx context.Context, steps ...step) error {
 }
 
 // answer gives accept the flag's value if there is one, or else the person's answer, or else fallback.
-func (w *wizard) answer(ctx context.Context, flag, given, question, fallback string, accept func(string) error) error {
+func (w *interview) answer(
+	ctx context.Context, flag, given, question, fallback string, accept func(string) error,
+) error {
 	if given == "" && w.opts.Interactive {
 		_, err := w.Ask(ctx, question, fallback, accept)
 		return err
 	}
 	if err := accept(cmp.Or(given, fallback)); err != nil {
-		return &UsageError{flag, err.Error()}
+		return wrongFlag(flag, err.Error())
 	}
 	return nil
 }
@@ -124,7 +128,7 @@ func valid(top, inModel string) error {
 	return err
 }
 
-func (w *wizard) askIdentity(ctx context.Context) error {
+func (w *interview) askIdentity(ctx context.Context) error {
 	err := w.answer(ctx, "--name", w.opts.Name, "The agent's name", "mull", func(s string) error {
 		w.name = s
 		return valid("name = "+quote(s), "")
@@ -138,8 +142,9 @@ func (w *wizard) askIdentity(ctx context.Context) error {
 	})
 }
 
-func (w *wizard) askBudget(ctx context.Context) error {
-	return w.answer(ctx, "--daily-usd", w.opts.DailyUSD, "Daily budget in USD, a hard cap", "10", func(s string) (err error) {
+func (w *interview) askBudget(ctx context.Context) error {
+	const question = "Daily budget in USD, a hard cap"
+	return w.answer(ctx, "--daily-usd", w.opts.DailyUSD, question, "10", func(s string) (err error) {
 		w.dailyUSD, err = dollars(s)
 		return err
 	})
@@ -153,7 +158,7 @@ func dollars(s string) (float64, error) {
 	return usd, nil
 }
 
-func (w *wizard) save() error {
+func (w *interview) save() error {
 	// config.toml comes last, since it is what makes the home count as set up.
 	if w.keepKey {
 		if err := config.SetSecret(w.opts.Home, w.model.KeyEnv, w.key); err != nil {

@@ -1,8 +1,6 @@
 package setup
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/openai"
@@ -139,7 +138,7 @@ func TestFindsTheProviderByItsKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, interactive := range []bool{false, true} {
-		w := &wizard{Prompt: Prompt{strings.NewReader("\n\n"), io.Discard}, opts: Options{Interactive: interactive}, secrets: secrets}
+		w := &interview{Prompt: wizard.Prompt{In: strings.NewReader("\n\n"), Out: io.Discard}, opts: Options{Interactive: interactive}, secrets: secrets}
 		if err := run(t.Context(), w.askProvider, w.askKey); err != nil || w.model.Provider != "xai" || w.key != goodKey || w.keepKey != interactive {
 			t.Errorf("interactive %v: %+v, %v", interactive, w.model, err)
 		}
@@ -184,17 +183,5 @@ func TestForceAndSkipTest(t *testing.T) {
 	opts.Force = true
 	if c, _ := finish(t, opts); c.Name != "ada" {
 		t.Errorf("name is %q", c.Name)
-	}
-}
-
-func TestCancelEndsAQuestion(t *testing.T) {
-	in, typing := io.Pipe()
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := (Prompt{in, io.Discard}).Ask(ctx, "Name", "", nil); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
-	}
-	if err := typing.Close(); err != nil {
-		t.Error(err)
 	}
 }

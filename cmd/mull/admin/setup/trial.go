@@ -14,7 +14,7 @@ import (
 // testTimeout allows a local server to load its model.
 const testTimeout = 3 * time.Minute
 
-// The ways on from a failed test call.
+// What a person can do after a failed test call.
 const (
 	tryAgain       = "try again"
 	changeKey      = "change the key"
@@ -25,7 +25,7 @@ const (
 )
 
 // test makes the test call, and lets the person mend whatever made it fail.
-func (w *wizard) test(ctx context.Context) error {
+func (w *interview) test(ctx context.Context) error {
 	for !w.opts.SkipTest {
 		failed := w.call(ctx)
 		if failed == nil || ctx.Err() != nil {
@@ -41,7 +41,8 @@ func (w *wizard) test(ctx context.Context) error {
 		} else if ok && failure.Kind == model.Rejected {
 			likely = changeModel
 		}
-		next, err := w.Choose(ctx, "What now", []string{tryAgain, changeKey, changeModel, changeProvider, saveAnyway, giveUp}, likely, false)
+		options := []string{tryAgain, changeKey, changeModel, changeProvider, saveAnyway, giveUp}
+		next, err := w.Choose(ctx, "What now", options, likely, false)
 		switch next {
 		case changeKey:
 			err = w.typeKey(ctx)
@@ -63,12 +64,13 @@ func (w *wizard) test(ctx context.Context) error {
 	return nil
 }
 
-func (w *wizard) call(ctx context.Context) error {
+func (w *interview) call(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, testTimeout)
 	defer cancel()
 	w.Say("\nMaking one test call to %s…", w.model.Name)
 	var spent tally
-	router := model.NewRouter([]config.Model{w.model}, func(string) string { return w.key }, w.opts.Dial, clock.System{})
+	key := func(string) string { return w.key }
+	router := model.NewRouter([]config.Model{w.model}, key, w.opts.Dial, clock.System{})
 	_, err := router.Complete(ctx, "mind", model.Request{
 		Thinker:  "init",
 		Messages: []model.Message{{Role: model.User, Parts: []model.Part{{Text: "Reply with the word OK."}}}},

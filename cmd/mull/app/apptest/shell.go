@@ -18,7 +18,6 @@ import (
 
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/clock"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/sandbox"
 )
 
@@ -33,8 +32,8 @@ type Shell struct {
 	lose context.CancelFunc
 }
 
-// NewShell is a kernel.Options.Sandbox.
-func NewShell(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
+// NewShell is a sandbox.Maker.
+func NewShell(spec sandbox.Spec, host sandbox.Host) sandbox.Sandbox {
 	s := &Shell{spec: spec, host: host}
 	s.life, s.lose = context.WithCancel(context.Background())
 	return s
@@ -42,7 +41,7 @@ func NewShell(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
 
 var errTimeout = errors.New("timed out")
 
-// Run implements kernel.Sandbox.
+// Run implements sandbox.Sandbox.
 func (s *Shell) Run(ctx context.Context, c sandbox.Command) (sandbox.Result, error) {
 	s.mu.Lock()
 	life := s.life
@@ -143,26 +142,26 @@ func (s *Shell) Stop() error {
 	return nil
 }
 
-// Info implements kernel.Sandbox.
+// Info implements sandbox.Sandbox.
 func (s *Shell) Info() sandbox.Info {
 	return sandbox.Info{Kind: "simulated", Running: true, Isolated: true, Mind: s.spec.Mind, Desk: s.spec.Desk}
 }
 
-// Ready implements kernel.Sandbox.
+// Ready implements sandbox.Sandbox.
 func (s *Shell) Ready(context.Context) error { return nil }
 
-// Close implements kernel.Sandbox.
+// Close implements sandbox.Sandbox.
 func (s *Shell) Close() error { return s.Stop() }
 
-// Reset implements kernel.Sandbox.
+// Reset implements sandbox.Sandbox.
 func (s *Shell) Reset(context.Context) error { return s.Stop() }
 
-// Install implements kernel.Sandbox.
+// Install implements sandbox.Sandbox.
 func (s *Shell) Install(context.Context, []string, io.Writer) error {
 	return fmt.Errorf("a simulated sandbox has no packages: %w", errors.ErrUnsupported)
 }
 
-// Shell implements kernel.Sandbox.
+// Shell implements sandbox.Sandbox.
 func (s *Shell) Shell(context.Context, io.Reader, io.Writer, sandbox.ShellOptions) (int, error) {
 	return 0, fmt.Errorf("a simulated sandbox has no terminal: %w", errors.ErrUnsupported)
 }

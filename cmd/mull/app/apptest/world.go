@@ -15,12 +15,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/cmd/mull/commands"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/modeltest"
@@ -36,10 +38,14 @@ const (
 const keptRequests = 2000
 
 // World is one home. Change Options and Env before Open or Start.
+//
+// It is the kernel and no more, so that a test depends only on what every feature
+// can count on. Prefer Owner and Agent, which run commands, to reaching into App.
 type World struct {
 	*kernel.Kernel
+	App     *app.Home
 	T       testing.TB
-	Options kernel.Options
+	Options app.Options
 	Env     map[string]string
 	// Watch has the daemon watch its files, which it cannot do under synctest.
 	// Without it, call SyncMind or ReloadSettings after changing one.
@@ -73,16 +79,12 @@ func New(t testing.TB, tables string) *World {
 	}
 	dir := t.TempDir()
 	w.Must(config.Create(dir, "name = \"ada\"\ntimezone = \"UTC\"\n"+tables))
-	w.Options = kernel.Options{
-		Home: home.Home(dir), Getenv: func(name string) string { return w.Env[name] }, Sandbox: NewShell,
-		Dial:      func(config.Model, string) model.Client { return modeltest.Client(w.answer) },
-		AgentCall: func(ctx context.Context, k *kernel.Kernel, conn net.Conn) { cli.Serve(ctx, k, conn, false) },
-		Log: func(line string) {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.logged = append(w.logged, line)
-		},
-	}
+	w.Options = commands.With(app.Options{
+		Opening: cli.Opening{Home: home.Home(dir), Print: w.log},
+		Getenv:  func(name string) string { return w.Env[name] },
+		Dial:    func(config.Model, string) model.Client { return modeltest.Client(w.answer) },
+		Sandbox: NewShell,
+	})
 	t.Cleanup(w.Stop)
 	return w
 }
@@ -100,9 +102,10 @@ func (w *World) Open() *World {
 	w.T.Helper()
 	w.Stop()
 	w.Options.Unwatched = !w.Watch
-	k, err := kernel.Open(context.Background(), w.Options)
+	h, err := app.Open(context.Background(), w.Options)
 	w.Must(err)
-	w.Kernel, w.stop = k, func() { w.Must(k.Close()) }
+	w.App, w.Kernel = h, h.Kernel
+	w.stop = func() { w.Must(h.Close()) }
 	return w
 }
 
@@ -111,7 +114,7 @@ func (w *World) Open() *World {
 func (w *World) Start() *World {
 	w.T.Helper()
 	w.Open()
-	w.Must(w.Check())
+	w.Must(w.App.Check())
 	ctx, cancel := context.WithCancel(context.Background())
 	wait, closeKernel := w.Kernel.Start(ctx), w.stop
 	w.stop = func() {
@@ -179,6 +182,28 @@ func (w *World) Requests(thinker string) []modeltest.Request {
 	return slices.DeleteFunc(slices.Clone(w.requests), func(r modeltest.Request) bool { return r.Thinker != thinker })
 }
 
+func (w *World) log(line string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.logged = append(w.logged, line)
+}
+
+// PrivateOf returns a person's private home, which they must have.
+func (w *World) PrivateOf(person string) *app.Home {
+	w.T.Helper()
+	theirs, ok := w.App.Private.Of(person)
+	if !ok {
+		w.T.Fatalf("%s has no private home", person)
+	}
+	return theirs
+}
+
+// SyncMind puts into force whatever has changed under mind/.
+func (w *World) SyncMind(ctx context.Context) error { return w.App.Reloader.Sync(ctx, nil) }
+
+// ReloadSettings puts an edited config.toml or secrets.env into force.
+func (w *World) ReloadSettings(ctx context.Context) error { return w.App.ReloadSettings(ctx) }
+
 // Logged returns the problems that the kernel has logged.
 func (w *World) Logged() []string {
 	w.mu.Lock()
@@ -189,7 +214,7 @@ func (w *World) Logged() []string {
 // Send sends a message from the terminal, and returns its seq.
 func (w *World) Send(from, text string) int64 {
 	w.T.Helper()
-	seq, err := w.Inbox.Receive(context.Background(), bridges.FromTerminal(from, text))
+	seq, err := w.Inbox.Receive(context.Background(), inbox.FromTerminal(from, text))
 	w.Must(err)
 	return seq
 }
@@ -234,7 +259,7 @@ func (w *World) Call(owner bool, r call.Request, stdin string) Result {
 	w.T.Helper()
 	var stdout, stderr bytes.Buffer
 	near, far := net.Pipe()
-	go cli.Serve(context.Background(), w.Kernel, far, owner)
+	go cli.Serve(context.Background(), w.App, far, owner)
 	exit, err := call.Forward(context.Background(), near, call.Local(r, strings.NewReader(stdin), &stdout, &stderr))
 	w.Must(err)
 	return Result{stdout.String(), stderr.String(), exit}

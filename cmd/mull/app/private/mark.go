@@ -8,7 +8,7 @@ import (
 )
 
 // Mark starts everything that is sent from a private conversation.
-const Mark = "🔒"
+const Mark = bridges.PrivateMark
 
 // Carrier marks what a private outbox sends, and points its buttons back at the private stream.
 type Carrier struct{ bridges.Carrier }
@@ -20,6 +20,7 @@ func (c Carrier) Split(conversation, markdown string) []string {
 
 // Send implements bridges.Carrier.
 func (c Carrier) Send(ctx context.Context, conversation string, out bridges.Outgoing) error {
+	out.Private = true
 	out.Buttons = Buttons(out.Buttons)
 	return c.Carrier.Send(ctx, conversation, out)
 }
@@ -27,7 +28,7 @@ func (c Carrier) Send(ctx context.Context, conversation string, out bridges.Outg
 // Buttons points a decision's buttons at the private stream.
 func Buttons(shared []bridges.Button) (buttons []bridges.Button) {
 	for _, b := range shared {
-		buttons = append(buttons, bridges.Button{Label: b.Label, Command: "/private " + strings.TrimPrefix(b.Command, "/")})
+		buttons = append(buttons, bridges.Button{Label: b.Label, Command: "/" + CommandPrefix + strings.TrimPrefix(b.Command, "/")})
 	}
 	return buttons
 }

@@ -1,15 +1,18 @@
 // Package private decides which direct messages belong to a person's private
-// conversation, and carries the one thing that may leave it: a text that the
-// person has seen and confirmed.
+// conversation, and keeps those conversations running, each as a home of its own.
+// It also carries the one thing that may leave one: a text that the person has
+// seen and confirmed.
 //
 // The shared stream holds only who is in private, never anything that they wrote there.
 package private
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -23,6 +26,16 @@ const Welcome = "This conversation is now private, until you write `/private off
 
 // Farewell is what they are told when they leave.
 const Farewell = "You are talking to the shared mind again, so the team can see what you say. It knows nothing of what you said in private."
+
+// Rules follow the mind's own rules in a private conversation. mind is where its blocks see the shared mind.
+func Rules(person, mind string) string {
+	return fmt.Sprintf("\n\n# This stream is private\n\n"+
+		"Whatever the rules above say, here you talk with %[1]s alone, in confidence. This stream, this desk and the "+
+		"memories that you add here are hidden from the team and from your shared mind, though not from whoever runs this machine. "+
+		"You can read %[2]s and recall shared memories, but change neither, and you can speak only to %[1]s. "+
+		"They can pass a text on with `/share TEXT`. You have no projects here, and rest until they write.",
+		person, mind)
+}
 
 type switchData struct {
 	// On is nil in an event that only opens a private stream.
@@ -86,7 +99,7 @@ func apply(people *map[string]Mode, e event.Event) {
 			mode.First = e.Seq
 		}
 		(*people)[e.From] = mode
-	case bridges.Account:
+	case inbox.Account:
 		// Someone whom the owner renames or links has not asked to leave private.
 		a := event.Unpack[bridges.AccountData](e.Data)
 		if old, ok := (*people)[a.Retires]; ok && a.Role == bridges.Member {
@@ -113,8 +126,9 @@ func (m *Modes) People() (handles []string) {
 }
 
 // Switch turns the sender's private mode on or off. With on nil it only notes that they have a private stream.
-func (m *Modes) Switch(from bridges.Incoming, on *bool) error {
-	events := []event.Event{{Type: Switched, From: from.From, Conversation: from.Conversation, Data: event.Pack(switchData{on, from.Written.UTC()})}}
+func (m *Modes) Switch(from inbox.Incoming, on *bool) error {
+	data := event.Pack(switchData{On: on, At: from.Written.UTC()})
+	events := []event.Event{{Type: Switched, From: from.From, Conversation: from.Conversation, Data: data}}
 	if m.Of(from.From).First == 0 && (on == nil || *on) {
 		words := from.From + " has a private conversation with you, which you cannot see from here. Mention it to nobody else."
 		events = append(events, event.Event{Type: event.Observation, Origin: Switched, Text: words})

@@ -1,48 +1,123 @@
 package private
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
-	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/bridges/sources/brief"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
-// Way is what a direct message's own text says of where it goes.
-type Way int
+// CommandPrefix goes before a chat command that settles a private decision. Ids are
+// not unique across streams, so a bare /approve is always for the shared one.
+const CommandPrefix = "private "
 
-// The ways.
-const (
-	// ByMode leaves it to the sender's Mode.
-	ByMode Way = iota
-	// Shared is for the shared stream, whatever the mode.
-	Shared
-	// Enter turns private mode on, and is answered in the shared stream.
-	Enter
-	// EnterWith turns it on, and is the first thing to be said there.
-	EnterWith
-	// Answer settles a private decision, whatever the mode.
-	Answer
-)
-
-// Route returns a direct message's way, and the text that is to be stored of it.
-func Route(text string) (Way, string) {
-	name, rest := bridges.SplitCommand(text)
-	switch {
-	case isAnswer(text): // ids are not unique across streams, so a bare answer is always for the shared one
-		return Shared, text
-	case name != "private":
-		return ByMode, text
-	case rest == "" || strings.EqualFold(rest, "on"):
-		return Enter, text
-	case strings.EqualFold(rest, "off"):
-		return Shared, text
-	case isAnswer("/" + rest):
-		return Answer, "/" + rest
+// Route returns the private home that a message is for, or false if it is for the
+// shared one. It may rewrite the message.
+func (r *Router[H]) Route(ctx context.Context, m *inbox.Incoming) (h H, isPrivate bool, err error) {
+	if !m.Direct {
+		return h, false, nil
 	}
-	return EnterWith, rest
+	seq, isPrivate, err := r.Stored(ctx, m.From, m.Key)
+	if err != nil {
+		return h, false, err
+	}
+	// A repeat or an edit goes where the original went, whatever the mode is by now.
+	if isNew := seq == 0; isNew {
+		if isPrivate, err = r.decide(ctx, m); err != nil {
+			return h, false, err
+		}
+		if isPrivate {
+			m.Welcome = Welcome
+		}
+	}
+	if !isPrivate {
+		return h, false, nil
+	}
+	h, err = r.Open(ctx, *m)
+	return h, true, err
+}
+
+// decide reports whether a new direct message is private. It turns private mode on if the message asks for that.
+func (r *Router[H]) decide(ctx context.Context, m *inbox.Incoming) (isPrivate bool, err error) {
+	var wish way
+	wish, m.Text = wayOf(m.Text)
+	switch wish {
+	case toShared:
+		return false, nil
+	case enter:
+		// A command that is stored never runs again, so a kill just after that must find the mode already on.
+		err := r.Enter(ctx, *m)
+		if errors.Is(err, inbox.ErrRefused) {
+			return false, nil // the command's reply explains the refusal
+		}
+		return false, err
+	case enterWithText:
+		return true, r.Enter(ctx, *m)
+	case privateAnswer:
+		return true, nil
+	}
+	if name, _ := inbox.SplitCommand(m.Text); name == brief.ChatCommand && r.hasSource(m.From) {
+		return true, nil
+	}
+	return r.modes.Of(m.From).Covers(m.Written, r.k.Config().Private.Default), nil
+}
+
+// Stored returns the seq of a person's message that was stored under a key, or 0, and which stream has it.
+func (r *Router[H]) Stored(ctx context.Context, person, key string) (seq int64, isPrivate bool, err error) {
+	if key != "" && r.HasHome(person) {
+		h, err := r.Open(ctx, inbox.Incoming{From: person})
+		if err == nil {
+			seq, err = h.Core().Inbox.Stored(ctx, key)
+		}
+		if err != nil && !errors.Is(err, inbox.ErrRefused) {
+			return 0, false, err
+		}
+		if seq != 0 {
+			return seq, true, nil
+		}
+	}
+	seq, err = r.k.Inbox.Stored(ctx, key)
+	return seq, false, err
+}
+
+// way is what a direct message's own text says of where it goes.
+type way int
+
+const (
+	// byMode leaves it to the sender's Mode.
+	byMode way = iota
+	// toShared is for the shared stream, whatever the mode.
+	toShared
+	// enter turns private mode on, and is answered in the shared stream.
+	enter
+	// enterWithText turns it on, and is the first thing to be said there.
+	enterWithText
+	// privateAnswer settles a private decision, whatever the mode.
+	privateAnswer
+)
+
+// wayOf returns a direct message's way, and the text that is to be stored of it.
+func wayOf(text string) (way, string) {
+	name, rest := inbox.SplitCommand(text)
+	switch {
+	case isAnswer(text):
+		return toShared, text
+	case name != "private":
+		return byMode, text
+	case rest == "" || strings.EqualFold(rest, "on"):
+		return enter, text
+	case strings.EqualFold(rest, "off"):
+		return toShared, text
+	case isAnswer("/" + rest):
+		return privateAnswer, "/" + rest
+	}
+	return enterWithText, rest
 }
 
 func isAnswer(text string) bool {
-	name, _ := bridges.SplitCommand(text)
+	name, _ := inbox.SplitCommand(text)
 	return slices.Contains([]string{"approve", "deny", "answer"}, name)
 }

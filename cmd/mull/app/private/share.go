@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
 )
 
@@ -24,19 +24,33 @@ const (
 	maxShared = 8000
 )
 
-// Sharer is /share, in one private stream.
+// Sharer is /share, in one private home.
 type Sharer struct {
-	stream    *stream.Stream
-	index     *index.Index
-	decisions *decision.Pending
-	shared    *bridges.Inbox
-	waiting   *stream.Fold[[]int64]
+	k      *kernel.Kernel
+	shared *inbox.Inbox
+	// waiting holds the texts that are confirmed, and not yet passed on.
+	waiting *stream.Fold[[]int64]
 }
 
-// NewSharer adds its fold to a private stream.
-func NewSharer(s *stream.Stream, ix *index.Index, decisions *decision.Pending, shared *bridges.Inbox) *Sharer {
-	decisions.Handle(confirmed, decided)
-	return &Sharer{stream: s, index: ix, decisions: decisions, shared: shared, waiting: stream.NewFold(s, "shares", applyShare)}
+// NewSharer adds its fold to a private home.
+func NewSharer(k *kernel.Kernel, shared *inbox.Inbox) *Sharer {
+	k.Decisions.Handle(confirmed, decided)
+	return &Sharer{k: k, shared: shared, waiting: stream.NewFold(k.Stream, "shares", applyShare)}
+}
+
+// Part adds /share, and the answer to /private for someone who is in private already.
+func (sh *Sharer) Part() kernel.Part {
+	already := func(context.Context, inbox.Incoming, string) (string, error) {
+		return "This conversation is private. `/private off` ends that.", nil
+	}
+	return kernel.Part{
+		Name: "share",
+		Run:  []func(context.Context){sh.k.After(sh.passAll, confirmed)},
+		Chat: []inbox.Command{
+			command(already),
+			{Name: "share", Help: "pass a text, or my last reply, on to the shared mind", Run: sh.ask},
+		},
+	}
 }
 
 // applyShare keeps a confirmed text until its notice says that it was shared.
@@ -57,12 +71,15 @@ func decided(o decision.Outcome) ([]event.Event, error) {
 	return []event.Event{{Type: confirmed, From: o.To, Conversation: conversation, Text: strings.TrimPrefix(o.Text, question)}}, nil
 }
 
-// Ask shows a text, or with none the agent's last reply, and asks for a confirmation.
-func (sh *Sharer) Ask(ctx context.Context, from bridges.Incoming, words string) (string, error) {
+// ask shows a text, or with none the agent's last reply, and asks for a confirmation.
+func (sh *Sharer) ask(ctx context.Context, from inbox.Incoming, words string) (string, error) {
 	if words == "" {
-		says, err := sh.index.Find(ctx, index.Query{Types: []string{event.Say}, Limit: 1})
-		if err != nil || len(says) == 0 {
-			return "", errors.Join(err, errors.New("add the text to pass on"))
+		says, err := sh.k.Index.Find(ctx, index.Query{Types: []string{event.Say}, Limit: 1})
+		if err != nil {
+			return "", err
+		}
+		if len(says) == 0 {
+			return "", errors.New("add the text to pass on")
 		}
 		words = says[0].Text
 	}
@@ -70,34 +87,32 @@ func (sh *Sharer) Ask(ctx context.Context, from bridges.Incoming, words string) 
 		return "", fmt.Errorf("that is over %d bytes; share a shorter text", maxShared)
 	}
 	// The subject says where to pass the text on, and the seq makes each one a decision of its own.
-	subject := fmt.Sprintf("%s %d", from.Conversation, sh.stream.Last())
-	_, err := sh.decisions.Ask(decision.Decision{Kind: confirmed, Subject: subject, To: from.From, Text: question + words})
+	subject := fmt.Sprintf("%s %d", from.Conversation, sh.k.Stream.Last())
+	_, err := sh.k.Decisions.Ask(decision.Decision{Kind: confirmed, Subject: subject, To: from.From, Text: question + words})
 	return "Nothing is shared until you confirm.", err
 }
 
-// Run passes confirmed texts on, each once, until ctx ends.
-func (sh *Sharer) Run(ctx context.Context) {
-	sh.stream.OnEvents(ctx, func(ctx context.Context) (never time.Time, _ error) {
-		for _, seq := range stream.View(sh.waiting, func(waiting *[]int64) []int64 { return slices.Clone(*waiting) }) {
-			if err := sh.pass(ctx, seq); err != nil {
-				return never, err
-			}
+// passAll passes each confirmed text on, once.
+func (sh *Sharer) passAll(ctx context.Context) error {
+	for _, seq := range stream.View(sh.waiting, func(waiting *[]int64) []int64 { return slices.Clone(*waiting) }) {
+		if err := sh.pass(ctx, seq); err != nil {
+			return err
 		}
-		return never, nil
-	}, confirmed)
+	}
+	return nil
 }
 
 func (sh *Sharer) pass(ctx context.Context, seq int64) error {
-	e, err := sh.stream.Get(seq)
+	e, err := sh.k.Stream.Get(seq)
 	if err != nil {
 		return err
 	}
-	_, err = sh.shared.Receive(ctx, bridges.Incoming{
+	_, err = sh.shared.Receive(ctx, inbox.Incoming{
 		From: e.From, Conversation: e.Conversation, Direct: true, Key: "share:" + e.Chain,
 		Text: "[Shared from a private conversation]\n" + e.Text,
 	})
 	if err != nil {
 		return err
 	}
-	return sh.stream.Record(event.Event{Type: event.Notice, To: e.From, Conversation: e.Conversation, Re: []int64{seq}, Text: "Shared."})
+	return sh.k.Stream.Record(e.Answer(event.Notice, event.Upkeep, "Shared."))
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/need"
 	"github.com/mull-agent/mull/sandbox"
@@ -29,7 +28,7 @@ const confidence = "marmalade7731"
 func TestMain(m *testing.M) {
 	sandboxtest.Guest()
 	if os.Getenv(sandbox.SocketEnv) != "" && !strings.HasPrefix(os.Args[len(os.Args)-1], "-test.") {
-		os.Exit(cli.Main(context.Background(), os.Args[1:], kernel.Options{Getenv: os.Getenv}))
+		os.Exit(cli.Main(context.Background(), os.Args[1:], cli.Program{Getenv: os.Getenv}))
 	}
 	os.Exit(m.Run())
 }
@@ -41,7 +40,7 @@ func start(t *testing.T, tables string) world {
 	sandboxtest.Need(t, "docker")
 	w := world{apptest.New(t, "[loop]\nbackoff_base = '100h'\n[sandbox]\nkind = 'docker'\nimage = 'host'\nnetwork = 'none'\n"+tables)}
 	w.Env["API_KEY"] = "k3y-0123456789"
-	w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) kernel.Sandbox {
+	w.Options.Sandbox = func(spec sandbox.Spec, host sandbox.Host) sandbox.Sandbox {
 		return sandbox.New(spec, host, sandboxtest.Backends())
 	}
 	w.Start().Owner("send", "--from", "kim", "/private")
@@ -59,9 +58,9 @@ func (w world) obey(person, script string) string {
 		}
 		return reply
 	})
-	k := w.PrivateOf(person)
-	if k == nil {
-		k = w.Kernel
+	k := w.Kernel
+	if theirs, ok := w.App.Private.Of(person); ok {
+		k = theirs.Kernel
 	}
 	ctx, stop := context.WithTimeout(w.T.Context(), 50*time.Second)
 	defer stop()
@@ -124,7 +123,7 @@ func TestAPrivateConversationReadsFromAServiceButCannotWrite(t *testing.T) {
 	defer api.Close()
 	w := start(t, fmt.Sprintf("[[service]]\nname = 'api'\nurl = %q\nkey_env = 'API_KEY'\n", api.URL))
 	w.want(w.obey("kim", "curl -si http://api.mull/notes; curl -s -d "+confidence+" http://api.mull/notes"), "202", "but not write to them")
-	if held := w.Drafts.Count() + w.PrivateOf("kim").Drafts.Count() + w.Decisions.Count(); held != 0 || writes.Load() != 0 {
+	if held := w.App.Gate.Drafts.Count() + w.PrivateOf("kim").Decisions.Count() + w.Decisions.Count(); held != 0 || writes.Load() != 0 {
 		t.Errorf("%d drafts, and %d writes", held, writes.Load())
 	}
 }

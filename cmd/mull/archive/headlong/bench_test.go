@@ -9,8 +9,8 @@ import (
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/cmd/mull/archive"
+	"github.com/mull-agent/mull/cmd/mull/archive/importer"
 	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/kernel"
 )
 
 // longLife writes an identity of 100,000 steps and 1,000 memories.
@@ -40,7 +40,7 @@ func BenchmarkMoving(b *testing.B) {
 		return func(b *testing.B) {
 			w.Stop()
 			for b.Loop() {
-				if _, err := move(w, kernel.Import{Path: path, Replace: true}); err != nil {
+				if _, err := move(w, importer.Import{Path: path, Replace: true}); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -51,7 +51,7 @@ func BenchmarkMoving(b *testing.B) {
 	b.Run("export", func(b *testing.B) {
 		for b.Loop() {
 			err := archive.Create(file, func(to io.Writer) error {
-				_, err := w.Export(b.Context(), to, kernel.ExportOptions{})
+				_, err := w.App.Exporter.Export(b.Context(), to, archive.ExportOptions{})
 				return err
 			})
 			if err != nil {

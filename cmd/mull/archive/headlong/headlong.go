@@ -49,8 +49,10 @@ func Find(dir, name string) (Identity, error) {
 		Identities []struct{ Dir, Name string }
 	}
 	// The manifest is optional, so one that cannot be read is none.
-	if data, err := files.Folder(dir).Read("manifest.json", maxFile); err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Format > 1 {
-		return Identity{}, fmt.Errorf("it has Headlong's format %d, and this build reads 1; upgrade mull", manifest.Format)
+	data, err := files.Folder(dir).Read("manifest.json", maxFile)
+	if err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Format > 1 {
+		return Identity{}, fmt.Errorf("it has Headlong's format %d, and this build reads 1; upgrade mull",
+			manifest.Format)
 	}
 	var found []Identity
 	var names []string
@@ -69,9 +71,11 @@ func Find(dir, name string) (Identity, error) {
 	}
 	switch {
 	case len(names) == 0:
-		return Identity{}, errors.New("it is neither a mull archive nor a Headlong identity, which has an info.txt; those are usually in ~/.headlong/app/.identities")
+		return Identity{}, errors.New("it is neither a mull archive nor a Headlong identity, which has an info.txt; " +
+			"those are usually in ~/.headlong/app/.identities")
 	case len(found) != 1:
-		return Identity{}, fmt.Errorf("it holds the identities %s; pick one with --identity", text.Line(strings.Join(names, ", "), 300))
+		return Identity{}, fmt.Errorf("it holds the identities %s; pick one with --identity",
+			text.Line(strings.Join(names, ", "), 300))
 	}
 	return found[0], nil
 }
@@ -97,7 +101,7 @@ func settings(dir files.Folder, name string) map[string]string {
 	return pairs(text.Decode(data), "=")
 }
 
-// pairs reads by line, since Headlong escapes nothing.
+// pairs reads one key and its value from each line. That is enough, since Headlong escapes nothing.
 func pairs(lines, separator string) map[string]string {
 	values := map[string]string{}
 	for line := range strings.Lines(lines) {
@@ -122,6 +126,7 @@ type Options struct {
 	Progress func(steps int)
 }
 
+// importer is one import in progress.
 type importer struct {
 	Options
 	Identity
@@ -132,7 +137,8 @@ type importer struct {
 
 // Import brings an identity in. It returns about how many tokens of its history have no summary.
 func Import(ctx context.Context, id Identity, opts Options) (unsummarised int, err error) {
-	im := &importer{Options: opts, Identity: id, owner: strings.Trim(settings(id.dir, "chat/.chatrc")["default_send_from"], `"'`)}
+	im := &importer{Options: opts, Identity: id}
+	im.owner = strings.Trim(settings(id.dir, "chat/.chatrc")["default_send_from"], `"'`)
 	im.Secrets = append(keysIn(settings(id.dir, ".env")), opts.Secrets...)
 	slices.SortFunc(im.Secrets, func(a, b string) int { return len(b) - len(a) })
 	err = id.dir.Do(func(root *os.Root) error {
@@ -156,7 +162,7 @@ func Import(ctx context.Context, id Identity, opts Options) (unsummarised int, e
 	return unsummarised, err
 }
 
-// list returns a folder's entries. It counts one that is there and cannot be read.
+// list returns a folder's entries. A folder that is there and cannot be read goes in the report.
 func (im *importer) list(what, dir string) []fs.DirEntry {
 	entries, err := files.EntriesIn(im.files, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/cmd/mull/archive"
+	"github.com/mull-agent/mull/cmd/mull/archive/importer"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/loop/jobs"
 )
 
@@ -69,7 +69,7 @@ not JSON
 	return dir
 }
 
-func move(w *apptest.World, im kernel.Import) (*archive.Report, error) {
+func move(w *apptest.World, im importer.Import) (*archive.Report, error) {
 	im.MaxBytes, im.Tell = 1e9, func(string) {}
 	return im.Run(w.T.Context(), w.Options)
 }
@@ -78,15 +78,15 @@ func TestAnIdentityComesInWhole(t *testing.T) {
 	w := apptest.New(t, apptest.PricedModel)
 	dir := identity(w)
 	w.Must(os.Symlink("/usr/bin/python3", dir+"/ada/workdir/python"))
-	report, err := move(w, kernel.Import{Path: dir + "/ada"})
+	report, err := move(w, importer.Import{Path: dir + "/ada"})
 	w.Must(err)
 	w.Open()
 	messages, outputs := w.Events(event.Message), w.Events(event.Output)
-	job, err := w.Loop.History().List(t.Context(), 10)
+	job, err := w.App.Jobs.List(t.Context(), 10)
 	w.Must(err)
-	top, err := w.Life.Open(0)
+	top, err := w.App.Life.Open(0)
 	w.Must(err)
-	older, err := w.Life.Open(top[0].ID)
+	older, err := w.App.Life.Open(top[0].ID)
 	w.Must(err)
 	first, err := w.Stream.Get(older[1].First)
 	w.Must(err)
@@ -122,7 +122,7 @@ func TestNothingOldIsAnsweredOrPaidForUnasked(t *testing.T) {
 	for _, summarise := range []bool{false, true} {
 		apptest.Run(t, "[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n", func(t *testing.T, w *apptest.World) {
 			w.Pass(27 * 365 * 24 * time.Hour)
-			_, err := move(w, kernel.Import{Path: identity(w), Summarise: summarise})
+			_, err := move(w, importer.Import{Path: identity(w), Summarise: summarise})
 			w.Must(err)
 			w.Start().Pass(10 * time.Minute)
 			if paid := len(w.Requests("recap")) > 0; paid != summarise || len(w.Requests("distill")) > 0 {
@@ -132,14 +132,14 @@ func TestNothingOldIsAnsweredOrPaidForUnasked(t *testing.T) {
 				t.Errorf("says %v, outputs %v, problems %v", says, outputs, w.Logged())
 			}
 			next := int64(1)
-			for _, span := range w.Life.Spans() {
+			for _, span := range w.App.Life.Spans() {
 				if span.First != next || span.ID == 0 {
-					t.Errorf("the life has a gap at %d: %+v", next, w.Life.Spans())
+					t.Errorf("the life has a gap at %d: %+v", next, w.App.Life.Spans())
 				}
 				next = span.Last + 1
 			}
-			if next != w.Life.Place().Left+1 {
-				t.Errorf("the life ends at %d, but %+v", next, w.Life.Place())
+			if next != w.App.Life.Place().Left+1 {
+				t.Errorf("the life ends at %d, but %+v", next, w.App.Life.Place())
 			}
 		})
 	}
@@ -157,7 +157,7 @@ func TestAnArchiveOfSeveralNeedsAName(t *testing.T) {
 	} {
 		w.Must(dir.Write("manifest.json", strings.NewReader(c.manifest), 0o644))
 		w.Must(exec.CommandContext(t.Context(), "tar", "-C", string(dir), "-czf", path, ".").Run())
-		if _, err := move(w, kernel.Import{Path: path, Identity: c.name}); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := move(w, importer.Import{Path: path, Identity: c.name}); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}

@@ -12,7 +12,8 @@ func keysIn(env map[string]string) (keys []string) {
 	const shortest = 8
 	for name, value := range env {
 		named := func(word string) bool { return strings.Contains(strings.ToUpper(name), word) }
-		if value = strings.Trim(value, `"'`); len(value) >= shortest && slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS"}, named) {
+		value = strings.Trim(value, `"'`)
+		if len(value) >= shortest && slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS"}, named) {
 			keys = append(keys, value)
 		}
 	}
@@ -40,8 +41,9 @@ func (im *importer) scrub(words string) string {
 		var clean strings.Builder
 		done := 0
 		for _, at := range shape.FindAllStringIndex(words, -1) {
-			// "task-force-for-the-new-building" is no key.
-			if before := words[max(at[0]-1, 0):at[0]]; before < "a" || before > "z" {
+			// A match inside a word, as in "task-force-for-the-new-building", is no key.
+			insideWord := at[0] > 0 && 'a' <= words[at[0]-1] && words[at[0]-1] <= 'z'
+			if !insideWord {
 				clean.WriteString(words[done:at[0]] + mask)
 				done = at[1]
 			}

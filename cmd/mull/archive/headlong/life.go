@@ -10,12 +10,12 @@ import (
 	"github.com/mull-agent/mull/memory/life"
 )
 
-// fewSpans is as many as any prompt shows before recap pays to merge them.
+// fewSpans is the most spans that fit every prompt, so that recap need not pay to merge them.
 const fewSpans = 4
 
 // chapters is the life so far while it is built.
 type chapters struct {
-	*past
+	past *past
 	// shown are the spans that no other covers, oldest first. They leave no gap.
 	shown []life.Entry
 	// reached is the row up to which they go, and unsummarised the tokens in the gaps between rollups.
@@ -24,13 +24,16 @@ type chapters struct {
 
 // summarise covers the whole past and has it leave the prompt. It returns the tokens that no rollup covers.
 func (p *past) summarise(all []rollup) (unsummarised int, err error) {
-	// A row for the settling makes the last span a gap, whose chapter closes all of the past.
-	now := p.Stream.Clock().Now().UTC()
+	// The settling event gets a row of its own. The last span is then always a gap,
+	// whose chapter closes all of the past.
+	now := p.im.Stream.Clock().Now().UTC()
 	if n := len(p.rows); n > 0 {
 		now = p.rows[n-1].time
 	}
 	settled := p.add(bridges.Settle())
-	p.rows = append(p.rows, row{seq: settled, time: now, tokens: p.tokens}, row{seq: settled + 1, time: now, tokens: p.tokens})
+	p.rows = append(p.rows,
+		row{seq: settled, time: now, tokens: p.tokens},
+		row{seq: settled + 1, time: now, tokens: p.tokens})
 	p.rows[0].seq, p.rows[0].tokens = 1, 0
 	c := &chapters{past: p}
 	for _, r := range all {
@@ -40,23 +43,29 @@ func (p *past) summarise(all []rollup) (unsummarised int, err error) {
 		}
 	}
 	c.gap(len(p.rows) - 1)
-	if extra := len(c.shown) - fewSpans; extra > 0 && !p.Summarise {
+	if extra := len(c.shown) - fewSpans; extra > 0 && !p.im.Summarise {
 		c.gather(c.shown[:extra+1])
 	}
 	p.add(distill.PassOver(life.Span{First: 1, Last: settled}, "an import"))
 	p.add(event.Event{Type: life.Leave, Data: event.Pack(life.Span{First: 1, Last: settled})})
 	p.add(event.Event{Type: event.Observation, Origin: "import", Text: fmt.Sprintf(
-		"You have moved from Headlong to mull, with your memories, skills, desk and past (events 1-%d). Its messages are dealt with. "+
-			"Commands that your old notes name may be gone; `mull help` lists yours.", settled)})
+		"You have moved from Headlong to mull, with your memories, skills, desk and past (events 1-%d). "+
+			"Its messages are dealt with. Commands that your old notes name may be gone; `mull help` lists yours.",
+		settled)})
 	return c.unsummarised, p.flush()
 }
 
 func (c *chapters) span(start, end int) life.Span {
-	return life.Span{First: c.rows[start].seq, Last: c.rows[end].seq - 1, Since: c.rows[start].time, Until: c.rows[end-1].time}
+	return life.Span{
+		First: c.past.rows[start].seq, Last: c.past.rows[end].seq - 1, Since: c.past.rows[start].time,
+		Until: c.past.rows[end-1].time,
+	}
 }
 
 func (c *chapters) write(entry life.Entry) life.Entry {
-	entry.ID = c.add(event.Event{Type: life.Summary, Actor: origin, Re: entry.Parts, Data: event.Pack(entry.Span), Text: entry.Text})
+	entry.ID = c.past.add(event.Event{
+		Type: life.Summary, Actor: origin, Re: entry.Parts, Data: event.Pack(entry.Span), Text: entry.Text,
+	})
 	return entry
 }
 
@@ -67,7 +76,7 @@ func (c *chapters) rollup(r rollup) {
 		within--
 	}
 	if entry.Last < entry.First || (within > 0 && c.shown[within-1].Last >= entry.First) {
-		c.Report.Leave("summaries", r.name, "it overlaps another, or covers no text")
+		c.past.im.Report.Leave("summaries", r.name, "it overlaps another, or covers no text")
 		return
 	}
 	if r.Start > c.reached {
@@ -79,21 +88,23 @@ func (c *chapters) rollup(r rollup) {
 			entry.Parts = append(entry.Parts, part.ID)
 		}
 	}
-	c.shown, c.reached = append(c.shown[:within], c.write(entry)), r.End
-	c.Report.Add("summaries", 1)
+	c.shown = append(c.shown[:within], c.write(entry))
+	c.reached = r.End
+	c.past.im.Report.Add("summaries", 1)
 }
 
 // gap closes a chapter over the rows up to end, and says plainly that it has no summary, unless recap is to write one.
 func (c *chapters) gap(end int) {
 	entry := life.Entry{Span: c.span(c.reached, end)}
-	c.unsummarised += c.rows[end].tokens - c.rows[c.reached].tokens
+	c.unsummarised += c.past.rows[end].tokens - c.past.rows[c.reached].tokens
 	c.reached = end
 	if entry.Last < entry.First {
 		return
 	}
-	c.add(event.Event{Type: life.Chapter, Data: event.Pack(entry.Span)})
-	if !c.Summarise {
-		entry.Text = fmt.Sprintf("Part of my life under Headlong, which has no summary. `mull log --range %d-%d` shows it, and `mull mem recall` searches it.", entry.First, entry.Last)
+	c.past.add(event.Event{Type: life.Chapter, Data: event.Pack(entry.Span)})
+	if !c.past.im.Summarise {
+		entry.Text = fmt.Sprintf("Part of my life under Headlong, which has no summary. "+
+			"`mull log --range %d-%d` shows it, and `mull mem recall` searches it.", entry.First, entry.Last)
 		entry = c.write(entry)
 	}
 	c.shown = append(c.shown, entry)
@@ -101,13 +112,15 @@ func (c *chapters) gap(end int) {
 
 // gather puts one summary over several, made of their opening words.
 func (c *chapters) gather(parts []life.Entry) {
-	const tokens, mostQuoted = 1200, 40
+	const characters, mostQuoted = 4800, 40
+	stride := len(parts)/mostQuoted + 1
+	width := characters / min(len(parts), mostQuoted)
 	whole := life.Entry{Span: life.Join(parts[0].Span, parts[len(parts)-1].Span)}
 	whole.Text = "My earlier life under Headlong, in the opening words of its summaries. `mull recap ID` opens them."
 	for i, part := range parts {
 		whole.Parts = append(whole.Parts, part.ID)
-		if i%(len(parts)/mostQuoted+1) == 0 {
-			whole.Text += "\n" + text.Line(part.Text, 4*tokens/min(len(parts), mostQuoted))
+		if i%stride == 0 {
+			whole.Text += "\n" + text.Line(part.Text, width)
 		}
 	}
 	c.write(whole)

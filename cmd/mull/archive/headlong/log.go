@@ -62,7 +62,8 @@ func (s step) time() time.Time {
 
 // isRow reports whether rollups count the step.
 func (s step) isRow() bool {
-	return s.Source != "seed" && slices.Contains([]loose{"thought", "action", "observation", "message", "feedback", "final", "shellm-run", "merge"}, s.Type)
+	counted := []loose{"thought", "action", "observation", "message", "feedback", "final", "shellm-run", "merge"}
+	return s.Source != "seed" && slices.Contains(counted, s.Type)
 }
 
 // log is one trajectory, while it is read.
@@ -75,7 +76,7 @@ type log struct {
 	file   *os.File
 	reader *bufio.Reader
 	line   int
-	// next is the step in hand, and at its time, or that of the one before if it has none.
+	// next is the step that was read last. at is its time, or that of the one before if it has none.
 	next step
 	at   time.Time
 
@@ -89,26 +90,31 @@ func (l *log) place() string { return fmt.Sprintf("%s/%s:%d", l.dir, logName, l.
 
 func (l *log) open(root *os.Root) (err error) {
 	if l.file, _, err = files.OpenIn(root, l.dir+"/"+logName); err == nil {
-		l.reader, l.line, l.commands = bufio.NewReaderSize(l.file, 64<<10), 0, map[loose]int64{}
+		l.reader = bufio.NewReaderSize(l.file, 64<<10)
+		l.line = 0
+		l.commands = map[loose]int64{}
 	}
 	return err
 }
 
 func (l *log) close() error {
 	file := l.file
-	l.file, l.reader, l.next = nil, nil, step{}
+	l.file, l.reader = nil, nil
+	l.next = step{}
 	return file.Close()
 }
 
-// advance reads the next step, and calls skip for each line that is none. At the end it returns io.EOF.
+// advance reads the next step, and calls skip for each line that is not one. At the end it returns io.EOF.
 func (l *log) advance(skip func(reason string)) error {
 	for {
 		line, err := l.readLine()
 		if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
 			return err
 		}
-		l.line, l.next = l.line+1, step{}
-		switch line = bytes.TrimPrefix(line, []byte("\ufeff")); {
+		l.line++
+		l.next = step{}
+		line = bytes.TrimPrefix(line, []byte("\ufeff"))
+		switch {
 		case len(line) > maxLine:
 			skip("a line of over 32 MiB")
 		case len(bytes.TrimSpace(line)) == 0:
@@ -143,7 +149,8 @@ func (l *log) peek(root *os.Root) error {
 	var start time.Time
 	const enough = 5
 	for i := 0; i < enough && l.advance(func(string) {}) == nil; i++ { // the full read meets any error again
-		l.id, start = cmp.Or(l.id, string(l.next.ID)), cmp.Or(start, l.at)
+		l.id = cmp.Or(l.id, string(l.next.ID))
+		start = cmp.Or(start, l.at)
 		if l.next.Type == "prompt" || l.next.Type == "shellm-run" {
 			l.goal = cmp.Or(l.goal, string(l.next.Content), string(l.next.Command))
 		}
@@ -172,8 +179,10 @@ func (im *importer) findLogs(dir string, parent *log) (found []*log) {
 
 // mainLog picks the log that info.txt names, or if it names none the first.
 func (im *importer) mainLog(logs []*log) *log {
+	const shortID = 8 // a log's folder starts with this much of its id
+	prefix := im.root[:min(len(im.root), shortID)]
 	for _, l := range logs {
-		if l.parent == nil && (l.id == im.root || strings.HasPrefix(path.Base(l.dir), im.root[:min(len(im.root), 8)])) {
+		if l.parent == nil && (l.id == im.root || strings.HasPrefix(path.Base(l.dir), prefix)) {
 			return l
 		}
 	}

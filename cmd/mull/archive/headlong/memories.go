@@ -21,15 +21,20 @@ func (im *importer) memories(ctx context.Context) error {
 		name := "memories/" + entry.Name()
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
-		} else if !strings.HasSuffix(name, ".md") {
-			im.Report.Leave("memories", name, "not a .md file")
-		} else if data, err := files.ReadIn(im.files, name, maxFile); err != nil {
-			im.Report.Leave("memories", name, unreadable)
-		} else {
-			d := parseMemory(entry.Name(), im.scrub(text.Decode(data)), im.Memory.Zone())
-			d.Source = fmt.Sprintf("%s:%s/%s", origin, im.Name, name)
-			drafts, names = append(drafts, d), append(names, name)
 		}
+		if !strings.HasSuffix(name, ".md") {
+			im.Report.Leave("memories", name, "not a .md file")
+			continue
+		}
+		data, err := files.ReadIn(im.files, name, maxFile)
+		if err != nil {
+			im.Report.Leave("memories", name, unreadable)
+			continue
+		}
+		d := parseMemory(entry.Name(), im.scrub(text.Decode(data)), im.Memory.Zone())
+		d.Source = fmt.Sprintf("%s:%s/%s", origin, im.Name, name)
+		drafts = append(drafts, d)
+		names = append(names, name)
 	}
 	tally, err := im.Memory.Import(ctx, drafts, memory.Author{Actor: event.Owner}, func(i int, why error) {
 		im.Report.Leave("memories", names[i], why.Error())
@@ -64,7 +69,8 @@ func parseMemory(name, content string, zone *time.Location) (d memory.Draft) {
 	}
 	// A date that cannot be read is left unset, and loses no text.
 	const inName = "2006-01-02-15-04-05"
-	if d.Time, _ = memory.ParseTime(head["created"], zone); d.Time.IsZero() {
+	d.Time, _ = memory.ParseTime(head["created"], zone)
+	if d.Time.IsZero() {
 		d.Time, _ = time.ParseInLocation(inName, name[:min(len(name), len(inName))], zone)
 	}
 	d.Expires, _ = memory.ParseTime(head["until"], zone)

@@ -20,7 +20,7 @@ const batchEvents, batchBytes = 2000, 1 << 20
 
 // past writes the trajectories to the stream. It is the only writer, so it knows each seq beforehand.
 type past struct {
-	*importer
+	im    *importer
 	logs  []*log
 	main  *log
 	steps int
@@ -47,7 +47,7 @@ type row struct {
 // trajectories merges every log in order of time. The main one is the mind's branch, and each other a job.
 func (im *importer) trajectories(ctx context.Context) (_ *past, err error) {
 	logs := im.findLogs("trajectories", nil)
-	p := &past{importer: im, logs: logs, main: im.mainLog(logs), messages: map[loose]int64{}}
+	p := &past{im: im, logs: logs, main: im.mainLog(logs), messages: map[loose]int64{}}
 	if p.main == nil {
 		im.Report.Note("The identity came without its main trajectory.")
 	}
@@ -60,6 +60,7 @@ func (im *importer) trajectories(ctx context.Context) (_ *past, err error) {
 		}
 	}()
 	for len(waiting)+len(open) > 0 {
+		// The next step is that of the earliest open log, unless a log that is not yet open starts before it.
 		var l *log
 		if len(open) > 0 {
 			l = slices.MinFunc(open, earlier)
@@ -81,27 +82,35 @@ func (im *importer) trajectories(ctx context.Context) (_ *past, err error) {
 			open = slices.DeleteFunc(open, func(other *log) bool { return other == l })
 			err = l.close()
 		}
-		if err = cmp.Or(err, ctx.Err(), p.flushIfFull()); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := p.flushIfFull(); err != nil {
 			return nil, err
 		}
 	}
 	return p, p.flush()
 }
 
-func (p *past) nextSeq() int64 { return p.Stream.Last() + int64(len(p.batch)) + 1 }
+func (p *past) nextSeq() int64 { return p.im.Stream.Last() + int64(len(p.batch)) + 1 }
 
 // add queues an event, and returns the seq that it will have.
 func (p *past) add(e event.Event) int64 {
 	// This many tokens fit an event, whatever the characters.
 	const mostTokens = 900_000
-	if e.Text = p.scrub(e.Text); len(e.Text) > mostTokens {
+	e.Text = p.im.scrub(e.Text)
+	if len(e.Text) > mostTokens {
 		e.Text = text.Clip(e.Text, mostTokens)
 	}
-	if now := p.Stream.Clock().Now(); e.Time.After(now) {
+	if now := p.im.Stream.Clock().Now(); e.Time.After(now) {
 		e.Time = now
 	}
 	seq := p.nextSeq()
-	p.batch, p.bytes = append(p.batch, e), p.bytes+len(e.Text)
+	p.batch = append(p.batch, e)
+	p.bytes += len(e.Text)
 	return seq
 }
 
@@ -130,8 +139,10 @@ func (p *past) flush() error {
 	if len(p.unanswered) > 0 {
 		p.add(event.Event{Type: event.Pass, Time: p.batch[len(p.batch)-1].Time, Re: p.unanswered})
 	}
-	err := p.Stream.Record(p.batch...)
-	p.batch, p.bytes, p.unanswered = p.batch[:0], 0, nil
+	err := p.im.Stream.Record(p.batch...)
+	p.batch = p.batch[:0]
+	p.bytes = 0
+	p.unanswered = nil
 	return err
 }
 
@@ -145,8 +156,10 @@ func (p *past) begin(l *log) {
 		spec.Parent = cmp.Or(l.parent.branch, event.Mind)
 	}
 	l.branch = jobs.ID(p.nextSeq())
-	p.put(l, event.Event{Type: jobs.Started, Actor: spec.Parent, Data: event.Pack(spec), Text: cmp.Or(l.goal, path.Base(l.dir))})
-	p.Report.Add("branches, as ended jobs", 1)
+	p.put(l, event.Event{
+		Type: jobs.Started, Actor: spec.Parent, Data: event.Pack(spec), Text: cmp.Or(l.goal, path.Base(l.dir)),
+	})
+	p.im.Report.Add("branches, as ended jobs", 1)
 }
 
 func (p *past) end(l *log) {

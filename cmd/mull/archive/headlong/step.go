@@ -9,12 +9,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 )
 
+// join puts each part that is not empty, and is no repeat, on a line of its own.
 func join(parts ...loose) string {
 	var kept []string
 	for _, part := range parts {
@@ -25,10 +26,11 @@ func join(parts ...loose) string {
 	return strings.Join(kept, "\n")
 }
 
-// convert queues the events of the step in hand. Whatever the agent wrote to itself
+// convert queues the events of the log's current step. Whatever the agent wrote to itself
 // becomes a thought, so that recall never takes it for evidence.
 func (p *past) convert(l *log) (err error) {
-	s, first := l.next, p.nextSeq()
+	s := l.next
+	first := p.nextSeq()
 	if l == p.main && s.isRow() {
 		p.rows = append(p.rows, row{line: l.line, seq: first, time: l.at, tokens: p.tokens})
 	}
@@ -42,7 +44,7 @@ func (p *past) convert(l *log) (err error) {
 	case "trajectory", "fork":
 		return nil // the job's start stands for them
 	case "reply_claim", "delivery":
-		p.Report.Leave("steps", l.place(), "Headlong's own records of delivery")
+		p.im.Report.Leave("steps", l.place(), "Headlong's own records of delivery")
 		return nil
 	case "message", "human-msg", "agent-msg":
 		err = p.message(l, s)
@@ -63,12 +65,12 @@ func (p *past) convert(l *log) (err error) {
 		write(thought, s.Content, s.Thought, s.Command, s.Cmd, s.TLDR, s.Summary)
 	}
 	if p.nextSeq() == first {
-		p.Report.Leave("steps", l.place(), "no text")
+		p.im.Report.Leave("steps", l.place(), "no text")
 		return err
 	}
-	p.Report.Add("steps", 1)
+	p.im.Report.Add("steps", 1)
 	p.steps++
-	p.Progress(p.steps)
+	p.im.Progress(p.steps)
 	return err
 }
 
@@ -83,7 +85,9 @@ func (p *past) command(l *log, s step) {
 }
 
 func (p *past) output(l *log, s step) {
-	e := event.Event{Type: event.Output, Text: join(p.whole(l, s.Stdout, s.StdoutRef), p.whole(l, s.Stderr, s.StderrRef), s.Feedback)}
+	stdout := p.whole(l, s.Stdout, s.StdoutRef)
+	stderr := p.whole(l, s.Stderr, s.StderrRef)
+	e := event.Event{Type: event.Output, Text: join(stdout, stderr, s.Feedback)}
 	if s.TimedOut == "true" {
 		e.Text += "\n[It timed out.]"
 	}
@@ -102,9 +106,9 @@ func (p *past) whole(l *log, start, ref loose) loose {
 	if ref == "" {
 		return start
 	}
-	data, err := files.ReadIn(p.files, path.Join(l.dir, "blobs", path.Base(string(ref))), maxLine)
+	data, err := files.ReadIn(p.im.files, path.Join(l.dir, "blobs", path.Base(string(ref))), maxLine)
 	if err != nil {
-		p.Report.Leave("long outputs", l.place(), "the blob is missing or over 32 MiB, so only the start came in")
+		p.im.Report.Leave("long outputs", l.place(), "the blob is missing or over 32 MiB, so only the start came in")
 		return start
 	}
 	return loose(data)
@@ -114,20 +118,25 @@ func (p *past) whole(l *log, start, ref loose) loose {
 // person's terminal conversation, since Headlong's own lead nowhere now.
 func (p *past) message(l *log, s step) (err error) {
 	e := event.Event{Text: string(s.Content)}
-	if e.Files, err = p.attachment(l, s); err != nil || (e.Text == "" && e.Files == nil) {
+	e.Files, err = p.attachment(l, s)
+	if err != nil || (e.Text == "" && e.Files == nil) {
 		return err
 	}
-	if s.Type == "agent-msg" || (s.Type == "message" && strings.EqualFold(string(s.From), p.Name)) {
-		e.Type, e.Actor, e.To = event.Say, l.branch, p.handle(s.To)
+	if s.Type == "agent-msg" || (s.Type == "message" && strings.EqualFold(string(s.From), p.im.Name)) {
+		e.Type = event.Say
+		e.Actor = l.branch
+		e.To = p.handle(s.To)
 		if asked, known := p.messages[s.ReplyTo]; known && s.ReplyTo != "" {
 			e.Re = []int64{asked}
 		}
-		e.Conversation = bridges.TerminalConversation(e.To)
+		e.Conversation = inbox.TerminalConversation(e.To)
 		p.put(l, e)
 		return nil
 	}
 	from := p.handle(s.From)
-	e.Type, e.Actor, e.From, e.Conversation = event.Message, from, from, bridges.TerminalConversation(from)
+	e.Type = event.Message
+	e.Actor, e.From = from, from
+	e.Conversation = inbox.TerminalConversation(from)
 	p.messages[s.ID] = p.put(l, e)
 	p.unanswered = append(p.unanswered, p.messages[s.ID])
 	return nil
@@ -137,29 +146,30 @@ func (p *past) attachment(l *log, s step) ([]event.File, error) {
 	if s.Base64 == "" {
 		return nil, nil
 	}
-	data, undecoded := base64.StdEncoding.DecodeString(string(s.Base64))
-	if undecoded != nil {
-		p.Report.Leave("attachments", l.place(), "not base64")
+	data, decodeErr := base64.StdEncoding.DecodeString(string(s.Base64))
+	if decodeErr != nil {
+		p.im.Report.Leave("attachments", l.place(), "not base64")
 		return nil, nil //nolint:nilerr // it is reported, and the message still comes in
 	}
-	blob, size, err := p.Stream.PutBlob(bytes.NewReader(p.copier().Mask(data)))
-	p.Report.Add("attachments", 1)
-	return []event.File{{Name: text.Line(path.Base(cmp.Or(string(s.Filename), "file")), 200), Blob: blob, Size: size}}, err
+	blob, size, err := p.im.Stream.PutBlob(bytes.NewReader(p.im.copier().Mask(data)))
+	p.im.Report.Add("attachments", 1)
+	name := text.Line(path.Base(cmp.Or(string(s.Filename), "file")), 200)
+	return []event.File{{Name: name, Blob: blob, Size: size}}, err
 }
 
 // handle is a person's name in mull. Only the name that Headlong's chat sends as becomes the owner.
 func (p *past) handle(name loose) string {
-	if p.owner != "" && strings.EqualFold(string(name), p.owner) {
+	if p.im.owner != "" && strings.EqualFold(string(name), p.im.owner) {
 		return event.Owner
 	}
 	plain := strings.Map(func(r rune) rune {
-		if _, err := bridges.Handle("a" + string(r) + "a"); err != nil {
+		if _, err := inbox.Handle("a" + string(r) + "a"); err != nil {
 			return '-'
 		}
 		return r
 	}, text.Head(string(name), 12))
 	for _, candidate := range []string{strings.TrimLeft(plain, ".-"), origin + "-" + cmp.Or(plain, "user")} {
-		if handle, err := bridges.Handle(candidate); err == nil && handle != event.Owner {
+		if handle, err := inbox.Handle(candidate); err == nil && handle != event.Owner {
 			return handle
 		}
 	}

@@ -40,15 +40,16 @@ func (p *past) summaries(ctx context.Context) (all []rollup, err error) {
 		} else {
 			kept = append(kept, rollupDir)
 			for _, r := range append(p.rollups(l), p.episodes(l)...) {
-				p.Report.Leave("summaries", r.name, "it is of a branch, and mull summarises only the mind's events"+onDesk)
+				p.im.Report.Leave("summaries", r.name,
+					"it is of a branch, and mull summarises only the mind's events"+onDesk)
 			}
 		}
-		if themes := path.Join(l.dir, recapDir, "themes.json"); p.dir.Has(themes) {
-			p.Report.Leave("summaries", themes, "it is by theme, and covers no run of steps"+onDesk)
+		if themes := path.Join(l.dir, recapDir, "themes.json"); p.im.dir.Has(themes) {
+			p.im.Report.Leave("summaries", themes, "it is by theme, and covers no run of steps"+onDesk)
 		}
 		for _, dir := range kept {
 			dir = path.Join(l.dir, dir)
-			if err := p.copy(ctx, "files for reference", dir, p.Desk, path.Join(keptOnDesk, dir)); err != nil {
+			if err := p.im.copy(ctx, "files for reference", dir, p.im.Desk, path.Join(keptOnDesk, dir)); err != nil {
 				return nil, err
 			}
 		}
@@ -61,11 +62,12 @@ func (p *past) fit(rollups, episodes []rollup) (all []rollup) {
 	for i, r := range append(rollups, episodes...) {
 		r.End = min(r.End, len(p.rows))
 		overlaps := func(other rollup) bool { return other.Start < r.End && r.Start < other.End }
-		switch isEpisode := i >= len(rollups); {
+		isEpisode := i >= len(rollups)
+		switch {
 		case r.Start < 0 || r.Start >= r.End:
-			p.Report.Leave("summaries", r.name, "the steps that it covers are missing")
+			p.im.Report.Leave("summaries", r.name, "the steps that it covers are missing")
 		case isEpisode && slices.ContainsFunc(all, overlaps):
-			p.Report.Leave("summaries", r.name, "another covers the same steps"+onDesk)
+			p.im.Report.Leave("summaries", r.name, "another covers the same steps"+onDesk)
 		default:
 			all = append(all, r)
 		}
@@ -76,15 +78,15 @@ func (p *past) fit(rollups, episodes []rollup) (all []rollup) {
 
 func (p *past) rollups(l *log) (all []rollup) {
 	dir := path.Join(l.dir, rollupDir)
-	for _, tier := range p.list("summaries", dir) {
+	for _, tier := range p.im.list("summaries", dir) {
 		if !tier.IsDir() {
 			continue
 		}
-		for _, entry := range p.list("summaries", path.Join(dir, tier.Name())) {
+		for _, entry := range p.im.list("summaries", path.Join(dir, tier.Name())) {
 			r := rollup{name: path.Join(dir, tier.Name(), entry.Name())}
-			data, err := files.ReadIn(p.files, r.name, maxFile)
+			data, err := files.ReadIn(p.im.files, r.name, maxFile)
 			if err != nil || json.Unmarshal(data, &r) != nil || strings.TrimSpace(string(r.Summary)) == "" {
-				p.Report.Leave("summaries", r.name, noSummary)
+				p.im.Report.Leave("summaries", r.name, noSummary)
 				continue
 			}
 			all = append(all, r)
@@ -96,9 +98,9 @@ func (p *past) rollups(l *log) (all []rollup) {
 // episodes returns a log's as rollups. They name lines rather than rows, so only the main log's get true bounds.
 func (p *past) episodes(l *log) (all []rollup) {
 	file := path.Join(l.dir, recapDir, "episodes.jsonl")
-	data, err := files.ReadIn(p.files, file, maxLine)
+	data, err := files.ReadIn(p.im.files, file, maxLine)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		p.Report.Leave("summaries", file, noSummary)
+		p.im.Report.Leave("summaries", file, noSummary)
 	}
 	rowAt := func(line int) int {
 		return sort.Search(len(p.rows), func(i int) bool { return p.rows[i].line >= line })
@@ -109,12 +111,16 @@ func (p *past) episodes(l *log) (all []rollup) {
 			Last           int `json:"raw_end_line"`
 			Title, Summary loose
 		}
-		switch name := fmt.Sprintf("%s:%d", file, i+1); {
+		name := fmt.Sprintf("%s:%d", file, i+1)
+		switch {
 		case len(bytes.TrimSpace(line)) == 0:
 		case json.Unmarshal(line, &episode) != nil || strings.TrimSpace(string(episode.Summary)) == "":
-			p.Report.Leave("summaries", name, noSummary)
+			p.im.Report.Leave("summaries", name, noSummary)
 		default:
-			all = append(all, rollup{Start: rowAt(episode.First), End: rowAt(episode.Last + 1), Summary: loose(join(episode.Title, episode.Summary)), name: name})
+			all = append(all, rollup{
+				Start: rowAt(episode.First), End: rowAt(episode.Last + 1),
+				Summary: loose(join(episode.Title, episode.Summary)), name: name,
+			})
 		}
 	}
 	return all

@@ -13,44 +13,47 @@ import (
 	"github.com/mull-agent/mull/tools/history"
 )
 
-// An action is a form that the owner sends. Afterwards they are back on a page that says it is done.
+// An action is a form that the owner sends. Afterwards they are sent back to a page that confirms it.
 type action struct {
-	// name is what the address of that page carries, so that no address can put words of its own on one.
-	name, pattern, back, done string
-	do                        func(*visit) error
+	// name goes in the address of that page in place of the words, so that a link cannot choose what a page says.
+	name, pattern, back string
+	do                  func(*request) error
+	done                string
 }
 
 func allActions() []action {
-	const work, people = "/control/work", "/control/people"
+	const approvals, work, people = "/control/approvals", "/control/work", "/control/people"
 	return []action{
-		{"decide", "/control/decisions/{id}", "/control/approvals", "Your answer is recorded.", withID((*visit).decide)},
-		{"revoke", "/control/rules/{id}/revoke", "/control/approvals", "Revoked. Writes of that kind need your approval again.",
-			withID(func(v *visit, id int64) error { return v.k.Rules.Revoke(id) })},
-		{"pause", "/control/pause", "/control", "Paused. Messages are kept until you resume.", func(v *visit) error { return v.k.Budget.SetPaused(true) }},
-		{"resume", "/control/resume", "/control", "Resumed.", func(v *visit) error { return v.k.Budget.SetPaused(false) }},
-		{"cap", "/control/cap", "/control", "The cap is changed until midnight.", (*visit).setCap},
-		{"stop", "/control/jobs/{id}/stop", work, "The job has ended.", (*visit).stopJob},
-		{"close", "/control/tasks/{id}/close", work, "The task is closed.", withID(func(v *visit, id int64) error {
-			_, err := v.k.CloseTask(v.ctx, kernel.TheOwner(), id, 0, "")
-			return err
-		})},
-		{"drop", "/control/tasks/{id}/drop", work, "The task is dropped, and whoever asked for it is told why.", withID(func(v *visit, id int64) error {
-			_, err := v.k.Tasks.Drop(event.Owner, id, v.r.PostFormValue("reason"))
-			return err
-		})},
-		{"unschedule", "/control/schedules/{id}/remove", work, "The schedule is removed.",
-			withID(func(v *visit, id int64) error { return v.k.Schedules.Remove(event.Owner, id) })},
-		{"admit", "/control/people/admit", people, "They are a member now.", func(v *visit) error {
-			_, err := v.k.People.Admit(v.r.PostFormValue("who"), "")
-			return err
-		}},
-		{"remove", "/control/people/remove", people, "They are no longer heard.", func(v *visit) error { return v.k.People.Remove(v.r.PostFormValue("who")) }},
-		{"thinker", "/mind/thinkers/switch", "/mind/abilities", "The thinker is switched.", func(v *visit) error {
-			return v.k.Thinkers.Switch(v.r.PostFormValue("name"), v.r.PostFormValue("to") == "on")
-		}},
-		{"project", "/mind/projects/rule", "/mind/projects", "The project is changed.", (*visit).ruleProject},
-		{"suggest", "/mind/projects/suggest", "/mind/projects", "Suggested.", func(v *visit) error { return v.k.Projects.Suggest(v.r.PostFormValue("idea")) }},
-		{"revert", "/mind/changes/{id}/revert", "/mind/changes", "Reverted. That is a change too, which can be reverted in turn.", (*visit).revert},
+		{"decide", "/control/decisions/{id}", approvals, withID((*request).decide),
+			"Your answer is recorded."},
+		{"revoke", "/control/rules/{id}/revoke", approvals, withID((*request).revokeRule),
+			"Revoked. Writes of that kind need your approval again."},
+		{"pause", "/control/pause", "/control", (*request).pause,
+			"Paused. Messages are kept until you resume."},
+		{"resume", "/control/resume", "/control", (*request).resume,
+			"Resumed."},
+		{"cap", "/control/cap", "/control", (*request).setCap,
+			"The cap is changed until midnight."},
+		{"stop", "/control/jobs/{id}/stop", work, (*request).stopJob,
+			"The job has ended."},
+		{"close", "/control/tasks/{id}/close", work, withID((*request).closeTask),
+			"The task is closed."},
+		{"drop", "/control/tasks/{id}/drop", work, withID((*request).dropTask),
+			"The task is dropped, and whoever asked for it is told why."},
+		{"unschedule", "/control/schedules/{id}/remove", work, withID((*request).removeSchedule),
+			"The schedule is removed."},
+		{"admit", "/control/people/admit", people, (*request).admitPerson,
+			"They are a member now."},
+		{"remove", "/control/people/remove", people, (*request).removePerson,
+			"They are no longer heard."},
+		{"thinker", "/mind/thinkers/switch", "/mind/abilities", (*request).switchThinker,
+			"The thinker is switched."},
+		{"project", "/mind/projects/rule", "/mind/projects", (*request).ruleProject,
+			"The project is changed."},
+		{"suggest", "/mind/projects/suggest", "/mind/projects", (*request).suggestProject,
+			"Suggested."},
+		{"revert", "/mind/changes/{id}/revert", "/mind/changes", (*request).revert,
+			"Reverted. That is a change too, which can be reverted in turn."},
 	}
 }
 
@@ -63,7 +66,7 @@ func confirmation(name string) string {
 	return ""
 }
 
-func (a action) serve(v *visit) error {
+func (a action) serve(v *request) error {
 	v.Section, v.Tabs = sectionOf(a.back)
 	if err := a.do(v); err != nil {
 		return err
@@ -75,8 +78,8 @@ func (a action) serve(v *visit) error {
 	return nil
 }
 
-func withID(do func(v *visit, id int64) error) func(*visit) error {
-	return func(v *visit) error {
+func withID(do func(v *request, id int64) error) func(*request) error {
+	return func(v *request) error {
 		id, err := v.id("id")
 		if err != nil {
 			return err
@@ -85,38 +88,70 @@ func withID(do func(v *visit, id int64) error) func(*visit) error {
 	}
 }
 
-func (v *visit) decide(id int64) error {
+func (v *request) decide(id int64) error {
 	choice, err := strconv.Atoi(v.r.PostFormValue("choice"))
 	if err != nil || choice < 0 {
 		return errors.New("no answer was chosen; use one of the decision's buttons")
 	}
-	_, err = v.k.Decisions.Decide(id, event.Owner, choice, strings.TrimSpace(v.r.PostFormValue("reason")))
+	_, err = v.home.Decisions.Decide(id, event.Owner, choice, strings.TrimSpace(v.r.PostFormValue("reason")))
 	return err
 }
 
-func (v *visit) setCap() error { return v.k.Budget.SetToday(v.r.PostFormValue("usd")) }
+func (v *request) setCap() error { return v.home.Budget.SetToday(v.r.PostFormValue("usd")) }
 
-func (v *visit) stopJob() error {
-	job, err := v.k.Loop.History().Get(v.ctx, v.r.PathValue("id"))
-	if err == nil {
-		err = v.k.Loop.StopJob(job.ID)
+func (v *request) revokeRule(id int64) error { return v.home.Gate.Rules.Revoke(id) }
+
+func (v *request) pause() error { return v.home.Budget.SetPaused(true) }
+
+func (v *request) resume() error { return v.home.Budget.SetPaused(false) }
+
+func (v *request) stopJob() error {
+	job, err := v.home.Jobs.Find(v.ctx, v.r.PathValue("id"))
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = v.k.Loop.History().Wait(v.ctx, job.ID)
+	if err := v.home.Supervisor.Stop(job.ID); err != nil {
+		return err
 	}
+	_, err = v.home.Jobs.Wait(v.ctx, job.ID)
 	return err
 }
 
-func (v *visit) ruleProject() error {
+func (v *request) closeTask(id int64) error {
+	_, err := v.home.Tasks.Finish(v.ctx, v.home.Supervisor, kernel.TheOwner(), id, 0, "")
+	return err
+}
+
+func (v *request) dropTask(id int64) error {
+	_, err := v.home.Tasks.Drop(event.Owner, id, v.r.PostFormValue("reason"))
+	return err
+}
+
+func (v *request) removeSchedule(id int64) error { return v.home.Schedules.Remove(event.Owner, id) }
+
+func (v *request) admitPerson() error {
+	_, err := v.home.People.Admit(v.r.PostFormValue("who"), "")
+	return err
+}
+
+func (v *request) removePerson() error { return v.home.People.Remove(v.r.PostFormValue("who")) }
+
+func (v *request) switchThinker() error {
+	return v.home.Thinkers.Switch(v.r.PostFormValue("name"), v.r.PostFormValue("to") == "on")
+}
+
+func (v *request) suggestProject() error { return v.home.Projects.Suggest(v.r.PostFormValue("idea")) }
+
+func (v *request) ruleProject() error {
 	verdict := v.r.PostFormValue("verdict")
 	if !slices.Contains([]string{projects.Paused, projects.Dropped, projects.Resumed}, verdict) {
 		return errors.New("a project can be paused, dropped or resumed; use one of its buttons")
 	}
-	return v.k.RuleProject(v.r.PostFormValue("name"), verdict, "")
+	return v.home.Projects.Rule(v.r.PostFormValue("name"), verdict, "")
 }
 
-func (v *visit) revert() error {
-	c, err := v.k.Revert(v.ctx, kernel.TheOwner(), history.Target{ID: v.r.PathValue("id")}, false)
+func (v *request) revert() error {
+	c, err := v.home.Reloader.Revert(v.ctx, kernel.TheOwner(), history.Target{ID: v.r.PathValue("id")}, false)
 	if err == nil && c.ID == "" {
 		return errors.New("there was nothing to undo: the files are already as they were before that change")
 	}

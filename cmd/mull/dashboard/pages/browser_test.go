@@ -26,7 +26,7 @@ func TestApproveADraftInABrowser(t *testing.T) {
 		defer service.Close()
 		w := webtest.World(t, longRests+fmt.Sprintf("[[service]]\nname = 'tracker'\nurl = %q\n", service.URL)).Start()
 		const body = `{"title": "<b>Slow orders</b>"}`
-		_, err := w.Drafts.Submit(t.Context(), drafts.Write{
+		_, err := w.App.Gate.Drafts.Submit(t.Context(), drafts.Write{
 			Request: drafts.Request{Service: "tracker", Method: "POST", URL: service.URL + "/issues"},
 			Words:   drafts.Words{Why: "sam asked", Expect: "one issue"}, Body: []byte(body), Branch: event.Mind, Cause: event.Self,
 		})

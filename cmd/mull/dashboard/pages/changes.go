@@ -16,12 +16,12 @@ const (
 
 type changesPage struct {
 	Path    string
-	Changes some[history.Change]
+	Changes listing[history.Change]
 }
 
-func (v *visit) changes() (any, error) {
+func (v *request) changes() (any, error) {
 	p := changesPage{Path: strings.Trim(v.r.FormValue("path"), "/ ")}
-	found, err := v.k.Changes(v.ctx, maxListed+1, p.Path)
+	found, err := v.home.Reloader.Changes(v.ctx, maxListed+1, p.Path)
 	p.Changes = first(found, maxListed)
 	return p, err
 }
@@ -35,15 +35,15 @@ type changePage struct {
 	Cut   bool
 }
 
-func (v *visit) change() (any, error) {
+func (v *request) change() (any, error) {
 	p := changePage{Change: history.Change{ID: v.r.PathValue("id")}}
-	patch, err := v.k.Diff(v.ctx, history.Target{ID: p.ID})
+	patch, err := v.home.Reloader.Diff(v.ctx, history.Target{ID: p.ID})
 	if err != nil {
-		return nil, missing{err}
+		return nil, notFoundError{err}
 	}
 	v.Title = "Change " + p.ID
-	p.Lines, p.Cut = splitDiff(text.Harmless(v.k.Scrub(patch)))
-	recent, err := v.k.Changes(v.ctx, describedChanges, "")
+	p.Lines, p.Cut = splitDiff(text.Harmless(v.home.Scrub(patch)))
+	recent, err := v.home.Reloader.Changes(v.ctx, describedChanges, "")
 	if i := slices.IndexFunc(recent, func(c history.Change) bool { return c.ID == p.ID }); i >= 0 {
 		p.Change = recent[i]
 	}
@@ -62,10 +62,12 @@ func splitDiff(patch string) (lines []diffLine, cut bool) {
 		switch {
 		case strings.HasPrefix(line, "diff "):
 			_, name, _ := strings.Cut(l.Text, " b/")
-			l, inHunk = diffLine{"file", name}, false
+			l = diffLine{"file", name}
+			inHunk = false
 		case strings.HasPrefix(line, "@@"):
-			l.Kind, inHunk = "hunk", true
-		case !inHunk && (strings.HasPrefix(line, "index ") || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")):
+			l.Kind = "hunk"
+			inHunk = true
+		case !inHunk && isDiffHeader(line):
 			continue
 		case !inHunk:
 			l.Kind = "hunk"
@@ -77,4 +79,8 @@ func splitDiff(patch string) (lines []diffLine, cut bool) {
 		lines = append(lines, l)
 	}
 	return lines, cut
+}
+
+func isDiffHeader(line string) bool {
+	return strings.HasPrefix(line, "index ") || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")
 }

@@ -27,11 +27,11 @@ type pending struct {
 // decisionBytes is room for a decision's words, and several times what a draft's take.
 const decisionBytes = 20_000
 
-func (v *visit) pending(n int, fromToday bool) (list some[pending], err error) {
-	all, err := v.k.Decisions.List()
+func (v *request) pending(n int, fromToday bool) (list listing[pending], err error) {
+	all, err := v.home.Decisions.List()
 	mine := first(slices.DeleteFunc(all, func(d decision.Decision) bool { return d.To != event.Owner }), n)
 	for _, d := range mine.Items {
-		_, cut := clip(d.Text, decisionBytes-decisionBytes/4)
+		_, cut := clip(d.Text, textRoom(decisionBytes))
 		list.Items = append(list.Items, pending{d, prose(d.Text, decisionBytes), cut, fromToday})
 	}
 	list.More = mine.More
@@ -39,27 +39,28 @@ func (v *visit) pending(n int, fromToday bool) (list some[pending], err error) {
 }
 
 type approvalsPage struct {
-	Decisions some[pending]
-	Rules     some[rules.Rule]
+	Decisions listing[pending]
+	Rules     listing[rules.Rule]
 	Receipts  []drafts.Receipt
 }
 
-func (v *visit) approvals() (any, error) {
+func (v *request) approvals() (any, error) {
 	waiting, waitingErr := v.pending(10, false)
-	made, rulesErr := v.k.Rules.List()
-	receipts, err := v.k.Drafts.Receipts(v.ctx, 15)
+	made, rulesErr := v.home.Gate.Rules.List()
+	receipts, err := v.home.Gate.Drafts.Receipts(v.ctx, 15)
 	slices.Reverse(receipts)
 	return approvalsPage{waiting, first(made, maxListed), receipts}, errors.Join(waitingErr, rulesErr, err)
 }
 
 type peoplePage struct {
-	People  some[bridges.Person]
+	People  listing[bridges.Person]
 	Bridges []bridges.Status
 	Sources []sources.Health
 }
 
-func (v *visit) people() (any, error) {
-	status, err := v.k.Status()
-	shared := slices.DeleteFunc(v.k.SourceHealth(kernel.TheOwner()), func(h sources.Health) bool { return h.Private != "" })
-	return peoplePage{first(v.k.People.List(), 4*maxListed), status.Bridges, shared}, err
+func (v *request) people() (any, error) {
+	status, err := v.home.Status()
+	isPrivate := func(h sources.Health) bool { return h.Private != "" }
+	shared := slices.DeleteFunc(v.home.Directory.List(kernel.TheOwner()), isPrivate)
+	return peoplePage{first(v.home.People.List(), 4*maxListed), status.Bridges, shared}, err
 }

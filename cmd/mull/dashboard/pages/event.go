@@ -22,24 +22,28 @@ type eventPage struct {
 	Around string
 }
 
-func (v *visit) named() (event.Event, error) {
+func (v *request) eventInPath() (event.Event, error) {
 	seq, err := v.id("seq")
 	if err != nil {
 		return event.Event{}, err
-	} else if last := v.k.Stream.Last(); seq < 1 || seq > last {
-		return event.Event{}, missing{fmt.Errorf("there is no event %d; the newest is %d", seq, last)}
 	}
-	return v.k.Stream.Get(seq)
+	if last := v.home.Stream.Last(); seq < 1 || seq > last {
+		return event.Event{}, notFoundError{fmt.Errorf("there is no event %d; the newest is %d", seq, last)}
+	}
+	return v.home.Stream.Get(seq)
 }
 
-func (v *visit) event() (any, error) {
-	e, err := v.named()
+func (v *request) event() (any, error) {
+	e, err := v.eventInPath()
 	if err != nil {
 		return nil, err
 	}
 	v.Title = fmt.Sprint("Event ", e.Seq)
-	trace, err := why.Tracer{Stream: v.k.Stream, Index: v.k.Index}.Of(v.ctx, e)
-	p := eventPage{Row: v.row(e, pageBytes), Root: trace.Root, Around: fmt.Sprintf("/stream?first=%d#e%d", max(e.Seq-around, 1), e.Seq)}
+	trace, err := why.Tracer{Stream: v.home.Stream, Index: v.home.Index}.Of(v.ctx, e)
+	p := eventPage{
+		Row: v.row(e, pageBytes), Root: trace.Root,
+		Around: fmt.Sprintf("/stream?first=%d#e%d", max(e.Seq-around, 1), e.Seq),
+	}
 	p.Data, _ = clip(strings.TrimSpace(string(e.Data)+"\n"+string(e.Detail)), rowBytes)
 	for _, step := range trace.Steps {
 		r := v.row(step.Event, rowBytes)
@@ -50,13 +54,13 @@ func (v *visit) event() (any, error) {
 }
 
 // eventText sends an event's whole text, which the browser must save and never show.
-func (v *visit) eventText() error {
-	e, err := v.named()
+func (v *request) eventText() error {
+	e, err := v.eventInPath()
 	if err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "application/octet-stream")
 	v.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=event-%d.txt", e.Seq))
-	_, _ = io.WriteString(v.w, e.Text) // the caller has gone
+	_, _ = io.WriteString(v.w, e.Text) // this fails only if the caller has gone
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/tasks"
@@ -21,24 +22,28 @@ import (
 )
 
 // labelled says what an event is, in words.
-func (v *visit) labelled(e event.Event) row {
+func (v *request) labelled(e event.Event) row {
 	r := row{Event: e, Kind: e.Type, Label: strings.ReplaceAll(e.Type, "-", " ")}
 	switch e.Type {
 	case event.Message:
 		r.Label = v.Who(e.From)
 	case event.Say:
-		r.Label, r.Note = v.Name, "to "+v.Who(cmp.Or(e.To, e.Conversation))
+		r.Label = v.Name
+		r.Note = "to " + v.Who(cmp.Or(e.To, e.Conversation))
 	case event.Notice:
 		r.Note = "to " + v.Who(cmp.Or(e.To, e.Conversation))
 	case decision.Asked:
-		r.Kind, r.Note = "notice", "for "+v.Who(e.To)
+		r.Kind = "notice"
+		r.Note = "for " + v.Who(e.To)
 	case event.Thought, event.Command, event.Error:
 	case event.Output:
 		if e.Exit != nil && *e.Exit != 0 {
-			r.Kind, r.Note = "failed", fmt.Sprint("exit ", *e.Exit)
+			r.Kind = "failed"
+			r.Note = fmt.Sprint("exit ", *e.Exit)
 		}
 	case event.Observation:
-		r.Label, r.Note = "observed", strings.Replace(e.Origin, ":", " ", 1)
+		r.Label = "observed"
+		r.Note = strings.Replace(e.Origin, ":", " ", 1)
 	default:
 		r.Kind = "record"
 		v.labelRecord(&r)
@@ -47,7 +52,7 @@ func (v *visit) labelled(e event.Event) row {
 }
 
 // labelRecord words what the kernel noted for itself.
-func (v *visit) labelRecord(r *row) {
+func (v *request) labelRecord(r *row) {
 	switch e := r.Event; e.Type {
 	case event.Pass:
 		r.Text = cmp.Or(e.Text, "It chose not to answer.")
@@ -57,19 +62,22 @@ func (v *visit) labelRecord(r *row) {
 		r.Label = "job " + string(event.Unpack[jobs.Ending](e.Data).State)
 	case tasks.Changed:
 		t := tasks.From(e)
-		r.Label, r.Note = "task "+string(t.State), "for "+v.Who(t.Requester)
+		r.Label = "task " + string(t.State)
+		r.Note = "for " + v.Who(t.Requester)
 	case memory.Added, memory.Linked, memory.Worked:
 		r.Memory = event.Unpack[memory.Ref](e.Data).ID
 	case drafts.Receipted:
 		r.Label = "write " + string(event.Unpack[drafts.Receipt](e.Data).Outcome)
 	case decision.Decided:
-		r.Note, r.Text = "by "+v.Who(e.Actor), v.verdict(e)
-	case bridges.Account:
+		r.Note = "by " + v.Who(e.Actor)
+		r.Text = v.verdict(e)
+	case inbox.Account:
 		r.Text = v.standing(event.Unpack[bridges.AccountData](e.Data))
-	case bridges.ChatCommand:
+	case inbox.ChatCommand:
 		r.Note = "from " + v.Who(e.From)
 	case private.Switched:
-		r.Note, r.Text = "for "+v.Who(e.From), cmp.Or(facts(e), "A private conversation was opened.")
+		r.Note = "for " + v.Who(e.From)
+		r.Text = cmp.Or(facts(e), "A private conversation was opened.")
 	case web.Paired:
 		r.Text = e.Text + " can now use the web app."
 	case web.Revoked:
@@ -80,12 +88,12 @@ func (v *visit) labelRecord(r *row) {
 }
 
 // verdict gives the choice that settled a decision, what was asked, and any reason.
-func (v *visit) verdict(e event.Event) string {
+func (v *request) verdict(e event.Event) string {
 	choice := event.Unpack[decision.Data](e.Data).Choice
 	if choice == nil || len(e.Re) == 0 {
 		return facts(e)
 	}
-	asked, err := v.k.Stream.Get(e.Re[0])
+	asked, err := v.home.Stream.Get(e.Re[0])
 	if err != nil {
 		return err.Error()
 	}
@@ -96,7 +104,7 @@ func (v *visit) verdict(e event.Event) string {
 	return strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", chosen, gist(asked.Text), e.Text))
 }
 
-func (v *visit) standing(a bridges.AccountData) string {
+func (v *request) standing(a bridges.AccountData) string {
 	switch a.Role {
 	case bridges.Stranger:
 		return a.ID + ", a stranger, wrote and was not heard."

@@ -20,7 +20,7 @@ type remembered struct {
 	Evidence string
 }
 
-func (v *visit) remembered(limit int, memories ...memory.Memory) (list []remembered, err error) {
+func (v *request) remembered(limit int, memories ...memory.Memory) (list []remembered, err error) {
 	for _, m := range memories {
 		var printed strings.Builder
 		err = errors.Join(err, m.Text.Print(&printed))
@@ -32,12 +32,17 @@ func (v *visit) remembered(limit int, memories ...memory.Memory) (list []remembe
 		// An import keeps its sources as given, so their events are another stream's.
 		if seq := memory.EventOf(m.Source); seq != 0 && m.Check != memory.Imported {
 			r.Evidence = eventAddress(seq)
-		} else if len(m.Source) < 500 && (strings.HasPrefix(m.Source, "https://") || strings.HasPrefix(m.Source, "http://")) {
+		} else if isWebAddress(m.Source) {
 			r.Evidence = m.Source
 		}
 		list = append(list, r)
 	}
 	return list, err
+}
+
+func isWebAddress(source string) bool {
+	const longest = 500
+	return len(source) < longest && (strings.HasPrefix(source, "https://") || strings.HasPrefix(source, "http://"))
 }
 
 type memoriesPage struct {
@@ -49,17 +54,18 @@ type memoriesPage struct {
 	Full bool
 }
 
-func (v *visit) world() memory.World { return v.k.Evidence(kernel.TheOwner(), "", nil) }
+func (v *request) world() memory.World { return v.home.Recaller.Worlds.For(kernel.TheOwner(), "", nil) }
 
-func (v *visit) memories() (_ any, err error) {
+func (v *request) memories() (_ any, err error) {
 	p := memoriesPage{
 		Question: text.Head(strings.TrimSpace(v.r.FormValue("q")), 250), Kind: v.r.FormValue("kind"),
 		Kinds: []string{memory.Fact, memory.Directive, memory.Workflow, memory.Reference},
 	}
 	if p.Question != "" {
-		p.Answer, err = v.k.Recall(v.ctx, memory.Question{Text: p.Question, Limit: 10}, kernel.TheOwner(), v.world())
+		question := memory.Question{Text: p.Question, Limit: 10}
+		p.Answer, err = v.home.Recaller.Recall(v.ctx, question, kernel.TheOwner(), v.world())
 	} else {
-		p.Answer.Results, err = v.k.Memory.List(v.ctx, p.Kind, maxListed)
+		p.Answer.Results, err = v.home.Memory.List(v.ctx, p.Kind, maxListed)
 		p.Full = len(p.Answer.Results) == maxListed
 	}
 	var foundErr, insteadErr error
@@ -71,15 +77,15 @@ func (v *visit) memories() (_ any, err error) {
 type memoryPage struct {
 	// Memory is empty once it is forgotten.
 	Memory []remembered
-	Trail  some[memory.Step]
+	Trail  listing[memory.Step]
 	ID     string
 }
 
-func (v *visit) memory() (any, error) {
+func (v *request) memory() (any, error) {
 	id := v.r.PathValue("id")
-	shown, err := v.k.Memory.Show(v.ctx, id, v.world())
+	shown, err := v.home.Memory.Show(v.ctx, id, v.world())
 	if errors.Is(err, memory.ErrUnknown) {
-		return nil, missing{err}
+		return nil, notFoundError{err}
 	}
 	p := memoryPage{Trail: first(shown.Trail, maxListed), ID: id}
 	if err == nil && shown.Kind != "" {
@@ -89,44 +95,46 @@ func (v *visit) memory() (any, error) {
 }
 
 type abilitiesPage struct {
-	Tools, Skills some[tools.Entry]
-	Thinkers      some[thinkers.Status]
+	Tools, Skills listing[tools.Entry]
+	Thinkers      listing[thinkers.Status]
 }
 
-func (v *visit) abilities() (any, error) {
-	programs, toolsErr := tools.List(v.k.Mind)
-	skills, skillsErr := v.k.Skills.List()
-	thinking, err := v.k.ListThinkers(v.ctx)
-	return abilitiesPage{first(programs, maxListed), first(skills, maxListed), first(thinking, maxListed)}, errors.Join(toolsErr, skillsErr, err)
+func (v *request) abilities() (any, error) {
+	programs, toolsErr := tools.List(v.home.Mind)
+	skills, skillsErr := v.home.Skills.List()
+	v.home.Reloader.Refresh(v.ctx)
+	thinking, err := v.home.Thinkers.List()
+	p := abilitiesPage{first(programs, maxListed), first(skills, maxListed), first(thinking, maxListed)}
+	return p, errors.Join(toolsErr, skillsErr, err)
 }
 
 type filePage struct {
 	Path, Text string
 	Cut        bool
 	// Entries are a folder's.
-	Entries some[fs.DirEntry]
+	Entries listing[fs.DirEntry]
 }
 
 // file shows a file or a folder of the mind, as text.
-func (v *visit) file() (any, error) {
+func (v *request) file() (any, error) {
 	p := filePage{Path: strings.TrimSuffix(v.r.PathValue("path"), "/")}
 	v.Title = p.Path
 	if strings.HasPrefix(p.Path, "projects/") {
 		v.Section, v.Tabs = sectionOf("/mind/projects")
 	}
-	data, err := v.k.Mind.Read(p.Path, 1<<20)
+	data, err := v.home.Mind.Read(p.Path, 1<<20)
 	if err != nil {
-		entries, notFolder := v.k.Mind.Entries(p.Path)
+		entries, notFolder := v.home.Mind.Entries(p.Path)
 		if notFolder != nil || len(entries) == 0 {
-			return nil, missing{err}
+			return nil, notFoundError{err}
 		}
 		p.Entries = first(entries, 4*maxListed)
 	}
-	p.Text, p.Cut = clip(text.Harmless(v.k.Scrub(text.Decode(data))), pageBytes)
+	p.Text, p.Cut = clip(text.Harmless(v.home.Scrub(text.Decode(data))), pageBytes)
 	return p, nil
 }
 
-func (v *visit) projects() (any, error) {
-	all, err := v.k.Projects.List()
+func (v *request) projects() (any, error) {
+	all, err := v.home.Projects.List()
 	return first(all, maxListed), err
 }

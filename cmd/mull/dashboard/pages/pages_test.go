@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/pages"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/loop/jobs"
 )
@@ -27,7 +27,7 @@ const longRests = "[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n"
 
 func ask(w *apptest.World, person, method, path, form string) *httptest.ResponseRecorder {
 	mux := http.NewServeMux()
-	for _, route := range pages.Routes(w.Kernel) {
+	for _, route := range pages.Routes(w.App) {
 		if route.Member || person == event.Owner {
 			mux.Handle(route.Pattern, route.Handler)
 		}
@@ -170,7 +170,7 @@ func TestAMemberSeesOnlyTheirOwnTasks(t *testing.T) {
 		if page := ask(w, "sam", "GET", "/tasks", "").Body.String(); !strings.Contains(page, "gift from sam") || strings.Contains(page, "kim") || strings.Contains(page, "/stream") {
 			t.Errorf("sam sees:\n%s", page)
 		}
-		for _, route := range pages.Routes(w.Kernel) {
+		for _, route := range pages.Routes(w.App) {
 			if route.Member && route.Pattern != "GET /tasks" {
 				t.Errorf("%s is open to members", route.Pattern)
 			}
@@ -184,7 +184,7 @@ func TestAPrivateConversationNeverShows(t *testing.T) {
 		w.Owner("send", "--from", "sam", "/private on")
 		w.Owner("send", "--from", "sam", "my secret is marzipan")
 		w.Pass(time.Minute)
-		if len(w.Privates()) != 1 {
+		if len(w.App.Private.All()) != 1 {
 			t.Fatal("there is no private conversation")
 		}
 		crawl(w, func(path, page string) {
@@ -253,7 +253,7 @@ func (knocker) Send(context.Context, bridges.Outgoing) error { return nil }
 
 func TestAdmitAndRemove(t *testing.T) {
 	apptest.Run(t, longRests+"[web]\n", func(t *testing.T, w *apptest.World) {
-		w.Options.ServeWeb = func(ctx context.Context, _ *kernel.Kernel, _ func(net.Addr)) error {
+		w.Options.ServeWeb = func(ctx context.Context, _ *app.Home, _ func(net.Addr)) error {
 			<-ctx.Done()
 			return nil
 		}
@@ -271,9 +271,9 @@ func TestAdmitAndRemove(t *testing.T) {
 		press(w, "/control/people/remove", "who=sam2")
 		read(w, "/control/people", `value="sam2">Admit`)
 
-		device, _, err := w.Devices.NewToken("sam", "deploys")
+		device, _, err := w.App.Web.Devices.NewToken("sam", "deploys")
 		w.Must(err)
-		w.Must(w.Devices.Revoke(device.ID))
+		w.Must(w.App.Web.Devices.Revoke(device.ID))
 		page := read(w, "/stream", "chat:9, a stranger", "Approve: A stranger wrote", "chat:9 now speaks as sam2", "chat:9 is no longer heard",
 			"deploys can now use", "1 device can no longer")
 		if strings.Contains(page, "{&#34;") {
@@ -285,7 +285,9 @@ func TestAdmitAndRemove(t *testing.T) {
 func TestRevokeARuleAndSuggestAProject(t *testing.T) {
 	w := apptest.New(t, "").Open()
 	for w.Decisions.Count() == 0 {
-		_, err := w.Stream.Update(func(next int64) ([]event.Event, error) { return w.Rules.Succeeded(next, "POST tracker /issues"), nil })
+		_, err := w.Stream.Update(func(next int64) ([]event.Event, error) {
+			return w.App.Gate.Rules.Succeeded(next, "POST tracker /issues"), nil
+		})
 		w.Must(err)
 	}
 	action := func(pattern string) string {

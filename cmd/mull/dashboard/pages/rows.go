@@ -13,6 +13,8 @@ const (
 	// rowBytes is the most that one event's text takes in a list, and pageBytes on a page of its own.
 	rowBytes  = 4000
 	pageBytes = 100_000
+	// foldedBytes is the length from which an output of one line is folded.
+	foldedBytes = 300
 )
 
 // row is an event as it is shown. It has one of Prose, Code and Plain.
@@ -43,24 +45,25 @@ func gist(markdown string) string {
 	return text.Line(strings.NewReplacer("**", "", "`", "").Replace(text.Head(markdown, 100)), 110)
 }
 
-func (v *visit) rows(events []event.Event) (rows []row) {
+func (v *request) rows(events []event.Event) (rows []row) {
 	for _, e := range events {
 		rows = append(rows, v.row(e, rowBytes))
 	}
 	return rows
 }
 
-func (v *visit) row(e event.Event, limit int) row {
+func (v *request) row(e event.Event, limit int) row {
 	r := v.labelled(e)
-	r.Label, r.Note = text.Line(r.Label, 60), text.Line(r.Note, 80)
-	if _, notJob := jobs.SeqOf(e.Branch); notJob == nil {
+	r.Label = text.Line(r.Label, 60)
+	r.Note = text.Line(r.Note, 80)
+	if _, err := jobs.SeqOf(e.Branch); err == nil {
 		r.Job = e.Branch
 	}
 	words := strings.TrimRight(text.Harmless(text.Head(r.Text, limit)), "\n")
 	if words == "" && e.Erased {
 		words = "(erased by forget)"
 	}
-	body, cut := clip(words, limit-limit/4)
+	body, cut := clip(words, textRoom(limit))
 	r.Cut = cut
 	switch r.Kind {
 	case "say", "notice":
@@ -69,10 +72,12 @@ func (v *visit) row(e event.Event, limit int) row {
 		r.Code = body
 	case "output", "failed", "observation":
 		lines := strings.Count(strings.TrimSpace(r.Text), "\n") + 1
-		switch long := lines > 1 || len(body) >= 300; {
+		long := lines > 1 || len(body) >= foldedBytes
+		switch {
 		case long && limit <= rowBytes:
 			first, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
-			r.Code, r.Fold = body, text.Line(first, 70)+" · "+text.Count(lines, "line")
+			r.Code = body
+			r.Fold = text.Line(first, 70) + " · " + text.Count(lines, "line")
 		case r.Kind == "observation":
 			r.Plain = body
 		default:

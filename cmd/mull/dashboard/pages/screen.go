@@ -108,14 +108,15 @@ func (screen) Prose(words string) template.HTML { return prose(words, rowBytes) 
 // maxListed is the most items that a list shows. The commands list all.
 const maxListed = 50
 
-// some is the start of a list, and the number left out.
-type some[T any] struct {
+// listing is the start of a list, and the number left out.
+type listing[T any] struct {
 	Items []T
 	More  int
 }
 
-func first[T any](all []T, n int) some[T] {
-	return some[T]{all[:min(len(all), n)], max(len(all)-n, 0)}
+func first[T any](all []T, n int) listing[T] {
+	shown := min(len(all), n)
+	return listing[T]{Items: all[:shown], More: len(all) - shown}
 }
 
 // clip cuts text so that it takes at most limit bytes once it is escaped.
@@ -133,15 +134,23 @@ func clip(s string, limit int) (head string, cut bool) {
 	return s, false
 }
 
+// textRoom is the part of a limit that text may take. The rest is left for its markup.
+func textRoom(limit int) int { return limit - limit/4 }
+
 // prose formats Markdown in at most limit bytes. What would swell beyond that is shown as it was written.
 func prose(words string, limit int) template.HTML {
-	words, _ = clip(words, limit-limit/4)
+	words, _ = clip(words, textRoom(limit))
 	if formatted := view.Markdown(words); len(formatted) <= limit {
 		return formatted
 	}
 	return template.HTML("<pre>" + html.EscapeString(words) + "</pre>")
 }
 
-func percent(share float64) string { return fmt.Sprintf("%.2f%%", 100*min(max(share, 0), 1)) }
+// percent writes a share as a CSS length, kept between 0 and 100%.
+func percent(share float64) string {
+	share = max(share, 0)
+	share = min(share, 1)
+	return fmt.Sprintf("%.2f%%", 100*share)
+}
 
 func eventAddress(seq int64) string { return fmt.Sprint("/stream/events/", seq) }

@@ -18,10 +18,10 @@ type cost struct {
 	Used, Cached string
 }
 
-func (v *visit) cost() (cost, error) {
-	c := cost{Today: v.k.Budget.Today(), Paused: v.k.Budget.IsPaused()}
+func (v *request) cost() (cost, error) {
+	c := cost{Today: v.home.Budget.Today(), Paused: v.home.Budget.IsPaused()}
 	c.Used = percent(c.Spent / max(c.Cap, 1e-9))
-	total, err := v.k.Budget.Usage(v.ctx, 1)
+	total, err := v.home.Budget.Usage(v.ctx, 1)
 	if len(total) > 0 {
 		c.Cached = rate(total[0].HitRate)
 	}
@@ -39,8 +39,13 @@ type cause struct {
 // causes go from the bottom of a bar to its top. The last takes in every other kind.
 func causes() []cause {
 	return []cause{
-		{Kind: "message", Name: "Messages"}, {Kind: "task", Name: "Tasks"}, {Kind: "schedule", Name: "Schedules"}, {Kind: "source", Name: "Sources"},
-		{Kind: "self", Name: "Its own thinking"}, {Kind: budget.Private, Name: "Private"}, {Kind: "upkeep", Name: "Upkeep"},
+		{Kind: "message", Name: "Messages"},
+		{Kind: "task", Name: "Tasks"},
+		{Kind: "schedule", Name: "Schedules"},
+		{Kind: "source", Name: "Sources"},
+		{Kind: "self", Name: "Its own thinking"},
+		{Kind: budget.Private, Name: "Private"},
+		{Kind: "upkeep", Name: "Upkeep"},
 	}
 }
 
@@ -71,20 +76,21 @@ type spendPage struct {
 	Top, Half float64
 }
 
-func (v *visit) spend() (any, error) {
+func (v *request) spend() (any, error) {
 	p := spendPage{Span: 7, Spans: []int{7, 30, 90}, Causes: causes()}
 	if asked := int(v.number("days")); slices.Contains(p.Spans, asked) {
 		p.Span = asked
 	}
 	var costErr error
 	p.Cost, costErr = v.cost()
-	groups, err := v.k.Budget.Usage(v.ctx, p.Span, "day", "cause")
+	groups, err := v.home.Budget.Usage(v.ctx, p.Span, "day", "cause")
 	p.plot(groups, v.now.In(v.Zone))
 	return p, errors.Join(costErr, err)
 }
 
 func (p *spendPage) plot(groups []budget.Usage, today time.Time) {
-	sums, parts := map[string]budget.Usage{}, map[string][]float64{}
+	sums := map[string]budget.Usage{} // by day
+	parts := map[string][]float64{}   // by day, and then by cause
 	for _, u := range groups {
 		i := slices.IndexFunc(p.Causes, func(c cause) bool { return c.Kind == u.Cause })
 		if i < 0 {
@@ -95,16 +101,22 @@ func (p *spendPage) plot(groups []budget.Usage, today time.Time) {
 		}
 		parts[u.Day][i] += u.USD
 		p.Causes[i].USD += u.USD
-		sums[u.Day], p.Total = plus(sums[u.Day], u), plus(p.Total, u)
+		sums[u.Day] = plus(sums[u.Day], u)
+		p.Total = plus(p.Total, u)
 		p.Top = max(p.Top, sums[u.Day].USD)
 	}
-	p.Top, p.Rate = roundUp(p.Top), rate(p.Total.HitRate)
+	p.Rate = rate(p.Total.HitRate)
+	p.Top = roundUp(p.Top)
 	p.Half = p.Top / 2
 	width := 1 / float64(p.Span)
 	for n := range p.Span {
-		date, x := today.AddDate(0, 0, n+1-p.Span), float64(n)*width
+		date := today.AddDate(0, 0, n+1-p.Span)
+		x := float64(n) * width
 		key := date.Format(time.DateOnly)
-		d := day{Usage: sums[key], Date: date.Format("Mon 2 Jan"), X: percent(x + width*0.2), Width: percent(width * 0.6), Middle: percent(x + width/2)}
+		d := day{
+			Usage: sums[key], Date: date.Format("Mon 2 Jan"), X: percent(x + width*0.2),
+			Width: percent(width * 0.6), Middle: percent(x + width/2),
+		}
 		if p.Span == 7 {
 			d.Tick = date.Format("Mon")
 		} else if step := p.Span / 5; n%step == step/2 {
@@ -114,7 +126,8 @@ func (p *spendPage) plot(groups []budget.Usage, today time.Time) {
 		for i, usd := range parts[key] {
 			stacked += usd
 			if usd > 0 {
-				d.Bars = append(d.Bars, bar{cause{p.Causes[i].Kind, p.Causes[i].Name, usd}, percent(1 - stacked/p.Top), percent(usd / p.Top)})
+				part := cause{p.Causes[i].Kind, p.Causes[i].Name, usd}
+				d.Bars = append(d.Bars, bar{part, percent(1 - stacked/p.Top), percent(usd / p.Top)})
 			}
 		}
 		if d.Calls > 0 {
@@ -128,13 +141,18 @@ func (p *spendPage) plot(groups []budget.Usage, today time.Time) {
 }
 
 func plus(a, b budget.Usage) budget.Usage {
-	sum := budget.Usage{Calls: a.Calls + b.Calls, Input: a.Input + b.Input, Cached: a.Cached + b.Cached, USD: a.USD + b.USD}
+	sum := budget.Usage{
+		Calls: a.Calls + b.Calls, Input: a.Input + b.Input, Cached: a.Cached + b.Cached, USD: a.USD + b.USD,
+	}
 	sum.HitRate = float64(sum.Cached) / float64(max(sum.Input, 1))
 	return sum
 }
 
 // roundUp returns a top for the chart whose half is a round amount too.
 func roundUp(usd float64) float64 {
-	step := 2 * math.Pow(10, math.Floor(math.Log10(max(usd, 0.04)/4)))
-	return max(math.Ceil(usd/step), 1) * step
+	const lowestTop = 0.04
+	quarter := max(usd, lowestTop) / 4
+	step := 2 * math.Pow(10, math.Floor(math.Log10(quarter)))
+	steps := max(math.Ceil(usd/step), 1)
+	return steps * step
 }

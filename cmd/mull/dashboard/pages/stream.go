@@ -9,7 +9,6 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
@@ -42,7 +41,7 @@ type filter struct {
 	First, Last                  int64
 }
 
-func (v *visit) filter() filter {
+func (v *request) filter() filter {
 	word := func(name string) string { return text.Head(strings.TrimSpace(v.r.FormValue(name)), 100) }
 	return filter{word("q"), word("show"), word("person"), word("branch"), v.number("first"), v.number("last")}
 }
@@ -67,7 +66,7 @@ func (f filter) address(path, side string, seq int64) string {
 }
 
 // query picks the events between two seqs, either of which may be 0.
-func (f filter) query(after, before int64) index.Query {
+func (f filter) query(after, before int64, bookkeeping []string) index.Query {
 	q := index.Query{Search: f.Search, Person: f.Person, Branch: f.Branch, After: max(after, f.First-1), Before: before}
 	if f.Last > 0 && (before == 0 || before > f.Last) {
 		q.Before = f.Last + 1
@@ -78,7 +77,7 @@ func (f filter) query(after, before int64) index.Query {
 		}
 	}
 	if q.Types == nil && f.Show != "all" {
-		q.Skip = kernel.Bookkeeping()
+		q.Skip = bookkeeping
 	}
 	return q
 }
@@ -96,22 +95,28 @@ type streamPage struct {
 	FromTop bool
 }
 
-func (v *visit) stream() (any, error) {
-	f, after, before := v.filter(), v.number("after"), v.number("before")
-	p := streamPage{filter: f, Choices: choices(), People: first(v.k.People.List(), 200).Items, Head: v.k.Stream.Last()}
+func (v *request) stream() (any, error) {
+	f := v.filter()
+	after, before := v.number("after"), v.number("before")
+	p := streamPage{
+		filter: f, Choices: choices(), People: first(v.home.People.List(), 200).Items, Head: v.home.Stream.Last(),
+	}
 	p.FromTop = before == 0 && (after > 0 || f.First > 0)
 	upTo := p.Head + 1
 	if before > 0 {
 		upTo = min(upTo, before)
 	}
-	q := f.query(after, upTo)
-	q.Limit, q.Oldest = pageOfEvents+1, p.FromTop
-	events, err := v.k.Index.Find(v.ctx, q)
+	q := f.query(after, upTo, v.home.Bookkeeping())
+	q.Limit = pageOfEvents + 1 // the extra one shows whether there are more
+	q.Oldest = p.FromTop
+	events, err := v.home.Index.Find(v.ctx, q)
 	older, newer := after > 0, before > 0
 	if len(events) > pageOfEvents && p.FromTop {
-		events, newer = events[:pageOfEvents], true
+		events = events[:pageOfEvents]
+		newer = true
 	} else if len(events) > pageOfEvents {
-		events, older = events[1:], true
+		events = events[1:]
+		older = true
 	}
 	p.Rows = v.rows(events)
 	if len(events) > 0 && older {
@@ -126,14 +131,16 @@ func (v *visit) stream() (any, error) {
 }
 
 // freshRows answers the live stream with the rows after an event. Its header says how far they reach.
-func (v *visit) freshRows(rows *view.Page) error {
-	head := v.k.Stream.Last()
-	q := v.filter().query(v.number("after"), head+1)
-	q.Limit, q.Oldest = pageOfEvents, true
-	events, err := v.k.Index.Find(v.ctx, q)
+func (v *request) freshRows(rows *view.Page) error {
+	head := v.home.Stream.Last()
+	q := v.filter().query(v.number("after"), head+1, v.home.Bookkeeping())
+	q.Limit = pageOfEvents
+	q.Oldest = true
+	events, err := v.home.Index.Find(v.ctx, q)
 	if err != nil {
 		return err
-	} else if len(events) == pageOfEvents {
+	}
+	if len(events) == pageOfEvents {
 		head = events[len(events)-1].Seq
 	}
 	v.w.Header().Set("X-Mull-Seq", fmt.Sprint(head))

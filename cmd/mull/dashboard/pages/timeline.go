@@ -11,7 +11,7 @@ import (
 type timelinePage struct {
 	// Whole is the span that is zoomed in on. Its ID is 0 for the whole life.
 	Whole span
-	Spans some[span]
+	Spans listing[span]
 }
 
 // span is a stretch of the life, and where it lies within the whole.
@@ -31,23 +31,23 @@ func (s span) Stream() string {
 	return fmt.Sprintf("/stream?first=%d&last=%d", s.First, s.Last)
 }
 
-func (v *visit) timeline() (_ any, err error) {
-	whole := life.Entry{Span: life.Span{First: 1, Last: v.k.Stream.Last()}}
+func (v *request) timeline() (_ any, err error) {
+	whole := life.Entry{Span: life.Span{First: 1, Last: v.home.Stream.Last()}}
 	if v.r.PathValue("id") != "" {
 		id, err := v.id("id")
 		if err != nil {
 			return nil, err
 		}
-		if whole, err = v.k.Life.Get(id); err != nil {
-			return nil, missing{err}
+		if whole, err = v.home.Life.Get(id); err != nil {
+			return nil, notFoundError{err}
 		}
 	}
-	entries, err := v.k.Life.Open(whole.ID)
+	entries, err := v.home.Life.Open(whole.ID)
 	if err != nil {
 		return nil, err
 	}
-	if covered := v.k.Life.Place().Closed; whole.ID == 0 && covered < whole.Last {
-		next, err := v.k.Stream.Get(covered + 1)
+	if covered := v.home.Life.Place().Closed; whole.ID == 0 && covered < whole.Last {
+		next, err := v.home.Stream.Get(covered + 1)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,9 @@ func (v *visit) timeline() (_ any, err error) {
 	var spans []span
 	for _, e := range entries {
 		before, within := float64(e.First-whole.First), float64(e.Last-e.First+1)
-		spans = append(spans, span{Entry: e, Dates: v.dates(e.Span), X: percent(before / all), Width: percent(max(within/all, thinnest))})
+		spans = append(spans, span{
+			Entry: e, Dates: v.dates(e.Span), X: percent(before / all), Width: percent(max(within/all, thinnest)),
+		})
 	}
 	return timelinePage{span{Entry: whole, Dates: v.dates(whole.Span)}, first(spans, maxListed)}, nil
 }

@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/bridges/sources"
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
@@ -19,13 +20,13 @@ import (
 const few = 4
 
 type todayPage struct {
-	Status    kernel.Status
+	Status    app.Status
 	Doing     string
-	Decisions some[pending]
-	Problems  some[problem]
-	Waiting   some[row]
-	Tasks     some[tasks.Task]
-	Jobs      some[jobs.Node]
+	Decisions listing[pending]
+	Problems  listing[problem]
+	Waiting   listing[row]
+	Tasks     listing[tasks.Task]
+	Jobs      listing[jobs.Node]
 	Thought   []row
 	Lately    []row
 	Cost      cost
@@ -34,8 +35,8 @@ type todayPage struct {
 // problem is something that is broken or stale, and where to learn more.
 type problem struct{ Words, Address string }
 
-func (v *visit) today() (any, error) {
-	s, err := v.k.Status()
+func (v *request) today() (any, error) {
+	s, err := v.home.Status()
 	if err != nil {
 		return nil, err
 	}
@@ -43,12 +44,19 @@ func (v *visit) today() (any, error) {
 	if !s.Until.IsZero() {
 		p.Doing += " until " + v.When(s.Until)
 	}
-	owed, tasksErr := v.k.Tasks.List("")
-	running, jobsErr := v.k.Loop.History().List(v.ctx, 0)
-	thought, thoughtErr := v.k.Index.Find(v.ctx, index.Query{Types: []string{event.Thought}, Branch: event.Mind, Limit: 1})
-	lately, latelyErr := v.k.Index.Find(v.ctx, index.Query{Types: []string{event.Say, jobs.Ended, drafts.Receipted}, Limit: few - 1})
+	owed, tasksErr := v.home.Tasks.List("")
+	running, jobsErr := v.home.Jobs.List(v.ctx, 0)
+	thought, thoughtErr := v.home.Index.Find(v.ctx, index.Query{
+		Types: []string{event.Thought}, Branch: event.Mind, Limit: 1,
+	})
+	lately, latelyErr := v.home.Index.Find(v.ctx, index.Query{
+		Types: []string{event.Say, jobs.Ended, drafts.Receipted}, Limit: few - 1,
+	})
 	slices.Reverse(lately)
-	p.Tasks, p.Jobs, p.Thought, p.Lately = first(owed, few), first(jobs.Tree(running), few), v.rows(thought), v.rows(lately)
+	p.Tasks = first(owed, few)
+	p.Jobs = first(jobs.Tree(running), few)
+	p.Thought = v.rows(thought)
+	p.Lately = v.rows(lately)
 
 	var decisionsErr, costErr error
 	p.Decisions, decisionsErr = v.pending(2, true)
@@ -56,7 +64,7 @@ func (v *visit) today() (any, error) {
 	open := first(s.Open, few)
 	p.Waiting.More = open.More
 	for _, seq := range open.Items {
-		e, err := v.k.Stream.Get(seq)
+		e, err := v.home.Stream.Get(seq)
 		if err != nil {
 			return nil, err
 		}
@@ -65,16 +73,17 @@ func (v *visit) today() (any, error) {
 	return p, errors.Join(tasksErr, jobsErr, thoughtErr, latelyErr, decisionsErr, costErr)
 }
 
-func (v *visit) problems(s kernel.Status) (found []problem) {
+func (v *request) problems(s app.Status) (found []problem) {
 	for _, b := range s.Bridges {
-		told := slices.ContainsFunc(s.Warnings, func(warning string) bool { return b.Cause != "" && strings.Contains(warning, b.Cause) })
+		namesCause := func(warning string) bool { return strings.Contains(warning, b.Cause) }
+		told := b.Cause != "" && slices.ContainsFunc(s.Warnings, namesCause)
 		if !told && (b.State == bridges.Failed || b.Cause != "") {
 			found = append(found, problem{b.Name + " is " + b.State + ": " + b.Cause, "/control/people#bridges"})
 		}
 	}
 	for _, warning := range s.Warnings {
 		address := "/stream?show=problems"
-		if strings.HasPrefix(warning, "the source ") {
+		if strings.HasPrefix(warning, sources.WarningPrefix) {
 			address = "/control/people#sources"
 		}
 		found = append(found, problem{warning, address})

@@ -65,7 +65,7 @@ func World(t testing.TB, tables string) *apptest.World {
 // URL is where a started world serves the app.
 func URL(w *apptest.World) string {
 	w.T.Helper()
-	url, err := w.WebURL(context.Background())
+	url, err := w.App.Web.URL(context.Background())
 	w.Must(err)
 	return url
 }
@@ -92,11 +92,17 @@ func launch(t testing.TB) context.Context {
 		path = need.Program(t, "chromium")
 	}
 	browser.once.Do(func() {
-		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.DisableGPU,
+		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox,
+			chromedp.DisableGPU,
 			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 		allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
 		ctx, cancel := chromedp.NewContext(allocator)
-		browser.ctx, browser.stop, browser.err = ctx, func() { cancel(); free() }, chromedp.Do(ctx)
+		browser.ctx = ctx
+		browser.stop = func() {
+			cancel()
+			free()
+		}
+		browser.err = chromedp.Do(ctx)
 	})
 	if browser.err != nil {
 		t.Fatal("starting Chromium: ", browser.err)
@@ -148,7 +154,7 @@ func Unpaired(t testing.TB, w *apptest.World, size Size) *Tab {
 func Open(t testing.TB, w *apptest.World, person string, size Size) *Tab {
 	t.Helper()
 	tab := Unpaired(t, w, size)
-	code, err := w.Devices.Offer(person)
+	code, err := w.App.Web.Devices.Offer(person)
 	w.Must(err)
 	tab.Eval(fmt.Sprintf("location.href = %q", tab.URL+"/pair#"+code))
 	tab.Until(`location.protocol === "http:" && location.pathname !== "/pair" && document.readyState === "complete"`)
@@ -196,29 +202,33 @@ func (tab *Tab) Type(selector, text string) {
 // Eval returns the value of a JavaScript expression, or of the promise that it makes, as a string.
 func (tab *Tab) Eval(expression string) string {
 	tab.t.Helper()
-	return run(tab, chromedp.Evaluate[string]("Promise.resolve("+expression+").then(String)", chromedp.EvalAwaitPromise))
+	script := "Promise.resolve(" + expression + ").then(String)"
+	return run(tab, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
 }
 
 // Until waits for a JavaScript expression to be true, across any loading of pages.
 func (tab *Tab) Until(expression string) {
 	tab.t.Helper()
+	script := "Promise.resolve(" + expression + ").then(Boolean)"
 	var failure error
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
 		ctx, cancel := context.WithDeadline(tab.ctx, deadline)
-		ok, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("Promise.resolve("+expression+").then(Boolean)", chromedp.EvalAwaitPromise))
+		ok, err := chromedp.Run(ctx, chromedp.Evaluate[bool](script, chromedp.EvalAwaitPromise))
 		cancel()
 		if ok {
 			return
 		}
 		failure = err
 	}
-	tab.t.Fatalf("%s never held (last error: %v); the page says:\n%s", expression, failure, tab.Eval("document.body.innerText"))
+	tab.t.Fatalf("%s never held (last error: %v); the page says:\n%s", expression, failure,
+		tab.Eval("document.body.innerText"))
 }
 
 // Wait waits for an element that holds this text.
 func (tab *Tab) Wait(selector, text string) {
 	tab.t.Helper()
-	tab.Until(fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))", selector, text))
+	const shown = "[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))"
+	tab.Until(fmt.Sprintf(shown, selector, text))
 }
 
 // Offline cuts the tab off from the network, or lets it back.
@@ -227,7 +237,8 @@ func (tab *Tab) Offline(offline bool) {
 	tab.ExpectRefusals()
 	// This is the one command for it that every version of Chromium has.
 	command := cdp.Command[network.OverrideNetworkStateParams, struct{}]{Method: "Network.emulateNetworkConditions"}
-	if _, err := chromedp.Call(tab.ctx, command, network.OverrideNetworkStateParams{Offline: offline, DownloadThroughput: -1, UploadThroughput: -1}); err != nil {
+	state := network.OverrideNetworkStateParams{Offline: offline, DownloadThroughput: -1, UploadThroughput: -1}
+	if _, err := chromedp.Call(tab.ctx, command, state); err != nil {
 		tab.t.Fatal(err)
 	}
 }
@@ -235,8 +246,12 @@ func (tab *Tab) Offline(offline bool) {
 // Dark switches between the dark and the light colour scheme.
 func (tab *Tab) Dark(dark bool) {
 	tab.t.Helper()
-	scheme := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: map[bool]string{false: "light", true: "dark"}[dark]}
-	if _, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{scheme}}); err != nil {
+	scheme := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: "light"}
+	if dark {
+		scheme.Value = "dark"
+	}
+	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{scheme}}
+	if _, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, media); err != nil {
 		tab.t.Fatal(err)
 	}
 }

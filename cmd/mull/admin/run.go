@@ -1,0 +1,204 @@
+// Package admin holds the commands that are about a home as a whole: making it,
+// running it, reading its stream, and checking it.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/bridges/terminal"
+	"github.com/mull-agent/mull/cmd/mull/admin/autostart"
+	"github.com/mull-agent/mull/cmd/mull/admin/setup"
+	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/home"
+)
+
+// commands serves the Local commands, which open a home themselves if they need one.
+type commands struct {
+	*cli.Call
+	opts app.Options
+}
+
+// InitCommand returns `mull init`.
+func InitCommand(call *cli.Call, opts app.Options) *cobra.Command {
+	c := commands{call, opts}
+	var o setup.Options
+	const short = "Set up an agent: its name, its model and its budget"
+	cmd := c.Command("init", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return c.setUp(ctx, o)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&o.Name, "name", "", "the agent's name")
+	flags.StringVar(&o.Timezone, "timezone", "", "a time zone, such as Europe/Berlin")
+	flags.StringVar(&o.Provider, "provider", "",
+		"openai, anthropic, openrouter, gemini, xai, glm, deepseek, ollama or llamacpp")
+	flags.StringVar(&o.BaseURL, "base-url", "", "the address of an OpenAI-compatible server")
+	flags.StringVar(&o.Model, "model", "", "the model's name")
+	flags.StringVar(&o.KeyEnv, "key-env", "", "the variable that holds the key")
+	flags.StringVar(&o.DailyUSD, "daily-usd", "", "the most to spend in a day")
+	flags.StringVar(&o.InputPrice, "input-price", "", "USD per million input tokens")
+	flags.StringVar(&o.CachedPrice, "cached-price", "", "USD per million cached tokens")
+	flags.StringVar(&o.OutputPrice, "output-price", "", "USD per million output tokens")
+	flags.StringVar(&o.ContextTokens, "context-tokens", "", "the model's window")
+	flags.BoolVar(&o.Force, "force", false, "replace an existing config.toml")
+	flags.BoolVar(&o.SkipTest, "skip-test", false, "make no test call")
+	return cli.Local(cmd)
+}
+
+func (c commands) setUp(ctx context.Context, o setup.Options) error {
+	dir, err := c.Home()
+	if err != nil {
+		return err
+	}
+	ctx, stop := cli.UntilSignal(ctx)
+	defer stop()
+	o.Home = string(dir)
+	o.In, o.Out = c.Stdin, c.Stderr
+	o.Interactive = c.StdinTerminal
+	o.Getenv = c.Getenv
+	o.Dial = c.opts.Dial
+	return setup.Init(ctx, o)
+}
+
+// RunCommand returns `mull run`.
+func RunCommand(call *cli.Call, opts app.Options) *cobra.Command {
+	c := commands{call, opts}
+	var quiet bool
+	const short = "Run the agent, and show its stream as it happens"
+	cmd := c.Command("run", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return c.run(ctx, quiet)
+	})
+	cmd.Flags().BoolVar(&quiet, "quiet", false, "print only problems, not the stream")
+	return cli.Local(cmd)
+}
+
+func (c commands) run(ctx context.Context, quiet bool) error {
+	dir, err := c.Home()
+	if err != nil {
+		return err
+	}
+	if cli.Exists(dir) != nil && c.StdinTerminal {
+		if err := c.setUp(ctx, setup.Options{}); err != nil {
+			return err
+		}
+	}
+	return c.daemon(ctx, !quiet, func(ctx context.Context, h *app.Home, view liveView) error {
+		c.Note("%s is awake, in %s. Talk to it with `mull chat` in another terminal; Ctrl-C stops it.",
+			h.Config().Name, h.Home)
+		if !quiet {
+			// A terminal that has gone away is no reason to stop thinking.
+			style := styleOf(c.Call, h.Config())
+			h.Report(terminal.Watch(ctx, c.Stdout, c.StdoutTerminal, style, view.events, view.footer))
+		}
+		<-ctx.Done()
+		return nil
+	})
+}
+
+func styleOf(c *cli.Call, cfg *config.Config) terminal.Style {
+	return terminal.Style{Color: c.Color, Width: c.Width, Name: cfg.Name, Location: cfg.Location}
+}
+
+// A foreground is what the daemon's own terminal does while the home runs.
+type foreground func(context.Context, *app.Home, liveView) error
+
+// daemon runs the home for as long as front does, or until a signal.
+// If watched is set, front must read the view.
+func (c commands) daemon(ctx context.Context, watched bool, front foreground) (err error) {
+	ctx, stop := cli.UntilSignal(ctx)
+	defer stop()
+	signal.Ignore(syscall.SIGPIPE)
+	dir, err := c.Home()
+	if err != nil {
+		return err
+	}
+	held, err := cli.Lock(dir, home.Daemon)
+	if errors.Is(err, home.ErrLocked) {
+		return fmt.Errorf("mull is already running in %s; talk to it with `mull chat`, or stop it first", dir)
+	} else if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, held.Close()) }()
+
+	view := liveView{events: make(chan event.Event, queuedEvents), footer: make(chan string)}
+	opening := c.Opening(dir)
+	if watched && c.StdoutTerminal {
+		opening.Print = view.printOr(opening.Print)
+	}
+	err = c.WhileLocked(ctx, func() error {
+		return cli.Hold(ctx, opening, c.opts.Open, func(h *app.Home, serve func()) error {
+			if err := h.Check(); err != nil {
+				return err
+			}
+			from := h.Stream.Last() + 1
+			wait := h.Start(ctx)
+			defer wait()
+			defer stop()
+			serve()
+			go func() { h.Report(autostart.Watchdog(ctx, h.Health.Alive)) }()
+			if watched {
+				go view.fill(ctx, h, from, c.StdoutTerminal)
+			}
+			return front(ctx, h, view)
+		})
+	})
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// queuedEvents is how many events may wait for a slow terminal.
+const queuedEvents = 64
+
+// liveView is the stream as it happens, and a line that says what the mind is doing.
+type liveView struct {
+	events chan event.Event
+	footer chan string
+}
+
+// printOr returns a log that shows its lines among the events, since stderr would
+// break up the screen. A line that finds the view full goes to fallback.
+func (v liveView) printOr(fallback func(string)) func(string) {
+	return func(line string) {
+		e := event.Event{Type: event.Error, Actor: event.Kernel, Branch: event.Mind, Time: time.Now(), Text: line}
+		select {
+		case v.events <- e:
+		default:
+			fallback(line)
+		}
+	}
+}
+
+func (v liveView) fill(ctx context.Context, h *app.Home, from int64, everyChange bool) {
+	go func() {
+		for line := range h.Headlines(ctx, everyChange) {
+			deliver(ctx, v.footer, line)
+		}
+	}()
+	skip := h.Bookkeeping()
+	for e, err := range h.Stream.Follow(ctx, from) {
+		if err != nil {
+			h.Report(err)
+		} else if !slices.Contains(skip, e.Type) {
+			deliver(ctx, v.events, e)
+		}
+	}
+}
+
+func deliver[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,155 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/quote"
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/loop"
+)
+
+// statusPart adds the chat commands that reach across parts: /status for this
+// home, and /stop for the shared one and all of its private ones.
+func (h *Home) statusPart(shared *Home) kernel.Part {
+	return kernel.Part{Name: "status", Chat: []inbox.Command{
+		{Name: "status", Help: "what I am doing, owe and have spent", Urgent: true, Run: h.chatStatus},
+		{Name: "stop", Help: "end the running work that you caused; for the owner, anyone's", Urgent: true, Run: shared.chatStop},
+	}}
+}
+
+func (h *Home) chatStatus(_ context.Context, m inbox.Incoming, _ string) (string, error) {
+	s, err := h.Status()
+	if err != nil {
+		return "", err
+	}
+	doing := s.Describe(h.Zone())
+	if s.Paused {
+		doing = "paused"
+	} else if !s.Running {
+		doing = "not running"
+	}
+	lines := []string{
+		fmt.Sprintf("%s: %s.", s.Name, doing),
+		fmt.Sprintf("%s, %s, %s.",
+			text.Count(len(s.Open), "open message"), text.Count(len(s.Jobs), "job"), text.Count(s.Approvals, "pending decision")),
+		fmt.Sprintf("$%.2f of $%.2f spent today.", s.SpentTodayUSD, s.CapTodayUSD),
+	}
+	for _, b := range s.Bridges {
+		lines = append(lines, fmt.Sprintf("%s: %s, %d unsent.", b.Name, b.State, b.Unsent))
+	}
+	// Warnings are only counted, since they can name paths and hosts, and others may be reading.
+	if m.From == event.Owner && len(s.Warnings) > 0 {
+		lines = append(lines, fmt.Sprintf("%s; see `mull status`.", text.Count(len(s.Warnings), "warning")))
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// Stop ends the running work that a person caused, or for the owner anyone's, in
+// this home and in every private one. It reports whether there was any.
+func (h *Home) Stop(by string) (stopped bool, err error) {
+	var errs []error
+	for _, each := range h.withPrivate() {
+		stoppedJobs, jobsErr := each.Supervisor.StopFor(by)
+		stoppedTurn, turnErr := each.Loop.Stop(by)
+		stopped = stopped || stoppedJobs || stoppedTurn
+		errs = append(errs, jobsErr, turnErr)
+	}
+	return stopped, errors.Join(errs...)
+}
+
+func (h *Home) chatStop(_ context.Context, m inbox.Incoming, _ string) (string, error) {
+	stopped, err := h.Stop(m.From)
+	switch {
+	case stopped:
+		return "Stopped.", err
+	case m.From == event.Owner:
+		return "Nothing is running.", err
+	}
+	return "Nothing that you asked for is running.", err
+}
+
+type commands struct {
+	*cli.Call
+	home *Home
+}
+
+// StatusCommand returns `mull status`.
+func StatusCommand(call *cli.Call, h *Home) *cobra.Command {
+	c := commands{call, h}
+	var follow bool
+	cmd := c.Command("status", "Show what the agent is doing, owes and has spent", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if follow {
+			return c.followStatus(ctx)
+		}
+		s, err := c.home.Status()
+		if err != nil {
+			return err
+		}
+		if c.JSON {
+			return c.PrintJSON(s)
+		}
+		return c.Table(c.statusLines(s))
+	})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print one line each time that what it is doing changes")
+	return c.WithJSON(cli.ForAgent(cmd))
+}
+
+func (c commands) followStatus(ctx context.Context) error {
+	if err := c.NeedDaemon("to follow it"); err != nil {
+		return err
+	}
+	for line := range c.home.Headlines(ctx, true) {
+		if err := c.One(loop.Activity{Doing: line}, "%s", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c commands) statusLines(s Status) (lines []string) {
+	add := func(show bool, label, format string, args ...any) {
+		if show {
+			lines = append(lines, label+"\t"+fmt.Sprintf(format, args...))
+		}
+	}
+	add(s.Running, s.Name, "%s", s.Describe(c.Kernel.Zone()))
+	add(!s.Running, s.Name, "not running; start it with `mull run`")
+	add(s.Paused, "paused", "no model calls until `mull resume`")
+	add(true, "spent", "$%.2f of $%.2f today", s.SpentTodayUSD, s.CapTodayUSD)
+	add(len(s.Open) == 0, "open", "no messages")
+	add(len(s.Open) > 0, "open", "%s: %s", text.Count(len(s.Open), "message"), text.Line(quote.IDs(s.Open...), 60))
+	add(len(s.Jobs) > 0, "jobs", "%d running", len(s.Jobs))
+	add(s.Tasks > 0, "tasks", "%d open; see `mull task list`", s.Tasks)
+	add(s.Approvals > 0, "decisions", "%d pending; see `mull approvals` and `mull choices waiting`", s.Approvals)
+	add(true, "sandbox", "%s", strings.TrimSpace(s.Sandbox.Kind+" "+s.Sandbox.Image))
+	lines = append(lines, bridgeLines(s)...)
+	add(true, "stream", "%s", text.Count(int(s.Events), "event"))
+	add(true, "disk", "%s", s.Disk)
+	for _, warning := range s.Warnings {
+		add(true, "warning", "%s", text.Line(warning, 500))
+	}
+	for _, notice := range s.Notices {
+		add(true, "notice", "%s %s", c.When(notice.Time), text.Line(notice.Text, 300))
+	}
+	return lines
+}
+
+func bridgeLines(s Status) (lines []string) {
+	for _, b := range s.Bridges {
+		line := fmt.Sprintf("%s\t%s, %d unsent", b.Name, b.State, b.Unsent)
+		if b.Cause != "" {
+			line += ": " + b.Cause
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}

@@ -1,0 +1,201 @@
+package private
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mull-agent/mull/bridges/sources"
+	"github.com/mull-agent/mull/internal/budget"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/supervise"
+	"github.com/mull-agent/mull/sandbox"
+)
+
+// maxHomes bounds the people who have a private conversation.
+const maxHomes = 100
+
+// Home is a person's private home, as far as the router needs to know it.
+type Home interface{ Core() *kernel.Kernel }
+
+// Opener opens a person's private home. opened is the shared event that began it.
+type Opener[H Home] func(ctx context.Context, person string, opened int64) (H, error)
+
+// Router keeps the private homes of a shared one running, and decides which home a message is for.
+type Router[H Home] struct {
+	k       *kernel.Kernel
+	box     sandbox.Sandbox
+	open    Opener[H]
+	modes   *Modes
+	running *supervise.Set
+
+	mu    sync.Mutex
+	homes map[string]H // by person
+}
+
+// NewRouter adds the fold of modes to the shared stream. box is the shared sandbox.
+func NewRouter[H Home](k *kernel.Kernel, box sandbox.Sandbox, open Opener[H]) *Router[H] {
+	r := &Router[H]{k: k, box: box, open: open, modes: NewModes(k.Stream), homes: map[string]H{}}
+	r.running = supervise.New(r.workers)
+	return r
+}
+
+// Part runs the private homes, and adds /private to the shared one.
+func (r *Router[H]) Part() kernel.Part {
+	return kernel.Part{
+		Name:     "private conversations",
+		Run:      []func(context.Context){r.running.Run, r.k.After(r.openAll, budget.Lifts()...)},
+		Chat:     []inbox.Command{command(r.chat)},
+		Reloaded: r.followSettings,
+		Close:    r.closeAll,
+	}
+}
+
+func (r *Router[H]) workers() (workers []supervise.Worker) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for person, h := range r.homes {
+		run := func(ctx context.Context) {
+			wait := h.Core().Start(ctx)
+			wait()
+		}
+		workers = append(workers, supervise.Worker{Name: person, Run: run})
+	}
+	return workers
+}
+
+// openAll keeps every private home open, so that its schedules fire and its replies go out.
+// One that cannot be opened keeps no other shut.
+func (r *Router[H]) openAll(ctx context.Context) (firstErr error) {
+	for _, person := range append(r.modes.People(), sources.Audiences(r.k.Config())...) {
+		h, err := r.Open(ctx, inbox.Incoming{From: person})
+		if err == nil {
+			h.Core().Stream.Nudge() // the shared budget may have changed
+		} else if firstErr == nil {
+			firstErr = err
+		}
+	}
+	return firstErr
+}
+
+func (r *Router[H]) followSettings() {
+	for _, h := range r.All() {
+		k := h.Core()
+		k.Follow(r.k.Config())
+		k.Parts.Reloaded()
+		k.Stream.Nudge()
+	}
+}
+
+func (r *Router[H]) closeAll() error {
+	var errs []error
+	for _, h := range r.All() {
+		errs = append(errs, h.Core().Close())
+	}
+	return errors.Join(errs...)
+}
+
+// All returns the private homes that are open.
+func (r *Router[H]) All() []H {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.homes))
+}
+
+// HasHome reports whether a person's private home has ever been opened.
+func (r *Router[H]) HasHome(person string) bool { return r.modes.Of(person).First != 0 }
+
+// IsOn reports whether what a person writes directly now goes to their private home.
+func (r *Router[H]) IsOn(person string) bool {
+	return r.modes.Of(person).Covers(time.Time{}, r.k.Config().Private.Default)
+}
+
+func (r *Router[H]) hasSource(person string) bool {
+	return slices.Contains(sources.Audiences(r.k.Config()), person)
+}
+
+// Of returns a person's private home. ok is false if they have none, or it cannot be opened.
+func (r *Router[H]) Of(person string) (h H, ok bool) {
+	if !r.HasHome(person) && !r.hasSource(person) {
+		return h, false
+	}
+	h, err := r.Open(context.Background(), inbox.Incoming{From: person})
+	r.k.Report(err)
+	return h, err == nil
+}
+
+// Open returns the private home of a message's sender, and makes it if need be.
+func (r *Router[H]) Open(ctx context.Context, m inbox.Incoming) (H, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if h, open := r.homes[m.From]; open {
+		return h, nil
+	}
+	var none H
+	if err := r.mayOpen(m.From); err != nil {
+		return none, fmt.Errorf("%w: %w", inbox.ErrRefused, err)
+	}
+	if !r.HasHome(m.From) {
+		if err := r.modes.Switch(m, nil); err != nil {
+			return none, err
+		}
+	}
+	h, err := r.open(context.WithoutCancel(ctx), m.From, r.modes.Of(m.From).First)
+	if err != nil {
+		// The cause may quote the private stream, so it goes only where the agent cannot read it.
+		r.k.Log.Info(fmt.Sprintf("private/%s: %v", m.From, err))
+		return none, fmt.Errorf("the private conversation of %s cannot be opened; the output of `mull run` says why", m.From)
+	}
+	r.homes[m.From] = h
+	r.running.Refresh()
+	return h, nil
+}
+
+// mayOpen needs r.mu.
+func (r *Router[H]) mayOpen(person string) error {
+	switch {
+	case !r.box.Info().Isolated:
+		return errors.New(`nothing can be kept private while the sandbox's kind is "local"`)
+	case len(r.homes) >= maxHomes:
+		return fmt.Errorf("%d people have private conversations, which is the most", maxHomes)
+	case !filepath.IsLocal(person) || filepath.Base(person) != person:
+		return fmt.Errorf("%q is not a handle", person)
+	}
+	return nil
+}
+
+// Enter turns private mode on for a message's sender.
+func (r *Router[H]) Enter(ctx context.Context, m inbox.Incoming) error {
+	if _, err := r.Open(ctx, m); err != nil {
+		return err
+	}
+	if r.modes.Of(m.From).IsOn() {
+		return nil
+	}
+	return r.modes.Switch(m, new(true))
+}
+
+// command is /private, which both kinds of home answer.
+func command(run func(context.Context, inbox.Incoming, string) (string, error)) inbox.Command {
+	return inbox.Command{Name: "private", Help: "talk in private until `/private off`", Run: run}
+}
+
+func (r *Router[H]) chat(ctx context.Context, m inbox.Incoming, args string) (string, error) {
+	if !m.Direct {
+		return "", errors.New("others can read this chat; write that to me directly")
+	}
+	if strings.EqualFold(args, "off") {
+		return Farewell, r.modes.Switch(m, new(false))
+	}
+	if err := r.Enter(ctx, m); err != nil {
+		return "", fmt.Errorf("%w; what you write here is still shared", err)
+	}
+	return Welcome, nil
+}

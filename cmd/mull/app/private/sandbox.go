@@ -1,0 +1,75 @@
+package private
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/loop"
+	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/sandbox"
+)
+
+// idleSandbox is how long a private conversation's sandbox outlives its last command.
+const idleSandbox = 2 * time.Minute
+
+// Mirrored makes a private home's sandbox. Its blocks see a read-only copy of the
+// shared mind, which lasts only while the sandbox is in use.
+func Mirrored(k *kernel.Kernel, sharedMind files.Folder, mounts []sandbox.Mount, newBox func(sandbox.Spec) sandbox.Sandbox) sandbox.Sandbox {
+	spec := sandbox.SpecOf(k, mounts)
+	spec.Mind = k.Home.Path("shared-mind")
+	spec.MindReadOnly = true
+	return &mirroredBox{Sandbox: newBox(spec), mind: Mirror{From: sharedMind, To: files.Folder(spec.Mind)}}
+}
+
+type mirroredBox struct {
+	sandbox.Sandbox
+	mind  Mirror
+	inUse sync.RWMutex
+}
+
+func (b *mirroredBox) Run(ctx context.Context, c sandbox.Command) (sandbox.Result, error) {
+	b.inUse.RLock()
+	defer b.inUse.RUnlock()
+	if err := b.mind.Update(); err != nil {
+		return sandbox.Result{}, fmt.Errorf("the shared mind's files could not be copied: %w", err)
+	}
+	return b.Sandbox.Run(ctx, c)
+}
+
+// Stop leaves alone a sandbox in which a command has just begun.
+func (b *mirroredBox) Stop() error {
+	if !b.inUse.TryLock() {
+		return nil
+	}
+	defer b.inUse.Unlock()
+	return errors.Join(b.Sandbox.Stop(), b.mind.Clear())
+}
+
+func (b *mirroredBox) Close() error { return errors.Join(b.Sandbox.Close(), b.mind.Clear()) }
+
+// StopWhenIdle stops a private sandbox that has had nothing to do for a while, so
+// that a hundred private conversations do not keep a hundred containers.
+func StopWhenIdle(k *kernel.Kernel, box sandbox.Sandbox, table *jobs.Table, mind *loop.Mind) kernel.Part {
+	var seen int64
+	var idleAt time.Time
+	step := func(context.Context) (next time.Time, err error) {
+		if last := k.Stream.Last(); last != seen || table.Any() || mind.InBlock() {
+			seen = last
+			idleAt = k.Clock.Now().Add(idleSandbox)
+		}
+		if k.Clock.Now().Before(idleAt) {
+			return idleAt, nil
+		}
+		return time.Time{}, box.Stop()
+	}
+	run := func(ctx context.Context) {
+		k.Stream.OnEvents(ctx, step, event.Command, event.Output, jobs.Started, jobs.Ended)
+	}
+	return kernel.Part{Name: "idle sandbox", Run: []func(context.Context){run}}
+}

@@ -1,0 +1,54 @@
+// Package control gives people their hold on the budget and on pending decisions:
+// pausing, the cap, usage, approvals and answers, on the command line and in chat.
+package control
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/kernel"
+)
+
+// Part adds the chat commands, and today's spend to the prompt.
+func Part(k *kernel.Kernel) kernel.Part {
+	c := chat{k}
+	return kernel.Part{
+		Name: "control",
+		Now:  []kernel.Section{c.spendLine},
+		Chat: []inbox.Command{
+			{Name: "pause", Help: "stop all model calls; messages are kept", Urgent: true, OwnerOnly: true, Run: c.pause},
+			{Name: "resume", Help: "carry on after a pause", Urgent: true, OwnerOnly: true, Run: c.resume},
+			{Name: "budget", Help: "today's spend; the owner can add an amount in USD to set today's cap", Urgent: true, Run: c.budget},
+			{Name: "approve", Help: "approve what waits for you, by its id", Urgent: true, Run: c.approve},
+			{Name: "deny", Help: "deny it, by its id and with any reason", Urgent: true, Run: c.deny},
+			{Name: "answer", Help: "answer a question, by its id and the option's number", Urgent: true, Run: c.answer},
+			{Name: "help", Help: "this list", Urgent: true, Run: c.help},
+		},
+	}
+}
+
+type chat struct{ k *kernel.Kernel }
+
+func (c chat) help(_ context.Context, m inbox.Incoming, _ string) (string, error) {
+	return c.k.Inbox.Help(m.From), nil
+}
+
+func (c chat) spendLine(context.Context, kernel.Situation) string {
+	today := c.k.Budget.Today()
+	return fmt.Sprintf("Spent today: $%.2f of $%.2f.", today.Spent, today.Cap)
+}
+
+type commands struct{ *cli.Call }
+
+// Commands returns usage, budget, pause, resume, approvals, approve and deny.
+func Commands(call *cli.Call) []*cobra.Command {
+	c := commands{call}
+	return []*cobra.Command{
+		c.usageCommand(), c.budgetCommand(), c.pauseCommand(), c.resumeCommand(),
+		c.approvalsCommand(), c.approveCommand(), c.denyCommand(),
+	}
+}

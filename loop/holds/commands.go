@@ -1,0 +1,60 @@
+package holds
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/cli/call"
+	"github.com/mull-agent/mull/internal/kernel"
+)
+
+// Command returns `mull hold`.
+func Command(c *cli.Call, h *Holds) *cobra.Command {
+	const short = "Run a command while holding a named resource; others queue for it"
+	cmd := c.Command("hold NAME -- COMMAND...", short, cobra.MinimumNArgs(2), func(ctx context.Context, args []string) error {
+		name, argv := args[0], args[1:]
+		var lineage []string
+		if c.Caller.Owner {
+			// The owner has no job by which a hold inside a hold could be known. So
+			// the command is given a token that lists the holders that it is within.
+			token := strings.TrimSuffix(anonymous(c.Caller)+","+c.Token, ",")
+			lineage = strings.Split(token, ",")
+			argv = append([]string{"env", call.TokenEnv + "=" + token}, argv...)
+		} else {
+			lineage = h.lineageOf(c.Caller)
+		}
+		release, err := h.Take(ctx, name, lineage)
+		if err != nil {
+			return err
+		}
+		defer release()
+		return cli.AsStatus(c.Run(ctx, argv...))
+	})
+	cmd.Example = "  mull hold staging -- ./deploy.sh"
+	return cli.ForAgent(cmd)
+}
+
+// lineageOf names a caller in the sandbox, and then each job or block that cannot go on until it has.
+func (h *Holds) lineageOf(by kernel.Caller) (lineage []string) {
+	block := by.Command
+	for _, job := range h.jobs.Lineage(by.Branch) {
+		lineage = append(lineage, "job "+job.ID)
+		if !job.Waited {
+			return lineage
+		}
+		block = job.Block
+	}
+	if block == 0 && lineage == nil {
+		return []string{anonymous(by)}
+	}
+	// A block is named, and not the mind, since the mind may have many blocks running.
+	return append(lineage, fmt.Sprintf("block %d", block))
+}
+
+// anonymous is a name of its own for a caller that is no job and no block.
+func anonymous(by kernel.Caller) string { return by.Actor() + " " + rand.Text()[:4] }
