@@ -81,8 +81,10 @@ func (b *Branch) suspects(p prompt.Prompt) (pieces []prompt.Piece, err error) {
 func (b *Branch) asideEvents(culprit event.Event) []event.Event {
 	events := []event.Event{{Type: life.Aside, Re: []int64{culprit.Seq}, Key: prompt.AsideKey(culprit.Seq)}}
 	if culprit.Type == event.Message {
-		const words = "My model's provider refuses to read that message, so I have set it aside. Please put it another way."
-		events = append(events, culprit.Answer(event.Pass, event.Upkeep, ""), culprit.Answer(event.Notice, event.Upkeep, words))
+		const words = "My model's provider refuses to read that message, so I have set it aside. " +
+			"Please put it another way."
+		events = append(events, culprit.Answer(event.Pass, event.Upkeep, ""),
+			culprit.Answer(event.Notice, event.Upkeep, words))
 	}
 	for i := range events {
 		events[i].Branch = b.Spec.Name

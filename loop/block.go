@@ -26,7 +26,9 @@ type Adopter interface {
 
 // runBlock runs a turn's block, stores its output, and returns the seq of the last event
 // that it stored. life outlasts the turn, as a block that is adopted does.
-func (b *Branch) runBlock(life, turn context.Context, r Request, command event.Event) (last int64, stuck bool, err error) {
+func (b *Branch) runBlock(
+	life, turn context.Context, r Request, command event.Event,
+) (last int64, stuck bool, err error) {
 	b.show(Working, 0)
 	p := Start(life, b.k, b.Spec.Place, command, b.k.Config().Sandbox.Timeout.Duration, nil)
 	defer p.StopWith(turn)()
@@ -73,7 +75,9 @@ func (b *Branch) endsSoon(p *Process, heard int64) bool {
 
 // OutputOf returns the event that holds a command's output.
 func OutputOf(command event.Event, text string) event.Event {
-	return event.Event{Type: event.Output, Branch: command.Branch, Cause: command.Cause, Re: []int64{command.Seq}, Text: text}
+	return event.Event{
+		Type: event.Output, Branch: command.Branch, Cause: command.Cause, Re: []int64{command.Seq}, Text: text,
+	}
 }
 
 // CloseInterrupted gives an output to a command that an earlier process left without one. It does not run it again.

@@ -148,7 +148,9 @@ func (m *Mind) gap() time.Duration {
 // afterTurn decides from what a turn did whether the mind goes straight on or rests.
 func (m *Mind) afterTurn(ctx context.Context, turn Result) error {
 	open, _ := OpenMessages(m.k)
-	unanswered := slices.DeleteFunc(without(open, m.ignored), func(o inbox.Open) bool { return !turn.Prompt.Lists(o.Seq) })
+	unanswered := slices.DeleteFunc(without(open, m.ignored), func(o inbox.Open) bool {
+		return !turn.Prompt.Lists(o.Seq)
+	})
 	if turn.Stuck {
 		m.seen = turn.Output
 		m.startRest()
@@ -186,13 +188,15 @@ func (m *Mind) ignore(unanswered, open []inbox.Open) error {
 		return nil
 	}
 	m.ignored = within(append(m.ignored, unanswered...), open)
-	const words = "I have your message, but have not managed to answer it yet. It stays open, and I will come back to it."
+	const words = "I have your message, but have not managed to answer it yet. " +
+		"It stays open, and I will come back to it."
 	return m.k.Inbox.Delay(unanswered, inbox.Unanswered, words)
 }
 
 func (m *Mind) tellStuck(ctx context.Context, turn Result) error {
 	key := "stuck:" + m.k.Clock.Now().Format(time.DateOnly) + ":" + string(turn.Cause)
-	words := fmt.Sprintf("I kept running the same command with the same result, so I was made to rest: `%s` (event %d).",
+	words := fmt.Sprintf(
+		"I kept running the same command with the same result, so I was made to rest: `%s` (event %d).",
 		text.Line(turn.Command.Text, 120), turn.Command.Seq)
 	return m.k.Inbox.Tell(ctx, event.Owner, key, words)
 }

@@ -21,7 +21,8 @@ const (
 	// ownerAfter is the failure in a row at which the owner is told, though it might yet mend itself.
 	ownerAfter = 10
 
-	modelDown = "I cannot think just now: my model is failing. Your message is kept, and I will answer as soon as it is back."
+	modelDown = "I cannot think just now: my model is failing. " +
+		"Your message is kept, and I will answer as soon as it is back."
 )
 
 // failed deals with a turn of the mind that did not happen, and tells whoever that keeps waiting.
@@ -58,7 +59,9 @@ func (m *Mind) failed(ctx context.Context, turn Result, cause error) {
 
 // tellWaiting gives a reason for a delay, once. If the mind was answering, it goes to the
 // senders of the open messages. Otherwise it goes to the person whose work is under way.
-func (m *Mind) tellWaiting(ctx context.Context, cause event.Cause, answering bool, reason inbox.Reason, words string) error {
+func (m *Mind) tellWaiting(
+	ctx context.Context, cause event.Cause, answering bool, reason inbox.Reason, words string,
+) error {
 	if answering {
 		open, _ := OpenMessages(m.k)
 		return m.k.Inbox.Delay(open, reason, words)

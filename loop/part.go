@@ -89,7 +89,8 @@ func (m *Mind) Check(cfg *config.Config, models *model.Router) error {
 	if limits := models.Limits(event.Mind); limits.Input() < need {
 		window := need*10/9 + limits.MaxOutput + 1 // the router keeps a tenth of the input as a margin
 		return config.UnusableError(fmt.Sprintf(
-			"the mind's model has a window of %d tokens, but needs %d for its instructions, a little history and %d of output; "+
+			"the mind's model has a window of %d tokens, "+
+				"but needs %d for its instructions, a little history and %d of output; "+
 				"use a larger model, or correct context_tokens", limits.Context, window, limits.MaxOutput))
 	}
 	return nil
@@ -123,7 +124,9 @@ func (m *Mind) Prompt(ctx context.Context) (prompt.Prompt, error) {
 	if err != nil {
 		return prompt.Prompt{}, err
 	}
-	preview := prompt.NewBuilder(m.k, prompt.Options{Branch: event.Mind, Past: past, Preview: true, Parent: spec.Builder})
+	preview := prompt.NewBuilder(m.k, prompt.Options{
+		Branch: event.Mind, Past: past, Preview: true, Parent: spec.Builder,
+	})
 	open, _ := OpenMessages(m.k)
 	return preview.Build(ctx, m.branch.settings(), spec.Instructions(), open)
 }

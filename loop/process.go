@@ -35,7 +35,9 @@ type Process struct {
 }
 
 // Start runs the text of an event as bash. The caller must Wait for it.
-func Start(ctx context.Context, k *kernel.Kernel, at Place, command event.Event, timeout time.Duration, stdin io.Reader) *Process {
+func Start(
+	ctx context.Context, k *kernel.Kernel, at Place, command event.Event, timeout time.Duration, stdin io.Reader,
+) *Process {
 	ctx, stop := context.WithCancelCause(ctx)
 	done, finish := context.WithCancel(context.WithoutCancel(ctx))
 	p := &Process{output: sandbox.NewCapture(keptOutput), stop: stop, done: done}
@@ -49,7 +51,8 @@ func Start(ctx context.Context, k *kernel.Kernel, at Place, command event.Event,
 		defer finish()
 		defer stop(nil)
 		p.result, p.err = at.Box.Run(ctx, sandbox.Command{
-			Script: script, Env: []string{call.TokenEnv + "=" + token}, Stdin: stdin, Timeout: timeout, Output: p.output,
+			Script: script, Env: []string{call.TokenEnv + "=" + token},
+			Stdin: stdin, Timeout: timeout, Output: p.output,
 		})
 		if p.err != nil && ctx.Err() != nil {
 			p.err = context.Cause(ctx)
@@ -86,7 +89,8 @@ type Outcome struct {
 
 // What the model is told of work that did not end by itself.
 const (
-	UnknownNote = "Outcome unknown: the command was interrupted, and was not run again. Check what it did before you repeat it."
+	UnknownNote = "Outcome unknown: the command was interrupted, and was not run again. " +
+		"Check what it did before you repeat it."
 	StoppedNote = "It was stopped. What it had done by then stays done."
 )
 

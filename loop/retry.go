@@ -100,7 +100,8 @@ func (b *Branch) handleFailure(ctx context.Context, turn Result, cause error, fa
 		isPowerOfTwo := bits.OnesCount(uint(failures)) == 1
 		switch {
 		case failure.Kind == model.Cut && failures <= correctedCuts:
-			record = b.correction(turn.Cause, "Your reply was cut off at the output limit, so none of it counted. Write less at a time.")
+			record = b.correction(turn.Cause,
+				"Your reply was cut off at the output limit, so none of it counted. Write less at a time.")
 		case failure.Kind == model.Overflow:
 			mended = b.shrink()
 		case failure.Kind == model.Rejected && failures >= probeAfter && isPowerOfTwo:

@@ -176,7 +176,8 @@ func (s *Speaker) address(say reply.Say, open []inbox.Open) (e event.Event, err 
 		case e.Conversation == "":
 			e.Conversation, e.To = m.Conversation, m.From
 		case e.Conversation != m.Conversation:
-			return e, fmt.Errorf(`messages %d and %d are in different conversations; write one for each, with re="ID"`, e.Re[0], seq)
+			return e, fmt.Errorf(`messages %d and %d are in different conversations; write one for each, with re="ID"`,
+				e.Re[0], seq)
 		}
 	}
 	return e, nil

@@ -22,7 +22,8 @@ func (b *Branch) checkStuck(command event.Event, result string) (warnings []even
 	}
 	words := "You have run the same commands several times with the same result. Change your approach, or rest."
 	if stuck = repeats >= restAfter; stuck {
-		words = "You are still repeating yourself, so you are being made to rest. Do something different, or say that you are stuck."
+		words = "You are still repeating yourself, so you are being made to rest. " +
+			"Do something different, or say that you are stuck."
 	}
 	return []event.Event{b.correction(command.Cause, words)}, stuck
 }

@@ -165,7 +165,9 @@ func (b *Branch) settings() prompt.Settings {
 	for range b.overflows.Load() {
 		tokens = shrunk(tokens)
 	}
-	return prompt.Settings{Tokens: tokens, Zone: cfg.Location, DeskPath: b.Spec.Place.Box.Info().Desk, Vision: limits.Vision}
+	return prompt.Settings{
+		Tokens: tokens, Zone: cfg.Location, DeskPath: b.Spec.Place.Box.Info().Desk, Vision: limits.Vision,
+	}
 }
 
 // ask calls the model. If the call is cancelled, the error says why.
@@ -190,7 +192,8 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 
 func (b *Branch) request(p prompt.Prompt) model.Request {
 	return model.Request{
-		Thinker: b.Spec.Thinker, Session: b.k.CacheKey(), Messages: p.Messages(), Stop: reply.Runaway, Effort: b.Spec.Effort,
+		Thinker: b.Spec.Thinker, Session: b.k.CacheKey(),
+		Messages: p.Messages(), Stop: reply.Runaway, Effort: b.Spec.Effort,
 	}
 }
 
@@ -217,7 +220,9 @@ func awaitMessage(ctx context.Context, k *kernel.Kernel, heard int64) bool {
 
 // among reports whether a message is in a list. One that was put off and has come back counts as another.
 func among(list []inbox.Open, m inbox.Open) bool {
-	return slices.ContainsFunc(list, func(other inbox.Open) bool { return other.Seq == m.Seq && other.Until.Equal(m.Until) })
+	return slices.ContainsFunc(list, func(other inbox.Open) bool {
+		return other.Seq == m.Seq && other.Until.Equal(m.Until)
+	})
 }
 
 // without returns the messages that are not among others.

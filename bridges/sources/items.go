@@ -46,7 +46,7 @@ func (e Entry) Handled() bool { return e.Reason == byDone || e.Reason == byDismi
 func (e Entry) Pressing() bool { return e.Lane == Action || e.Reason == byFlood }
 
 func isItem(e event.Event) bool {
-	return e.Type == event.Observation && e.Actor == event.Kernel && strings.HasPrefix(e.Origin, "source:")
+	return e.Type == event.Observation && e.Actor == event.Kernel && strings.HasPrefix(e.Origin, event.Source+":")
 }
 
 func entryOf(e event.Event) (entry Entry, version string) {

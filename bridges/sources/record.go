@@ -54,7 +54,7 @@ type change struct {
 	data itemData
 }
 
-func cause(c config.Source) event.Cause { return event.Cause("source:" + c.Name) }
+func cause(c config.Source) event.Cause { return event.Cause(event.Source + ":" + c.Name) }
 
 // record stores a result. Marks and health go last, so after a crash halfway the pull is simply repeated.
 func (s *Sources) record(ctx context.Context, c config.Source, r Result, marks Marks) (Outcome, error) {

@@ -7,10 +7,10 @@ import (
 	"github.com/mull-agent/mull/internal/stream"
 )
 
-// The unprompted share is a bank that refills evenly and holds this long's worth.
+// The unprompted share is a bank that refills evenly and is full after this long.
 const bankHolds = 6 * time.Hour
 
-// nearlyEmpty is how full the bank gets before work that emptied it goes on.
+// nearlyEmpty is how full the bank must be before the work that emptied it may continue.
 const nearlyEmpty = 0.01
 
 // perHour is the rate at which the bank refills.
@@ -45,7 +45,9 @@ func (b *Budget) refill(full float64) time.Duration {
 		}
 		return clock.Forever
 	}
-	hours := min(b.debt()/rate-bankHolds.Hours()*(1-full), 24*365)
+	const yearHours = 24 * 365
+	untilFull := b.debt() / rate
+	hours := min(untilFull-bankHolds.Hours()*(1-full), yearHours)
 	return max(time.Duration(hours*float64(time.Hour)).Round(time.Millisecond), 0)
 }
 
@@ -61,8 +63,8 @@ func (b *Budget) Rest() time.Duration {
 	return b.refill(0.5)
 }
 
-// Pace is how long the bank takes to pay for the last unprompted call, once it
-// is low enough to be what sets the rests. Until then it is 0.
+// Pace is how long the bank takes to pay for the last unprompted call. It is 0 while
+// the bank is well over half full, since the budget does not limit idle thought then.
 func (b *Budget) Pace() time.Duration {
 	last := stream.View(b.ledger, func(l *ledger) float64 { return l.LastSelf })
 	rate := b.perHour()

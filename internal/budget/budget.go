@@ -51,7 +51,7 @@ type Budget struct {
 
 	mu   sync.Mutex
 	live map[int64]bool // reservations whose calls this process is making
-	// See debt.
+	// If the clock is set back, rebased is when that was noticed, and stands in for the ledger's time rebasedFrom.
 	rebased, rebasedFrom time.Time
 }
 
@@ -106,7 +106,7 @@ const (
 // Refusal is a call that the budget will not pay for now.
 type Refusal struct {
 	Reason Reason
-	// Until is when it may, or zero if that takes one of the events in Lifts.
+	// Until is when the call may be paid for. It is zero if only one of the events in Lifts can end the refusal.
 	Until time.Time
 	// Text is fit to show to anyone who waits.
 	Text string
@@ -166,12 +166,15 @@ func (m meter) reserve(entry Entry) (seq int64, err error) {
 		if err := m.allow(entry); err != nil || entry.USD == 0 {
 			return nil, err
 		}
-		if events, held, err = m.holdRequest(next, m.charge.Cause); held != nil || err != nil {
+		events, held, err = m.holdRequest(next, m.charge.Cause)
+		if held != nil || err != nil {
 			return events, err
 		}
 		seq = next
 		m.setLive(seq, true)
-		return []event.Event{{Type: Reserved, Branch: m.charge.Branch, Cause: m.charge.Cause, Data: event.Pack(entry)}}, nil
+		return []event.Event{
+			{Type: Reserved, Branch: m.charge.Branch, Cause: m.charge.Cause, Data: event.Pack(entry)},
+		}, nil
 	})
 	if err != nil {
 		m.setLive(seq, false)
@@ -182,7 +185,10 @@ func (m meter) reserve(entry Entry) (seq int64, err error) {
 
 func (m meter) allow(entry Entry) error {
 	if m.IsPaused() && !m.charge.ByHand {
-		return &Refusal{Reason: IsPaused, Text: "The owner has paused me. Your message is kept, and I will answer once I am resumed."}
+		return &Refusal{
+			Reason: IsPaused,
+			Text:   "The owner has paused me. Your message is kept, and I will answer once I am resumed.",
+		}
 	}
 	if entry.USD == 0 {
 		return nil
@@ -196,10 +202,12 @@ func (m meter) allow(entry Entry) error {
 	case entry.USD > today.Cap:
 		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
 			"One model call may cost $%.2f, which is more than the daily budget of $%.2f. "+
-				"Answers resume when the owner raises budget.daily_usd or lowers max_output_tokens.", entry.USD, today.Cap)}
+				"Answers resume when the owner raises budget.daily_usd or lowers max_output_tokens.",
+			entry.USD, today.Cap)}
 	case today.Spent+entry.USD > limit:
 		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
-			"Today's budget of $%.2f is used up. Answers resume at midnight (%s), or sooner if the owner raises it with `mull budget --today USD`.",
+			"Today's budget of $%.2f is used up. "+
+				"Answers resume at midnight (%s), or sooner if the owner raises it with `mull budget --today USD`.",
 			today.Cap, m.config().Location)}
 	case today.Spent+today.Reserved+entry.USD > limit:
 		return errCrowded
@@ -251,4 +259,41 @@ func (b *Budget) settle(seq int64, r reservation) error {
 		return []event.Event{spent}, nil
 	})
 	return err
+}
+
+// Private is the kind of cause, and the thinker, under which the main ledger knows a private conversation's calls.
+const Private = "private"
+
+// Payer is another home's budget, which allows and pays for this home's calls. It
+// learns only their cost, under one charge. It pays for no idle thought.
+type Payer struct {
+	Budget *Budget
+	As     Charge
+}
+
+type accountMeter struct {
+	*Budget
+	charge Charge
+}
+
+func (m accountMeter) Reserve(ctx context.Context, name string, worst float64) (func(model.Bill), error) {
+	outer := m.account
+	outer.Answering = m.charge.Answering
+	settle, err := m.main.For(outer).Reserve(ctx, name, worst)
+	if err != nil {
+		return nil, err
+	}
+	return func(bill model.Bill) {
+		settle(bill)
+		entry := Entry{Day: m.today(), Model: name, Thinker: m.charge.Thinker, Bill: bill}
+		logs.Problem(m.log, m.settle(0, reservation{entry, m.charge.Branch, m.charge.Cause}))
+	}, nil
+}
+
+// root is the budget that holds the cap.
+func (b *Budget) root() *Budget {
+	if b.main != nil {
+		return b.main
+	}
+	return b
 }

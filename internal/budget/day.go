@@ -40,7 +40,8 @@ func (b *Budget) midnight() time.Time {
 // Today returns what has been spent since midnight, and the cap.
 func (b *Budget) Today() Today {
 	b = b.root()
-	name, today := b.today(), Today{Cap: b.config().Budget.DailyUSD}
+	name := b.today()
+	today := Today{Cap: b.config().Budget.DailyUSD}
 	b.ledger.Read(func(l *ledger) {
 		d := l.on(name)
 		today.Spent = d.Spent
@@ -70,7 +71,9 @@ func (b *Budget) SetToday(amount string) error {
 	if err != nil || math.IsNaN(usd) || usd < 0 || usd >= most {
 		return fmt.Errorf("%w, not %q", ErrNoAmount, text.Line(amount, 40))
 	}
-	return b.root().stream.Record(event.Event{Type: Raised, Actor: event.Owner, Data: event.Pack(raise{b.today(), usd})})
+	return b.root().stream.Record(event.Event{
+		Type: Raised, Actor: event.Owner, Data: event.Pack(raise{b.today(), usd}),
+	})
 }
 
 // IsPaused reports whether the owner has stopped all calls.
@@ -95,8 +98,10 @@ func (b *Budget) Warnings() (warnings []string) {
 	b.ledger.Read(func(l *ledger) {
 		for _, m := range b.config().Models {
 			if n := l.Misses[m.Name]; n >= missesToWarn {
-				warnings = append(warnings, fmt.Sprintf("%s reported no cache hit in its last %d turns, which can cost eight times as much; "+
-					"check that the provider caches this model, and that loop.backoff_cap is within its cache lifetime", m.Name, n))
+				warnings = append(warnings,
+					fmt.Sprintf("%s reported no cache hit in its last %d turns, which can cost eight times as much; "+
+						"check that the provider caches this model, "+
+						"and that loop.backoff_cap is within its cache lifetime", m.Name, n))
 			}
 		}
 	})
@@ -110,7 +115,8 @@ func (b *Budget) Keep(ctx context.Context) {
 	}
 	var warned string
 	b.stream.OnEvents(ctx, func(ctx context.Context) (never time.Time, _ error) {
-		for seq, r := range stream.View(b.ledger, func(l *ledger) map[int64]reservation { return maps.Clone(l.Open) }) {
+		open := stream.View(b.ledger, func(l *ledger) map[int64]reservation { return maps.Clone(l.Open) })
+		for seq, r := range open {
 			r.Estimated = true
 			if !b.isLive(seq) {
 				if err := b.settle(seq, r); err != nil {
@@ -124,7 +130,8 @@ func (b *Budget) Keep(ctx context.Context) {
 			return never, nil
 		}
 		err := b.teller.Tell(ctx, event.Owner, key, fmt.Sprintf(
-			"I have spent $%.2f of today's $%.2f. The last tenth is kept for answering messages. `mull budget --today USD` raises the cap.",
+			"I have spent $%.2f of today's $%.2f. The last tenth is kept for answering messages. "+
+				"`mull budget --today USD` raises the cap.",
 			today.Spent, today.Cap))
 		if err == nil {
 			warned = key

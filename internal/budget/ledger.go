@@ -102,13 +102,14 @@ func (l *ledger) apply(e event.Event) {
 func (l *ledger) day(name string) *day {
 	if l.Days[name] == nil {
 		l.Days[name] = &day{Requests: map[event.Cause]request{}}
-		l.Order = append(l.Order[max(len(l.Order)-daysKept+1, 0):], name)
+		excess := max(len(l.Order)-daysKept+1, 0)
+		l.Order = append(l.Order[excess:], name)
 		maps.DeleteFunc(l.Days, func(name string, _ *day) bool { return !slices.Contains(l.Order, name) })
 	}
 	return l.Days[name]
 }
 
-// on is day for readers.
+// on returns a day's figures. Unlike day, it does not add the day to the ledger.
 func (l *ledger) on(name string) day {
 	if d := l.Days[name]; d != nil {
 		return *d
@@ -128,7 +129,8 @@ func (l *ledger) spent(e event.Event, entry Entry) {
 		d.Requests[e.Cause] = r
 	}
 	if e.Cause == event.Self && entry.USD > 0 {
-		l.Debt, l.DebtAt, l.LastSelf = entry.Debt, e.Time, entry.USD
+		l.Debt, l.DebtAt = entry.Debt, e.Time
+		l.LastSelf = entry.USD
 	}
 	if entry.Cached > 0 {
 		delete(l.Misses, entry.Model)
@@ -145,7 +147,8 @@ func (l *ledger) decided(cause event.Cause, choice *int) {
 	delete(l.Asking, cause)
 	for _, d := range l.Days {
 		if r, ok := d.Requests[cause]; ok {
-			r.Granted, r.Denied = r.Granted+1, *choice != decision.Approve
+			r.Granted++
+			r.Denied = *choice != decision.Approve
 			d.Requests[cause] = r
 		}
 	}

@@ -26,7 +26,10 @@ func (b *Budget) Held(cause event.Cause) bool {
 // holdRequest refuses a member's request that has had its share, and returns
 // the events that put it to the owner.
 func (b *Budget) holdRequest(next int64, cause event.Cause) (events []event.Event, refusal, err error) {
-	refusal = &Refusal{Reason: OnHold, Text: "This request has used its share of today's budget, so it waits until the owner agrees to more."}
+	refusal = &Refusal{
+		Reason: OnHold,
+		Text:   "This request has used its share of today's budget, so it waits until the owner agrees to more.",
+	}
 	if b.Held(cause) {
 		return nil, refusal, nil
 	}
@@ -61,11 +64,13 @@ func (b *Budget) requestDecided(o decision.Outcome) ([]event.Event, error) {
 	if o.Choice == decision.Approve {
 		return []event.Event{{
 			Type: event.Observation, Origin: "budget", Cause: o.Cause, Wake: true,
-			Text: fmt.Sprintf("The owner agreed to spend more on %s's request (event %d). Carry on with it.", asked.From, asked.Seq),
+			Text: fmt.Sprintf("The owner agreed to spend more on %s's request (event %d). Carry on with it.",
+				asked.From, asked.Seq),
 		}}, nil
 	}
 	return []event.Event{
-		asked.Answer(event.Notice, o.Cause, "The owner did not agree to spend more on this request, so I have stopped work on it."),
+		asked.Answer(event.Notice, o.Cause,
+			"The owner did not agree to spend more on this request, so I have stopped work on it."),
 		asked.Answer(event.Pass, o.Cause, ""),
 	}, nil
 }

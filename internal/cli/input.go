@@ -27,7 +27,8 @@ func (c *Call) Text(args []string, limit int64) (string, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(c.Stdin, limit+1))
 	if int64(len(data)) > limit {
-		return "", Usagef("the text is over the limit of %d KiB; put it in a file on the desk, and name that", limit>>10)
+		return "", Usagef("the text is over the limit of %d KiB; put it in a file on the desk, and name that",
+			limit>>10)
 	}
 	return strings.TrimRight(text.Decode(data), "\n"), err
 }
@@ -57,7 +58,8 @@ func moment(typed string, now time.Time, direction int) (time.Time, error) {
 		return now.Add(time.Duration(direction) * d), nil
 	}
 	day := func(offset int) string { return now.AddDate(0, 0, offset).Format(time.DateOnly) }
-	word := strings.NewReplacer("yesterday", day(-1), "today", day(0), "tomorrow", day(1)).Replace(strings.TrimSpace(typed))
+	dates := strings.NewReplacer("yesterday", day(-1), "today", day(0), "tomorrow", day(1))
+	word := dates.Replace(strings.TrimSpace(typed))
 	if word == "" {
 		return time.Time{}, nil
 	}
@@ -75,13 +77,16 @@ func moment(typed string, now time.Time, direction int) (time.Time, error) {
 	if t, err := parseTime(day(direction)+" "+word, now.Location()); err == nil {
 		return t, nil
 	}
-	return time.Time{}, Usagef(`%q is not a time; write a length such as 2h or 3d, or 14:30, 2026-03-01 or "2026-03-01 14:30"`, typed)
+	return time.Time{}, Usagef(
+		`%q is not a time; write a length such as 2h or 3d, or 14:30, 2026-03-01 or "2026-03-01 14:30"`, typed)
 }
 
 var errNoSuchDay = errors.New("that month has no such day")
 
 func parseTime(word string, zone *time.Location) (t time.Time, err error) {
-	layouts := []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+	layouts := []string{
+		time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly,
+	}
 	for _, layout := range layouts {
 		if t, err = time.ParseInLocation(layout, word, zone); err == nil {
 			return t, nil

@@ -149,7 +149,10 @@ func (c *Call) Opening(h home.Home) Opening {
 
 // Hold locks and opens a home for as long as use takes. Once use has called serve,
 // other processes are served too, and their calls finish before the home is closed.
-func Hold[T Target](ctx context.Context, o Opening, open func(context.Context, Opening) (T, error), use func(target T, serve func()) error) (err error) {
+func Hold[T Target](
+	ctx context.Context, o Opening,
+	open func(context.Context, Opening) (T, error), use func(target T, serve func()) error,
+) (err error) {
 	held, err := Lock(o.Home, home.Stream)
 	if err != nil {
 		return err

@@ -75,7 +75,9 @@ func Parent(use, short string, children ...*cobra.Command) *cobra.Command {
 
 // Tree returns the root command, with what this caller may use of the groups.
 func (c *Call) Tree(groups []Group) *cobra.Command {
-	root := &cobra.Command{Use: "mull", Short: "An agent that never stops thinking", SilenceErrors: true, SilenceUsage: true}
+	root := &cobra.Command{
+		Use: "mull", Short: "An agent that never stops thinking", SilenceErrors: true, SilenceUsage: true,
+	}
 	root.PersistentFlags().StringVar(&c.HomeFlag, "home", "", "the agent's home (default $MULL_HOME, or ~/.mull)")
 	if !c.Caller.Owner {
 		root.CompletionOptions.DisableDefaultCmd = true

@@ -30,15 +30,15 @@ const Forever = time.Duration(1<<63 - 1)
 
 // Timers stand still while a machine sleeps, so long waits look at the wall
 // clock this often.
-const glance = 30 * time.Second
+const recheckEvery = 30 * time.Second
 
 // Wait reports whether d passed before wake fired or ctx ended. wake may be nil.
 func Wait(ctx context.Context, c Clock, d time.Duration, wake <-chan struct{}) bool {
 	start := c.Now()
-	for left := d; left > 0 && c.Now().Sub(start) < d; left -= glance {
+	for left := d; left > 0 && c.Now().Sub(start) < d; left -= recheckEvery {
 		var timer <-chan time.Time
 		if d != Forever {
-			timer = c.After(min(left, glance))
+			timer = c.After(min(left, recheckEvery))
 		}
 		select {
 		case <-timer:

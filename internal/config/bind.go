@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"encoding"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -78,8 +79,10 @@ func (t table) bind(key string, v reflect.Value, value any) error {
 	case string:
 		if parses {
 			if err := parser.UnmarshalText([]byte(value)); err != nil {
-				problem, remedy, _ := strings.Cut(err.Error(), "; ")
-				return t.wrong(key, problem, cmp.Or(remedy, "see docs/config.md"))
+				if known, ok := errors.AsType[*Error](err); ok {
+					return t.wrong(key, known.Problem, known.Remedy)
+				}
+				return t.wrong(key, err.Error(), "see docs/config.md")
 			}
 			return nil
 		}
@@ -150,11 +153,12 @@ func form(t reflect.Type, name string) string {
 }
 
 // unknown explains a key that this table lacks: a secret, a key of another
-// table, or a slip of the fingers.
+// table, or a misspelling.
 func (t table) unknown(key string, keys []string) error {
 	bare := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(key), "-", "_"), "api")
 	if env := strings.TrimPrefix(bare, "_") + "_env"; slices.Contains(keys, env) {
-		return t.wrong(key, "secrets do not go in this file", fmt.Sprintf("put NAME=the-key in secrets.env, and write %s = \"NAME\" here", env))
+		return t.wrong(key, "secrets do not go in this file",
+			fmt.Sprintf("put NAME=the-key in secrets.env, and write %s = \"NAME\" here", env))
 	}
 	if homes := tablesWith(key); len(homes) > 0 {
 		remedy := "move it " + strings.Join(homes, " or ")

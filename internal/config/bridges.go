@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -15,11 +14,13 @@ type Telegram struct {
 }
 
 func (c *Telegram) defaults() {
-	c.TokenEnv, c.APIURL = "TELEGRAM_BOT_TOKEN", "https://api.telegram.org"
+	c.TokenEnv = "TELEGRAM_BOT_TOKEN"
+	c.APIURL = "https://api.telegram.org"
 }
 
 func (c *Telegram) check(t table) error {
-	return t.require(c.Owner > 0, "owner", "the owner's user id is needed", "run `mull connect telegram`, which finds it")
+	return t.require(c.Owner > 0, "owner", "the owner's user id is needed",
+		"run `mull connect telegram`, which finds it")
 }
 
 // Slack is [slack].
@@ -32,12 +33,15 @@ type Slack struct {
 }
 
 func (c *Slack) defaults() {
-	c.BotTokenEnv, c.AppTokenEnv, c.APIURL = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "https://slack.com/api/"
+	c.BotTokenEnv = "SLACK_BOT_TOKEN"
+	c.AppTokenEnv = "SLACK_APP_TOKEN"
+	c.APIURL = "https://slack.com/api/"
 }
 
 func (c *Slack) check(t table) error {
 	isID := len(c.Owner) > 1 && strings.Contains("UW", c.Owner[:1]) && c.Owner == strings.ToUpper(c.Owner)
-	return t.require(isID, "owner", "the owner's member id is needed, such as U01AB2CD3", "run `mull connect slack`, which finds it")
+	return t.require(isID, "owner", "the owner's member id is needed, such as U01AB2CD3",
+		"run `mull connect slack`, which finds it")
 }
 
 // Bridge is one [[bridge]]: a program of the owner's that links another chat.
@@ -51,15 +55,20 @@ type Bridge struct {
 	Mute    []string `toml:"mute"`
 }
 
-func (c *Bridge) defaults() { c.Name, c.MaxText = "chat", 2000 }
+func (c *Bridge) defaults() {
+	c.Name = "chat"
+	c.MaxText = 2000
+}
 
 func (c *Bridge) check(t table) error {
 	plain := c.Name != "" && len(c.Name) <= 32 && madeOf(c.Name, alphanumerics+"-")
 	builtIn := slices.Contains([]string{"terminal", "web", "slack", "telegram", "talk"}, c.Name)
-	return cmp.Or(
-		t.require(plain, "name", "not a usable name", `write up to 32 small letters, digits and dashes, such as "discord"`),
+	return firstError(
+		t.require(plain, "name", "not a usable name",
+			`write up to 32 small letters, digits and dashes, such as "discord"`),
 		t.require(!builtIn, "name", "this name is mull's own", "pick another"),
-		t.require(len(c.Command) > 0 && c.Command[0] != "", "command", "there is no program", `write it with its arguments, as ["/home/sam/bin/discord"]`),
+		t.require(len(c.Command) > 0 && c.Command[0] != "", "command", "there is no program",
+			`write it with its arguments, as ["/home/sam/bin/discord"]`),
 		t.require(c.MaxText >= 200, "max_text", "too short for a reply", "write 200 or more"),
 	)
 }

@@ -16,9 +16,12 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+	_ "time/tzdata" // a minimal system has no zone files
 	"unicode"
 )
 
@@ -50,7 +53,7 @@ func (c *Config) defaults() { c.Name = "mull" }
 func (c *Config) check(t table) error {
 	hasMind := slices.ContainsFunc(c.Models, func(m Model) bool { return slices.Contains(m.Roles, "mind") })
 	plain := strings.TrimSpace(c.Name) != "" && len(c.Name) <= 64 && !strings.ContainsFunc(c.Name, unicode.IsControl)
-	return cmp.Or(
+	return firstError(
 		t.require(plain, "name", "not a usable name", "write one line of 1 to 64 bytes"),
 		c.loadZone(t),
 		distinct(t, "bridge", c.Bridges, func(b Bridge) string { return b.Name }),
@@ -67,8 +70,108 @@ func distinct[T any](t table, kind string, tables []T, nameOf func(T) string) er
 	for i := range tables {
 		name := nameOf(tables[i])
 		if slices.ContainsFunc(tables[:i], func(earlier T) bool { return strings.EqualFold(nameOf(earlier), name) }) {
-			return t.wrong(join(item(kind, i), "name"), fmt.Sprintf("%s is taken by an earlier [[%s]]", shown(name), kind), "rename or remove one of them")
+			return t.wrong(join(item(kind, i), "name"),
+				fmt.Sprintf("%s is taken by an earlier [[%s]]", shown(name), kind), "rename or remove one of them")
 		}
 	}
 	return nil
+}
+
+func (c *Config) loadZone(t table) (err error) {
+	if c.Timezone == "" {
+		c.Timezone = LocalZone()
+	}
+	if c.Location, err = time.LoadLocation(c.Timezone); err == nil {
+		return nil
+	}
+	return t.wrong("timezone", "unknown time zone "+shown(c.Timezone),
+		`use a name from the tz database, such as "Europe/Berlin", "America/New_York" or "UTC"`)
+}
+
+// LocalZone names the machine's time zone, or is "Local" if it has no known name.
+func LocalZone() string {
+	name, set := os.LookupEnv("TZ")
+	if !set {
+		var err error
+		if name, err = os.Readlink("/etc/localtime"); err != nil {
+			return "Local"
+		}
+	}
+	if _, zone, ok := strings.Cut(name, "zoneinfo/"); ok {
+		name = zone
+	}
+	name = cmp.Or(strings.TrimPrefix(name, ":"), "UTC")
+	if _, err := time.LoadLocation(name); err != nil {
+		return "Local"
+	}
+	return name
+}
+
+// Budget is [budget].
+type Budget struct {
+	DailyUSD   float64 `toml:"daily_usd"`
+	Unprompted float64 `toml:"unprompted"`
+}
+
+func (b *Budget) defaults() { *b = Budget{DailyUSD: 10, Unprompted: 0.5} }
+
+func (b *Budget) check(t table) error {
+	return firstError(
+		t.require(b.DailyUSD >= 0, "daily_usd", "negative", "use 0 or more"),
+		t.require(b.Unprompted >= 0 && b.Unprompted <= 1, "unprompted",
+			"out of range", "use a share from 0 to 1, such as 0.5 for half"),
+	)
+}
+
+// Loop is [loop].
+type Loop struct {
+	BackoffBase  Duration `toml:"backoff_base"`
+	BackoffCap   Duration `toml:"backoff_cap"`
+	PromptTokens int      `toml:"prompt_tokens"`
+}
+
+func (l *Loop) defaults() {
+	*l = Loop{BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second}, PromptTokens: 24000}
+}
+
+func (l *Loop) check(t table) error {
+	// If only one of the two is given, the other's default is adjusted so that they do not conflict.
+	if !t.has("backoff_cap") {
+		l.BackoffCap.Duration = max(l.BackoffCap.Duration, l.BackoffBase.Duration)
+	}
+	if !t.has("backoff_base") {
+		l.BackoffBase.Duration = min(l.BackoffCap.Duration, l.BackoffBase.Duration)
+	}
+	return firstError(
+		t.require(l.BackoffCap.Duration > 0, "backoff_cap", "zero", `use a duration such as "4m30s"`),
+		t.require(l.BackoffBase.Duration > 0, "backoff_base", "zero", `use a duration such as "5s"`),
+		t.require(l.BackoffCap.Duration >= l.BackoffBase.Duration, "backoff_cap",
+			"shorter than backoff_base", "raise it, or lower backoff_base"),
+		t.require(l.PromptTokens >= 1000, "prompt_tokens", "too small", "use at least 1000"),
+	)
+}
+
+// Private is [private].
+type Private struct {
+	// Default makes direct messages private until their sender turns that off.
+	Default bool `toml:"default"`
+}
+
+// Export is [export]: the daily exports.
+type Export struct {
+	// Keep is how many are kept. With 0 none is made.
+	Keep int `toml:"keep"`
+	// Dir is where they go, if not in the home's exports folder.
+	Dir     string `toml:"dir"`
+	Private bool   `toml:"private"`
+}
+
+func (e *Export) check(t table) error {
+	return firstError(
+		t.require(e.Keep >= 0, "keep", "negative", "use 0 for no daily exports, or the number to keep"),
+		t.require(t.has("keep") || (e.Dir == "" && !e.Private), "keep",
+			"missing", "add keep = 7, the number of daily exports to keep"),
+		t.require(e.Dir == "" || filepath.IsAbs(e.Dir), "dir", "not an absolute path",
+			`write the whole path, such as "/var/backups/mull"`),
+	)
 }

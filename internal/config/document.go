@@ -124,7 +124,8 @@ func syntaxError(file, source string, err error) *Error {
 	}
 	e.Line, _ = decode.Position()
 	lines := strings.Split(source, "\n")
-	line := lines[min(max(e.Line, 1), len(lines))-1]
+	number := max(e.Line, 1)
+	line := lines[min(number, len(lines))-1]
 	if key, _, ok := strings.Cut(line, "="); ok && isVariable(strings.TrimSpace(key)) {
 		e.Key = strings.TrimSpace(key)
 	}

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"errors"
+	"math"
 	"strings"
 	"time"
 )
@@ -18,7 +18,10 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-var errDuration = errors.New(`not a duration; write a number and a unit, such as "90s", "4m30s", "2h" or "2d"`)
+var errDuration error = &Error{
+	Problem: "not a duration",
+	Remedy:  `write a number and a unit, such as "90s", "4m30s", "2h" or "2d"`,
+}
 
 // ParseDuration is time.ParseDuration with days of 24 hours ("2d", "1d12h").
 // It ignores spaces between parts, and refuses a negative duration.
@@ -33,10 +36,11 @@ func ParseDuration(s string) (time.Duration, error) {
 	var total time.Duration
 	if days, rest, ok := strings.Cut(s, "d"); ok {
 		hours, err := time.ParseDuration(days + "h")
-		if err != nil || !isNumber(days) || hours > (1<<63-1)/24 {
+		if err != nil || !isNumber(days) || hours > math.MaxInt64/24 {
 			return 0, errDuration
 		}
-		total, s = 24*hours, rest
+		total = 24 * hours
+		s = rest
 		if s == "" {
 			return total, nil
 		}

@@ -77,11 +77,13 @@ func (d *document) replaceTable(source, name, body string) (string, bool) {
 		return "", false
 	}
 	var out []string
-	inside, headers := false, d.headers
+	headers := d.headers
+	inside := false
 	for i, line := range strings.Split(source, "\n") {
 		if len(headers) > 0 && headers[0].line == i+1 {
 			current := headers[0].name
-			headers, inside = headers[1:], strings.HasPrefix(current+".", name+".")
+			headers = headers[1:]
+			inside = strings.HasPrefix(current+".", name+".")
 			if current == name {
 				out = append(out, line, body)
 				continue

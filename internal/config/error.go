@@ -36,7 +36,7 @@ func (e *Error) Error() string {
 	return text.Harmless(message)
 }
 
-// nearest returns the choice that word is most likely a slip for, or "".
+// nearest returns the choice that word is most likely a misspelling of, or "".
 func nearest(word string, choices []string) string {
 	word = strings.ToLower(text.Head(word, 20))
 	letters := utf8.RuneCountInString(word)

@@ -23,10 +23,15 @@ type Model struct {
 
 // Providers lists the values of a model's provider.
 func Providers() []string {
-	return []string{"openai", "anthropic", "openrouter", "gemini", "xai", "glm", "deepseek", "ollama", "llamacpp", "demo"}
+	return []string{
+		"openai", "anthropic", "openrouter", "gemini", "xai", "glm", "deepseek", "ollama", "llamacpp", "demo",
+	}
 }
 
-func (m *Model) defaults() { m.Roles, m.ContextTokens = []string{"mind"}, 128000 }
+func (m *Model) defaults() {
+	m.Roles = []string{"mind"}
+	m.ContextTokens = 128000
+}
 
 func (m *Model) check(t table) error {
 	if !t.has("max_output_tokens") {
@@ -35,13 +40,17 @@ func (m *Model) check(t table) error {
 	if m.Provider == "demo" {
 		m.Name = cmp.Or(m.Name, "demo")
 	}
-	deaf := m.Provider == "anthropic" || m.Provider == "demo"
-	return cmp.Or(
+	noSpeech := m.Provider == "anthropic" || m.Provider == "demo"
+	return firstError(
 		t.oneOf("provider", m.Provider, Providers()...),
-		t.require(strings.TrimSpace(m.Name) != "", "name", "missing", `add name = "…" with the provider's id for the model`),
-		t.require(len(m.Roles) > 0 && !slices.Contains(m.Roles, ""), "roles", "empty", `name each role, as in ["mind"]`),
-		t.require(!deaf || !slices.Contains(m.Roles, "transcribe"), "roles", "this provider takes no speech", `give "transcribe" to an OpenAI-compatible one`),
-		t.require(m.ContextTokens >= 1000, "context_tokens", "too small", "give the model's window in tokens, at least 1000"),
+		t.require(strings.TrimSpace(m.Name) != "", "name", "missing",
+			`add name = "…" with the provider's id for the model`),
+		t.require(len(m.Roles) > 0 && !slices.Contains(m.Roles, ""), "roles",
+			"empty", `name each role, as in ["mind"]`),
+		t.require(!noSpeech || !slices.Contains(m.Roles, "transcribe"), "roles",
+			"this provider takes no speech", `give "transcribe" to an OpenAI-compatible one`),
+		t.require(m.ContextTokens >= 1000, "context_tokens", "too small",
+			"give the model's window in tokens, at least 1000"),
 		t.require(m.MaxOutputTokens > 0 && m.MaxOutputTokens < m.ContextTokens,
 			"max_output_tokens", "out of range", "use a number above 0 and below context_tokens"),
 	)
@@ -57,7 +66,7 @@ type Price struct {
 
 func (p *Price) check(t table) error {
 	const both, free = "give both input and output, in USD per million tokens", "use 0 or more"
-	return cmp.Or(
+	return firstError(
 		t.require(t.has("input"), "input", "missing", both),
 		t.require(t.has("output"), "output", "missing", both),
 		t.require(p.Input >= 0, "input", "negative", free),

@@ -11,7 +11,8 @@ import (
 // shortestSecret keeps a placeholder key such as "none" from being cut out of every text.
 const shortestSecret = 8
 
-// Scrubber removes secrets from text. It holds them longest first, so that one that holds another goes whole.
+// Scrubber removes secrets from text. It holds them longest first, so that a
+// secret that contains another is removed whole.
 type Scrubber []string
 
 // With returns a Scrubber that also knows these secrets, as they are and as JSON writes them.

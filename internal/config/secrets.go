@@ -110,7 +110,8 @@ func trim(s string) string {
 
 // parseSecret reads one line. A blank line or a comment has no name.
 func parseSecret(line string) (secret, *Error) {
-	if line = trim(line); line == "" || line[0] == '#' {
+	line = trim(line)
+	if line == "" || line[0] == '#' {
 		return secret{}, nil
 	}
 	left, value, found := strings.Cut(line, "=")
@@ -119,11 +120,16 @@ func parseSecret(line string) (secret, *Error) {
 		words = words[1:]
 	}
 	if !found || len(words) != 1 || !isVariable(words[0]) {
-		return secret{}, &Error{Problem: "not a NAME=value line", Remedy: "write one like OPENAI_API_KEY=…, or start it with #"}
+		return secret{}, &Error{
+			Problem: "not a NAME=value line", Remedy: "write one like OPENAI_API_KEY=…, or start it with #",
+		}
 	}
 	value, ok := unquote(value)
 	if !ok {
-		return secret{name: words[0]}, &Error{Key: words[0], Problem: "the quotes do not match", Remedy: "put the whole value in one pair of quotes, on one line"}
+		return secret{name: words[0]}, &Error{
+			Key: words[0], Problem: "the quotes do not match",
+			Remedy: "put the whole value in one pair of quotes, on one line",
+		}
 	}
 	return secret{words[0], value}, nil
 }
@@ -154,8 +160,8 @@ func unquote(raw string) (string, bool) {
 	return "", false
 }
 
-// isVariable reports whether s is a variable's name. Many keys have the syntax
-// of one, and give themselves away by a long run that is not a word.
+// isVariable reports whether s is a variable's name. Many keys are valid names
+// too, so a long run of characters that does not look like a word is taken for a key.
 func isVariable(s string) bool {
 	if s == "" || isNumber(s[:1]) || !madeOf(strings.ToLower(s), alphanumerics+"_") {
 		return false

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"net/url"
 	"path"
 	"slices"
@@ -29,14 +28,17 @@ func (s *Service) check(t table) error {
 		return err != nil || !strings.HasPrefix(pattern, "/")
 	}
 	s.URL = strings.TrimRight(s.URL, "/")
-	return cmp.Or(
+	return firstError(
 		checkName(t, s.Name),
 		t.require(s.Name != "model", "name", "http://model.mull/ is mull's own", "choose another name"),
 		checkAddress(t, s.URL),
 		checkHeader(t, s.Header),
-		t.require(s.Header == "" || s.User == "", "user", "has no effect together with header", "remove one of the two"),
-		t.require(s.KeyEnv != "" || s.Header+s.User == "", "key_env", "missing", "name the variable that holds the key"),
-		t.require(!slices.ContainsFunc(s.Reads, notPath), "reads", "not a list of paths", `write each like "/search" or "/indexes/*/query"`),
+		t.require(s.Header == "" || s.User == "", "user",
+			"has no effect together with header", "remove one of the two"),
+		t.require(s.KeyEnv != "" || s.Header+s.User == "", "key_env",
+			"missing", "name the variable that holds the key"),
+		t.require(!slices.ContainsFunc(s.Reads, notPath), "reads",
+			"not a list of paths", `write each like "/search" or "/indexes/*/query"`),
 	)
 }
 
@@ -62,14 +64,15 @@ func (m MCP) Variables() []string {
 
 func (m *MCP) check(t table) error {
 	if len(m.Command) > 0 {
-		return cmp.Or(
+		return firstError(
 			checkName(t, m.Name),
-			t.require(m.Command[0] != "", "command", "names no program", `write it like ["/usr/local/bin/server", "--flag"]`),
+			t.require(m.Command[0] != "", "command", "names no program",
+				`write it like ["/usr/local/bin/server", "--flag"]`),
 			t.require(m.URL == "", "url", "has no effect together with command", "remove one of the two"),
 			t.require(m.Header == "", "header", "has no effect on a command", "remove it"),
 		)
 	}
-	return cmp.Or(
+	return firstError(
 		checkName(t, m.Name),
 		t.require(m.URL != "", "command", "missing", `give either command = ["…"] or url = "https://…"`),
 		checkAddress(t, m.URL),
@@ -81,7 +84,8 @@ func (m *MCP) check(t table) error {
 // checkName requires one label of a host name.
 func checkName(t table, name string) error {
 	label := name != "" && len(name) <= 40 && madeOf(name, alphanumerics+"-") && strings.Trim(name, "-") == name
-	return t.require(label, "name", "not a usable name", `use up to 40 lowercase letters, digits and hyphens, as in "github"`)
+	return t.require(label, "name", "not a usable name",
+		`use up to 40 lowercase letters, digits and hyphens, as in "github"`)
 }
 
 func checkAddress(t table, address string) error {
@@ -89,7 +93,8 @@ func checkAddress(t table, address string) error {
 	if err != nil || !isURL(address, "http", "https") {
 		return t.wrong("url", "not a URL", "start it with https:// or http:// and a host")
 	}
-	return t.require(u.User == nil && !strings.ContainsAny(address, "?#"), "url", "has a password, a query or a fragment", "give only the host and path; a key goes in key_env")
+	return t.require(u.User == nil && !strings.ContainsAny(address, "?#"), "url",
+		"has a password, a query or a fragment", "give only the host and path; a key goes in key_env")
 }
 
 func checkHeader(t table, header string) error {

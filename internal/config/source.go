@@ -31,7 +31,8 @@ type Source struct {
 	// Mount gives the agent a folder, read-only.
 	Mount bool `toml:"mount,omitempty"`
 
-	// Person is whom "to me" means, and Me their addresses and logins at the source.
+	// Person is the one whose source it is. Me lists their addresses and logins there,
+	// which tell whether an item is addressed to them.
 	Person string   `toml:"person,omitempty"`
 	Me     []string `toml:"me,omitempty"`
 	// Private is the one person whose stream it feeds, or "" if it is shared.
@@ -66,7 +67,7 @@ func (r *Rule) check(t table) error {
 	var badMatch, badFrom error
 	r.match, badMatch = regexp.Compile("(?im)" + r.Match)
 	r.from, badFrom = regexp.Compile("(?i)" + r.From)
-	return cmp.Or(
+	return firstError(
 		t.require(r.Match+r.From != "", "match", "the rule has nothing to look for", "give it match, from or both"),
 		t.require(badMatch == nil, "match", "not a pattern", remedy),
 		t.require(badFrom == nil, "from", "not a pattern", remedy),
@@ -121,17 +122,20 @@ func (s *Source) check(t table) error {
 	s.complete()
 	plain := s.Name != "" && len(s.Name) <= 32 && madeOf(strings.ToLower(s.Name), alphanumerics+"-_")
 	handle := func(name string) bool { return !strings.ContainsAny(name, " /\\@:#") && !strings.HasPrefix(name, ".") }
-	return cmp.Or(
+	return firstError(
 		t.require(plain, "name", "not a usable name", `write up to 32 letters, digits and dashes, such as "tickets"`),
-		t.require(len(s.kinds()) > 0, "name", "the source has no kind", "add one of command, folder, webhook, feed, calendar and mail"),
+		t.require(len(s.kinds()) > 0, "name", "the source has no kind",
+			"add one of command, folder, webhook, feed, calendar and mail"),
 		t.require(len(s.kinds()) < 2, "name", "the source is both "+s.Kind(), "give each a [[source]] of its own"),
 		s.checkPlace(t),
 		t.require(handle(s.Private), "private", "not a handle", `write one such as "owner" or "sam"`),
 		t.require(handle(s.Person), "person", "not a handle", `write one such as "owner" or "sam"`),
-		t.require(s.Private == "" || s.Person == s.Private, "person", "a private source is its own person's", "leave person out"),
+		t.require(s.Private == "" || s.Person == s.Private, "person",
+			"a private source is its own person's", "leave person out"),
 		t.oneOf("lane", s.Lane, "auto", "action", "background"),
 		t.require(s.Every.Duration >= 100*time.Millisecond, "every", "too short", `write "1s" or more`),
-		t.require(s.Webhook || s.Fresh.Duration >= s.Every.Duration, "fresh", "the source would go stale between two pulls", "make fresh longer, or every shorter"),
+		t.require(s.Webhook || s.Fresh.Duration >= s.Every.Duration, "fresh",
+			"the source would go stale between two pulls", "make fresh longer, or every shorter"),
 	)
 }
 
@@ -141,17 +145,22 @@ func (s *Source) checkPlace(t table) error {
 	}
 	noPassword := func(key, address string) error {
 		u, err := url.Parse(address)
-		return t.require(err != nil || u.User == nil, key, "a login does not go in the address", "write user and password_env")
+		return t.require(err != nil || u.User == nil, key,
+			"a login does not go in the address", "write user and password_env")
 	}
 	const either = "write a URL that starts with https://, or a file's whole path"
-	return cmp.Or(
-		t.require(len(s.Command) == 0 || s.Command[0] != "", "command", "there is no program", `write it with its arguments, as ["/home/sam/bin/tickets"]`),
-		t.require(s.Folder == "" || filepath.IsAbs(s.Folder), "folder", "not a whole path", `write it from the root, as "/home/sam/notes"`),
+	return firstError(
+		t.require(len(s.Command) == 0 || s.Command[0] != "", "command", "there is no program",
+			`write it with its arguments, as ["/home/sam/bin/tickets"]`),
+		t.require(s.Folder == "" || filepath.IsAbs(s.Folder), "folder",
+			"not a whole path", `write it from the root, as "/home/sam/notes"`),
 		t.require(!s.Mount || s.Folder != "", "mount", "only a folder can be given to the agent", "leave mount out"),
 		t.require(readable(s.Feed), "feed", "not an address", either),
 		t.require(readable(s.Calendar), "calendar", "not an address", either),
-		t.require(s.Mail == "" || isURL(s.Mail, "imaps", "imap"), "mail", "not a mailbox", `write it as "imaps://imap.example.com/INBOX"`),
-		t.require(s.Mail == "" || (s.User != "" && s.PasswordEnv != ""), "mail", "mail needs user and password_env", "run `mull connect mail`, which sets them"),
+		t.require(s.Mail == "" || isURL(s.Mail, "imaps", "imap"), "mail",
+			"not a mailbox", `write it as "imaps://imap.example.com/INBOX"`),
+		t.require(s.Mail == "" || (s.User != "" && s.PasswordEnv != ""), "mail",
+			"mail needs user and password_env", "run `mull connect mail`, which sets them"),
 		noPassword("feed", s.Feed), noPassword("calendar", s.Calendar), noPassword("mail", s.Mail),
 	)
 }

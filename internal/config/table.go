@@ -16,13 +16,23 @@ type table struct {
 // has reports whether the file gives key in this table.
 func (t table) has(key string) bool { return t.lines[join(t.path, key)] > 0 }
 
-// wrong blames key, at its own line or, if it is absent, at its table's.
+// wrong returns an error about key, at its own line or, if it is absent, at its table's.
 func (t table) wrong(key, problem, remedy string) error {
 	path := strings.TrimSuffix(join(t.path, key), ".")
 	return &Error{File: t.file, Line: t.lineOf(path), Key: dotted(path), Problem: problem, Remedy: remedy}
 }
 
-// require is wrong, unless ok.
+// firstError returns the first of a table's checks that failed, or nil.
+func firstError(checks ...error) error {
+	for _, err := range checks {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// require returns nil if ok, and otherwise an error about key.
 func (t table) require(ok bool, key, problem, remedy string) error {
 	if ok {
 		return nil
@@ -57,9 +67,11 @@ func (t table) checkBySuffix(key, value string) error {
 		if isVariable(strings.Trim(value, "${}")) && value[0] == '$' {
 			return t.wrong(key, "not the name of a variable", "write the name without $")
 		}
-		return t.require(isVariable(value), key, "this looks like a key, not the name of a variable", "put NAME=the-key in secrets.env, and write only that NAME here")
+		return t.require(isVariable(value), key, "this looks like a key, not the name of a variable",
+			"put NAME=the-key in secrets.env, and write only that NAME here")
 	case strings.HasSuffix(name, "_url"):
-		return t.require(isURL(value, "http", "https"), key, "not a URL", "start it with http:// or https:// and a host")
+		return t.require(isURL(value, "http", "https"), key,
+			"not a URL", "start it with http:// or https:// and a host")
 	}
 	return nil
 }

@@ -48,5 +48,7 @@ func (h Hours) String() string {
 // Holds reports whether t's time of day is within the hours.
 func (h Hours) Holds(t time.Time) bool {
 	const day = 24 * 60
-	return (t.Hour()*60+t.Minute()-h.from+day)%day < (h.to-h.from+day)%day
+	sinceStart := (t.Hour()*60 + t.Minute() - h.from + day) % day
+	length := (h.to - h.from + day) % day
+	return sinceStart < length
 }

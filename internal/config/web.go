@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"net"
 	"net/url"
 	"strconv"
@@ -28,15 +27,17 @@ func (w *Web) check(t table) error {
 	plain := w.PublicURL == ""
 	if u, err := url.Parse(w.PublicURL); err == nil && !plain {
 		plain = strings.Trim(u.Path, "/") == "" && u.User == nil && u.RawQuery == "" && u.Fragment == ""
-		// As a browser writes an origin.
+		// Write it as a browser writes an origin: in lower case, with no default port.
 		usual := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 		w.PublicURL = u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
 	}
-	return cmp.Or(
+	return firstError(
 		t.require(err == nil, "listen", "not an address with a port", `write it as "127.0.0.1:7070"`),
-		t.require(plain, "public_url", "the app needs a host of its own, with no path", `write it as "https://mull.example.com"`),
+		t.require(plain, "public_url", "the app needs a host of its own, with no path",
+			`write it as "https://mull.example.com"`),
 		t.require(w.CertFile == "" || w.KeyFile != "", "cert_file", "the certificate has no key", "add key_file"),
 		t.require(w.KeyFile == "" || w.CertFile != "", "key_file", "the key has no certificate", "add cert_file"),
-		t.require(w.CertFile == "" || strings.HasPrefix(w.PublicURL, "https:"), "cert_file", "the certificate's name is not known", `add it as public_url = "https://mull.example.com:7070"`),
+		t.require(w.CertFile == "" || strings.HasPrefix(w.PublicURL, "https:"), "cert_file",
+			"the certificate's name is not known", `add it as public_url = "https://mull.example.com:7070"`),
 	)
 }

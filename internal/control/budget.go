@@ -17,9 +17,10 @@ import (
 )
 
 func (c commands) pauseCommand() *cobra.Command {
-	return c.Command("pause", "Stop all model calls; messages are kept until you resume", cobra.NoArgs, func(context.Context, []string) error {
-		return c.Did(c.Kernel.Budget.SetPaused(true), "Paused. Messages are kept; `mull resume` carries on.")
-	})
+	return c.Command("pause", "Stop all model calls; messages are kept until you resume", cobra.NoArgs,
+		func(context.Context, []string) error {
+			return c.Did(c.Kernel.Budget.SetPaused(true), "Paused. Messages are kept; `mull resume` carries on.")
+		})
 }
 
 func (c commands) resumeCommand() *cobra.Command {
@@ -30,17 +31,20 @@ func (c commands) resumeCommand() *cobra.Command {
 
 func (c commands) budgetCommand() *cobra.Command {
 	var amount string
-	cmd := c.Command("budget", "Show today's cap, or change it until midnight", cobra.NoArgs, func(context.Context, []string) error {
-		if amount != "" {
-			if err := c.Kernel.Budget.SetToday(amount); errors.Is(err, budget.ErrNoAmount) {
-				return cli.Usage(err)
-			} else if err != nil {
-				return err
+	cmd := c.Command("budget", "Show today's cap, or change it until midnight", cobra.NoArgs,
+		func(context.Context, []string) error {
+			if amount != "" {
+				err := c.Kernel.Budget.SetToday(amount)
+				if errors.Is(err, budget.ErrNoAmount) {
+					return cli.Usage(err)
+				}
+				if err != nil {
+					return err
+				}
 			}
-		}
-		today := c.Kernel.Budget.Today()
-		return c.One(today, "$%.2f of $%.2f spent today.", today.Spent, today.Cap)
-	})
+			today := c.Kernel.Budget.Today()
+			return c.One(today, "$%.2f of $%.2f spent today.", today.Spent, today.Cap)
+		})
 	cmd.Flags().StringVar(&amount, "today", "", "set today's cap to this many `USD`")
 	return c.WithJSON(cmd)
 }
@@ -52,7 +56,8 @@ func (c commands) usageCommand() *cobra.Command {
 	cmd := c.Command("usage", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		unknown := func(name string) bool { return !slices.Contains(budget.Groupings(), name) }
 		if days < 1 || slices.ContainsFunc(by, unknown) {
-			return cli.Usagef("--days takes a number from 1, and --by any of %s", strings.Join(budget.Groupings(), ", "))
+			return cli.Usagef("--days takes a number from 1, and --by any of %s",
+				strings.Join(budget.Groupings(), ", "))
 		}
 		if len(by) > 0 {
 			return c.printUsage(ctx, days, by...)

@@ -1,4 +1,4 @@
-// Package control gives people their hold on the budget and on pending decisions:
+// Package control lets people control the budget and settle pending decisions:
 // pausing, the cap, usage, approvals and answers, on the command line and in chat.
 package control
 
@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 )
@@ -20,12 +21,18 @@ func Part(k *kernel.Kernel) kernel.Part {
 		Name: "control",
 		Now:  []kernel.Section{c.spendLine},
 		Chat: []inbox.Command{
-			{Name: "pause", Help: "stop all model calls; messages are kept", Urgent: true, OwnerOnly: true, Run: c.pause},
+			{
+				Name: "pause", Help: "stop all model calls; messages are kept",
+				Urgent: true, OwnerOnly: true, Run: c.pause,
+			},
 			{Name: "resume", Help: "carry on after a pause", Urgent: true, OwnerOnly: true, Run: c.resume},
-			{Name: "budget", Help: "today's spend; the owner can add an amount in USD to set today's cap", Urgent: true, Run: c.budget},
-			{Name: "approve", Help: "approve what waits for you, by its id", Urgent: true, Run: c.approve},
-			{Name: "deny", Help: "deny it, by its id and with any reason", Urgent: true, Run: c.deny},
-			{Name: "answer", Help: "answer a question, by its id and the option's number", Urgent: true, Run: c.answer},
+			{
+				Name: "budget", Help: "today's spend; the owner can add an amount in USD to set today's cap",
+				Urgent: true, Run: c.budget,
+			},
+			{Name: decision.ApproveCommand, Help: "approve what waits for you, by its id", Urgent: true, Run: c.approve},
+			{Name: decision.DenyCommand, Help: "deny it, by its id and with any reason", Urgent: true, Run: c.deny},
+			{Name: decision.AnswerCommand, Help: "answer a question, by its id and the option's number", Urgent: true, Run: c.answer},
 			{Name: "help", Help: "this list", Urgent: true, Run: c.help},
 		},
 	}

@@ -17,22 +17,24 @@ import (
 )
 
 func (c commands) approvalsCommand() *cobra.Command {
-	pending := c.Command("approvals", "List what waits for your approval", cobra.NoArgs, func(context.Context, []string) error {
-		approvals, err := c.Kernel.Decisions.Approvals()
-		if err != nil {
-			return err
-		}
-		if len(approvals) == 0 && !c.JSON {
-			c.Note("Nothing waits for your approval.")
-		}
-		for _, d := range approvals {
-			indented := strings.ReplaceAll(d.Text, "\n", "\n    ")
-			if err := c.One(d, "%d  %s, expires %s\n    %s\n", d.ID, d.Kind, c.When(d.Expires), indented); err != nil {
+	pending := c.Command("approvals", "List what waits for your approval", cobra.NoArgs,
+		func(context.Context, []string) error {
+			approvals, err := c.Kernel.Decisions.Approvals()
+			if err != nil {
 				return err
 			}
-		}
-		return nil
-	})
+			if len(approvals) == 0 && !c.JSON {
+				c.Note("Nothing waits for your approval.")
+			}
+			for _, d := range approvals {
+				indented := strings.ReplaceAll(d.Text, "\n", "\n    ")
+				err := c.One(d, "%d  %s, expires %s\n    %s\n", d.ID, d.Kind, c.When(d.Expires), indented)
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	return c.WithJSON(pending)
 }
 

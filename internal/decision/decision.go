@@ -32,6 +32,13 @@ const (
 	Expired = -1
 )
 
+// The chat commands that settle a decision.
+const (
+	ApproveCommand = "approve"
+	DenyCommand    = "deny"
+	AnswerCommand  = "answer"
+)
+
 // maxPending bounds each kind, so that a flood of one leaves room for the rest.
 const maxPending = 100
 
@@ -181,7 +188,9 @@ func (p *Pending) Put(next int64, d Decision) (id int64, events []event.Event, e
 	}
 	notice := p.notifier.Notice(d.To, d.Text)
 	notice.Text += "\n\n" + p.hint(next, d.Options, notice.Conversation)
-	notice.Re, notice.Cause, notice.Data = []int64{next}, d.Cause, event.Pack(Buttons{next})
+	notice.Re = []int64{next}
+	notice.Cause = d.Cause
+	notice.Data = event.Pack(Buttons{next})
 	return next, []event.Event{asked, notice}, nil
 }
 
@@ -192,13 +201,13 @@ func (p *Pending) hint(id int64, options []string, conversation string) string {
 		lead, mark = "Answer with", "/"
 	}
 	if len(options) == 0 {
-		return fmt.Sprintf("%s `%s` or `%s`.", lead, mark+p.command("approve", id), mark+p.command("deny", id))
+		return fmt.Sprintf("%s `%s` or `%s`.", lead, mark+p.command(ApproveCommand, id), mark+p.command(DenyCommand, id))
 	}
 	var list strings.Builder
 	for i, option := range options {
 		fmt.Fprintf(&list, "%d. %s\n", i+1, option)
 	}
-	return fmt.Sprintf("%s\n%s `%s NUMBER`.", &list, lead, mark+p.command("answer", id))
+	return fmt.Sprintf("%s\n%s `%s NUMBER`.", &list, lead, mark+p.command(AnswerCommand, id))
 }
 
 func (p *Pending) pending() []Decision {
@@ -231,7 +240,8 @@ func (p *Pending) Approvals() ([]Decision, error) {
 func (p *Pending) Decide(id int64, by string, choice int, reason string) (outcome Outcome, err error) {
 	_, err = p.stream.Update(func(int64) ([]event.Event, error) {
 		if !slices.ContainsFunc(p.pending(), func(d Decision) bool { return d.ID == id }) {
-			return nil, fmt.Errorf("decision %d is not pending: it was settled, has expired or never was; `mull approvals` lists those that are", id)
+			return nil, fmt.Errorf("decision %d is not pending: "+
+				"it was settled, has expired or never was; `mull approvals` lists those that are", id)
 		}
 		asked, err := p.stream.Get(id)
 		if err != nil {
@@ -252,11 +262,13 @@ func (p *Pending) Decide(id int64, by string, choice int, reason string) (outcom
 	return outcome, err
 }
 
-// DecideApproval is Decide for Approve and Deny, which must not pass for the first two options of a question.
+// DecideApproval is Decide for Approve and Deny. It refuses a question with options,
+// where they would be mistaken for the first two.
 func (p *Pending) DecideApproval(id int64, by string, choice int, reason string) (Outcome, error) {
 	// Decide explains an id that names no decision.
 	if asked, err := p.stream.Get(id); err == nil && asked.Type == Asked && len(From(asked).Options) > 0 {
-		return Outcome{}, fmt.Errorf("that is a question with options; write `!%s NUMBER` in a chat", p.command("answer", id))
+		return Outcome{}, fmt.Errorf("that is a question with options; write `!%s NUMBER` in a chat",
+			p.command(AnswerCommand, id))
 	}
 	return p.Decide(id, by, choice, reason)
 }

@@ -38,6 +38,9 @@ const (
 	Owner  = "owner"  // the owner's handle
 )
 
+// Source is the kind of the cause, and of the origin, of an item from a source: "source:NAME".
+const Source = "source"
+
 // Event is one line of the stream.
 type Event struct {
 	Seq    int64     `json:"seq"`
@@ -123,7 +126,7 @@ func (c Cause) Kind() string {
 // Seq is the event that the cause names, whose From is the person who asked, or 0.
 func (c Cause) Seq() int64 {
 	kind, id, _ := strings.Cut(string(c), ":")
-	if seq, err := strconv.ParseInt(id, 10, 64); err == nil && kind != "source" {
+	if seq, err := strconv.ParseInt(id, 10, 64); err == nil && kind != Source {
 		return seq
 	}
 	return 0

@@ -110,7 +110,11 @@ func (e *Event) Erase(rest string) error {
 	if err != nil {
 		return err
 	}
-	e.Text, e.Detail, e.Files, e.Blob, e.Erased = rest, nil, nil, "", true
+	e.Text = rest
+	e.Detail = nil
+	e.Files = nil
+	e.Blob = ""
+	e.Erased = true
 	e.line = slices.Concat(before, []byte(chainKey+chain+`"`), after)
 	return nil
 }

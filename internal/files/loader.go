@@ -47,12 +47,15 @@ func (l *Loader[T]) Load(name string) (good T, problem error) {
 	content, problem := l.Folder.Read(name, l.Limit)
 	if problem == nil {
 		if f.content == nil || !bytes.Equal(content, f.content) {
-			f.content, f.problem = content, l.try(f, name, content)
+			f.content = content
+			f.problem = l.try(f, name, content)
 		}
 		problem = f.problem
 	}
 	if problem != nil && !known {
-		l.Earlier(name, func(content []byte) bool { return int64(len(content)) <= l.Limit && l.try(f, name, content) == nil })
+		l.Earlier(name, func(content []byte) bool {
+			return int64(len(content)) <= l.Limit && l.try(f, name, content) == nil
+		})
 	}
 	return f.good, problem
 }

@@ -45,6 +45,12 @@ func Find(flag string, getenv func(string) string) (Home, error) {
 // Path is a file or folder in the home.
 func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
 
+// PrivateFolder is where a person's private home lies within a shared one.
+func PrivateFolder(person string) string { return "private/" + person }
+
+// Private returns a person's private home.
+func (h Home) Private(person string) Home { return Home(h.Path(PrivateFolder(person))) }
+
 // ID tells this home from others without giving away its path.
 func (h Home) ID() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(h)))[:16] }
 
@@ -65,7 +71,8 @@ func (h Home) Lock(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = ErrLocked
 	}
 	if err != nil {
@@ -88,7 +95,8 @@ func (h Home) socket() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Getuid() || info.Mode() != os.ModeDir|0o700 {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || int(stat.Uid) != os.Getuid() || info.Mode() != os.ModeDir|0o700 {
 		return "", fmt.Errorf("%s is not a private folder of yours; remove it, or use a home with a shorter path", dir)
 	}
 	return filepath.Join(dir, h.ID()), nil
@@ -113,4 +121,37 @@ func (h Home) Dial(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	return new(net.Dialer).DialContext(ctx, "unix", path)
+}
+
+// Apart follows the links in a folder's path. It refuses one that overlaps the
+// home, which holds the keys and changes with every event.
+func (h Home) Apart(dir string) (string, error) {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", err
+	}
+	home, err := filepath.EvalSymlinks(string(h))
+	if err != nil {
+		return "", err
+	}
+	if within(dir, home) || within(home, dir) {
+		return "", fmt.Errorf("%s overlaps mull's home, which holds its keys; choose a folder beside it", dir)
+	}
+	return dir, nil
+}
+
+// within compares files and not names, since some file systems ignore case.
+func within(inner, outer string) bool {
+	want, err := os.Stat(outer)
+	if err != nil {
+		return false
+	}
+	for ; ; inner = filepath.Dir(inner) {
+		if info, err := os.Stat(inner); err == nil && os.SameFile(info, want) {
+			return true
+		}
+		if inner == filepath.Dir(inner) {
+			return false
+		}
+	}
 }

@@ -23,8 +23,8 @@ type accountData struct {
 // namesShown bounds the people whom an error lists.
 const namesShown = 20
 
-// whereabouts are the conversations in which a person last wrote, and last wrote directly.
-type whereabouts struct{ Last, Direct string }
+// location holds the conversations in which a person last wrote, and last wrote directly.
+type location struct{ Last, Direct string }
 
 // Only confines a home to one person. What it would tell anyone else, it tells them.
 type Only struct {
@@ -58,8 +58,8 @@ func (b *Inbox) Address(to string) (conversation string, err error) {
 	return "", fmt.Errorf("nobody is known as %q; the people who can be reached are %s", to, strings.Join(names, ", "))
 }
 
-func (b *Inbox) whereIs(handle string) whereabouts {
-	return stream.View(b.state, func(in *state) whereabouts { return in.People[handle] })
+func (b *Inbox) whereIs(handle string) location {
+	return stream.View(b.state, func(in *state) location { return in.People[handle] })
 }
 
 // Direct returns the conversation in which a person last wrote directly, or "".

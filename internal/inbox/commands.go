@@ -66,7 +66,8 @@ func (b *Inbox) CommandIn(text string) (command Command, args string, ok bool) {
 // runCommand records a command, so that a repeat of it is not run, and answers with a notice.
 func (b *Inbox) runCommand(ctx context.Context, m Incoming, command Command, args string) (int64, error) {
 	seq, fresh, err := b.index.Once(ctx, event.Event{
-		Type: ChatCommand, Actor: m.From, From: m.From, Conversation: m.Conversation, Key: m.Key, Text: m.Text, Data: m.data(),
+		Type: ChatCommand, Actor: m.From, From: m.From,
+		Conversation: m.Conversation, Key: m.Key, Text: m.Text, Data: m.data(),
 	})
 	if err != nil || !fresh {
 		return seq, err
@@ -77,7 +78,9 @@ func (b *Inbox) runCommand(ctx context.Context, m Incoming, command Command, arg
 			reply = fmt.Sprintf("/%s: %v", command.Name, err)
 		}
 	}
-	return seq, b.stream.Record(event.Event{Type: event.Notice, To: m.From, Conversation: m.Conversation, Re: []int64{seq}, Text: reply})
+	return seq, b.stream.Record(event.Event{
+		Type: event.Notice, To: m.From, Conversation: m.Conversation, Re: []int64{seq}, Text: reply,
+	})
 }
 
 // shownInChat bounds a list in a chat command's reply.

@@ -76,8 +76,10 @@ func (f Files) Attach(ctx context.Context, m *Incoming, attachments []Attachment
 		data, err := f.fetch(ctx, a)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		} else if err != nil {
-			problems = append(problems, fmt.Sprintf("The file %s was not taken: %s.", name, text.Line(err.Error(), 200)))
+		}
+		if err != nil {
+			problems = append(problems,
+				fmt.Sprintf("The file %s was not taken: %s.", name, text.Line(err.Error(), 200)))
 			continue
 		}
 		file, err := f.store(name, data)
@@ -85,7 +87,8 @@ func (f Files) Attach(ctx context.Context, m *Incoming, attachments []Attachment
 			return nil, err
 		}
 		if file.Path, err = f.putOnDesk(name, data); err != nil {
-			problems = append(problems, fmt.Sprintf("The file %s could not be put on the desk: %s.", name, text.Line(err.Error(), 200)))
+			problems = append(problems,
+				fmt.Sprintf("The file %s could not be put on the desk: %s.", name, text.Line(err.Error(), 200)))
 		}
 		m.Files = append(m.Files, file)
 		if a.Voice {
@@ -130,8 +133,11 @@ func (f Files) fetch(ctx context.Context, a Attachment) ([]byte, error) {
 		if to.full {
 			return nil, errTooLarge
 		}
+		if err == nil || retry.IsFinal(err) || n == fetchTries {
+			return to.data, err
+		}
 		wait, _ := retry.After(err)
-		if err == nil || retry.IsFinal(err) || n == fetchTries || !clock.Wait(ctx, f.Stream.Clock(), max(wait, time.Second), nil) {
+		if !clock.Wait(ctx, f.Stream.Clock(), max(wait, time.Second), nil) {
 			return to.data, err
 		}
 	}

@@ -39,7 +39,7 @@ type Inbox struct {
 	only   *Only
 	state  *stream.Fold[state]
 
-	// receiving keeps two first messages from each bringing a welcome.
+	// receiving ensures one welcome, even if a person's first two messages arrive together.
 	receiving sync.Mutex
 }
 
@@ -63,7 +63,7 @@ type PassData struct {
 type state struct {
 	Open   []Open
 	Newest int64
-	People map[string]whereabouts
+	People map[string]location
 	// ForOwner holds the newest notices and errors that were meant for the owner.
 	ForOwner []int64
 }
@@ -96,7 +96,7 @@ func (in *state) heard(e event.Event) {
 		where.Direct = e.Conversation
 	}
 	if in.People == nil {
-		in.People = map[string]whereabouts{}
+		in.People = map[string]location{}
 	}
 	in.People[e.From] = where
 	if e.Branch == event.Mind {
@@ -108,7 +108,9 @@ func (in *state) heard(e event.Event) {
 func (in *state) putOff(e event.Event) {
 	if until := event.Unpack[PassData](e.Data).Until; !until.IsZero() {
 		for _, seq := range e.Re {
-			in.Open = append(in.Open, Open{Seq: seq, From: e.To, Conversation: e.Conversation, Time: e.Time, Until: until})
+			in.Open = append(in.Open, Open{
+				Seq: seq, From: e.To, Conversation: e.Conversation, Time: e.Time, Until: until,
+			})
 		}
 		slices.SortFunc(in.Open, func(a, b Open) int { return cmp.Compare(a.Seq, b.Seq) })
 	}

@@ -83,8 +83,10 @@ func Handle(name string) (string, error) {
 	odd := func(r rune) bool {
 		return !unicode.In(r, unicode.L, unicode.N, unicode.M) && !strings.ContainsRune("._-", r)
 	}
-	if handle == "" || len(handle) > maxHandle || strings.ContainsFunc(handle, odd) || strings.ContainsAny(handle[:1], ".-") {
-		return "", fmt.Errorf("%q is not a handle; use up to 64 letters, digits, dots, dashes and underscores, such as sam", name)
+	wrongLength := handle == "" || len(handle) > maxHandle
+	if wrongLength || strings.ContainsFunc(handle, odd) || strings.ContainsAny(handle[:1], ".-") {
+		return "", fmt.Errorf(
+			"%q is not a handle; use up to 64 letters, digits, dots, dashes and underscores, such as sam", name)
 	}
 	if handle == event.Kernel || handle == event.Mind {
 		return "", fmt.Errorf("the handle %q is mull's own; pick another", handle)

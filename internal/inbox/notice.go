@@ -39,12 +39,13 @@ func (in *state) told(e event.Event) {
 	}
 	for i, m := range in.Open {
 		if delay != "" && slices.Contains(e.Re, m.Seq) {
-			in.Open[i].Told = last(slices.Concat(m.Told, []Reason{delay}), reasonsToKeep) // a copy, since readers hold the old
+			// Concat makes a copy, since readers may still hold the old list.
+			in.Open[i].Told = last(slices.Concat(m.Told, []Reason{delay}), reasonsToKeep)
 		}
 	}
 }
 
-// Notice makes the kernel's own words to a person, for the caller to append.
+// Notice returns a notice from the kernel to a person, for the caller to append.
 func (b *Inbox) Notice(to, text string) event.Event {
 	if b.only != nil {
 		to = b.only.Person

@@ -57,16 +57,21 @@ func (ix *Index) startOf(ctx context.Context, q Query, n int) (int64, error) {
 
 func (ix *Index) matches(ctx context.Context, q Query) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		if len(q.Types) == 0 && q.Branch+q.Person+q.Conversation+q.Key+q.Search == "" && q.Since.IsZero() && q.Until.IsZero() {
+		anyField := q.Branch+q.Person+q.Conversation+q.Key+q.Search != ""
+		if len(q.Types) == 0 && !anyField && q.Since.IsZero() && q.Until.IsZero() {
 			// Nearly every event matches, and reading on is quicker than looking each one up.
 			for e, err := range ix.stream.Scan(q.After + 1) {
-				if (q.Before > 0 && e.Seq >= q.Before) || (!slices.Contains(q.Skip, e.Type) && !yield(e, err)) {
+				if q.Before > 0 && e.Seq >= q.Before {
+					return
+				}
+				if !slices.Contains(q.Skip, e.Type) && !yield(e, err) {
 					return
 				}
 			}
 			return
 		}
-		q.Oldest, q.Limit = true, MaxLimit
+		q.Oldest = true
+		q.Limit = MaxLimit
 		for {
 			seqs, err := ix.Seqs(ctx, q)
 			if err != nil {

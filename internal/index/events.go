@@ -30,13 +30,16 @@ CREATE VIRTUAL TABLE words USING fts5 (text, content='', contentless_delete=1, t
 		Add: func(tx *Tx, e event.Event) error {
 			err := tx.Do("INSERT INTO events VALUES (?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))",
 				e.Seq, e.Time.UnixMilli(), e.Type, e.Branch, cmp.Or(e.From, e.To), e.Conversation, e.Key)
-			if err == nil {
-				err = tx.Do("INSERT INTO hours VALUES (?1, ?2, ?2) ON CONFLICT DO UPDATE SET last = ?2", hourOf(e.Time), e.Seq)
+			if err != nil {
+				return err
 			}
+			err = tx.Do("INSERT INTO hours VALUES (?1, ?2, ?2) ON CONFLICT DO UPDATE SET last = ?2",
+				hourOf(e.Time), e.Seq)
 			if err != nil || e.Text == "" {
 				return err
 			}
-			return tx.Do("INSERT INTO words (rowid, text) VALUES (?, ?)", e.Seq, Terms(text.Head(e.Text, searchedTokens)))
+			terms := Terms(text.Head(e.Text, searchedTokens))
+			return tx.Do("INSERT INTO words (rowid, text) VALUES (?, ?)", e.Seq, terms)
 		},
 	}
 }
@@ -99,7 +102,8 @@ func (ix *Index) Seqs(ctx context.Context, q Query) (seqs []int64, err error) {
 }
 
 func (q Query) sql() (query string, args []any) {
-	tables, seq, where := "events", "seq", []string{"1"}
+	where := []string{"1"}
+	tables, seq := "events", "seq"
 	if q.Search != "" {
 		tables, seq = "words CROSS JOIN events ON seq = words.rowid", "words.rowid"
 	}
@@ -129,20 +133,25 @@ func (q Query) sql() (query string, args []any) {
 		for i, name := range names {
 			values[i] = name
 		}
-		add(len(names) > 0, test+" ("+strings.TrimSuffix(strings.Repeat("?,", len(names)), ",")+")", values...)
+		placeholders := strings.TrimSuffix(strings.Repeat("?,", len(names)), ",")
+		add(len(names) > 0, test+" ("+placeholders+")", values...)
 	}
 	among(broad+"type IN", q.Types)
 	among("+type NOT IN", q.Skip)
 	add(q.After > 0, seq+" > ?", q.After)
 	add(q.Before > 0, seq+" < ?", q.Before)
-	add(!q.Since.IsZero(), "time >= ? AND "+seq+" >= (SELECT min(first) FROM hours WHERE hour >= ?)", q.Since.UnixMilli(), hourOf(q.Since))
-	add(!q.Until.IsZero(), "time < ? AND "+seq+" <= (SELECT max(last) FROM hours WHERE hour <= ?)", q.Until.UnixMilli(), hourOf(q.Until))
+	add(!q.Since.IsZero(), "time >= ? AND "+seq+" >= (SELECT min(first) FROM hours WHERE hour >= ?)",
+		q.Since.UnixMilli(), hourOf(q.Since))
+	add(!q.Until.IsZero(), "time < ? AND "+seq+" <= (SELECT max(last) FROM hours WHERE hour <= ?)",
+		q.Until.UnixMilli(), hourOf(q.Until))
 	order := " DESC"
 	if q.Oldest {
 		order = ""
 	}
-	query = "SELECT seq FROM " + tables + " WHERE " + strings.Join(where, " AND ") + " ORDER BY " + seq + order + " LIMIT ?"
-	return query, append(args, min(cmp.Or(q.Limit, MaxLimit), MaxLimit))
+	query = "SELECT seq FROM " + tables + " WHERE " + strings.Join(where, " AND ") +
+		" ORDER BY " + seq + order + " LIMIT ?"
+	limit := cmp.Or(q.Limit, MaxLimit)
+	return query, append(args, min(limit, MaxLimit))
 }
 
 // Rows calls scan for each row of a query.

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// gather is how long events collect before they are indexed together.
-	gather = 500 * time.Millisecond
+	// batchDelay is how long events collect before they are indexed together.
+	batchDelay = 500 * time.Millisecond
 	// snapshotEvery bounds how many events a start after a kill has to replay.
 	snapshotEvery = 200
 	perCommit     = 5000
@@ -22,7 +22,7 @@ const (
 // Follow keeps the index and its snapshot close behind the stream until ctx ends.
 func (ix *Index) Follow(ctx context.Context) {
 	ix.stream.OnEvents(ctx, func(ctx context.Context) (time.Time, error) {
-		if !clock.Wait(ctx, ix.stream.Clock(), gather, nil) {
+		if !clock.Wait(ctx, ix.stream.Clock(), batchDelay, nil) {
 			return time.Time{}, nil
 		}
 		return time.Time{}, ix.save(ctx, snapshotEvery)
@@ -103,9 +103,10 @@ type Tx struct {
 // Do runs a statement, which is compiled only once in a transaction.
 func (tx *Tx) Do(query string, args ...any) error {
 	statement, err := tx.compiled(query)
-	if err == nil {
-		_, err = statement.Exec(args...)
+	if err != nil {
+		return err
 	}
+	_, err = statement.Exec(args...)
 	return err
 }
 

@@ -33,7 +33,7 @@ type Table struct {
 	Add func(tx *Tx, e event.Event) error
 }
 
-// Progress hears how far a long catch-up has got.
+// Progress is told how far a long catch-up has got.
 type Progress func(what string, done, total int64)
 
 // Index is the cache over one stream. It is safe for concurrent use.
@@ -44,7 +44,7 @@ type Index struct {
 	progress Progress
 	log      *slog.Logger
 
-	once sync.Mutex // makes Once's look and append one step
+	once sync.Mutex // makes Once's lookup and append atomic
 
 	swap sync.RWMutex // held for writing while the file is replaced
 	db   *sql.DB
@@ -109,7 +109,8 @@ func (ix *Index) connect() error {
 	if err := f.Close(); err != nil {
 		return err
 	}
-	const pragmas = "_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=cache_size(-1000)&_pragma=journal_size_limit(4000000)"
+	const pragmas = "_pragma=journal_mode(wal)&_pragma=synchronous(normal)&" +
+		"_pragma=cache_size(-1000)&_pragma=journal_size_limit(4000000)"
 	if ix.db, err = openDB(ix.path, pragmas); err != nil {
 		return err
 	}
@@ -155,7 +156,8 @@ func Seen(ctx context.Context, path string) (seq int64) {
 	if err != nil {
 		return 0
 	}
-	if errors.Join(db.QueryRowContext(ctx, "SELECT seq FROM place").Scan(&seq), db.Close()) != nil {
+	err = db.QueryRowContext(ctx, "SELECT seq FROM place").Scan(&seq)
+	if closeErr := db.Close(); err != nil || closeErr != nil {
 		return 0
 	}
 	return seq
@@ -248,5 +250,6 @@ func (ix *Index) Write(ctx context.Context, write func(*Tx) error) error {
 
 // Close catches up, saves a snapshot and closes the file.
 func (ix *Index) Close(ctx context.Context) error {
-	return errors.Join(ix.save(ctx, 1), ix.db.Close())
+	err := ix.save(ctx, 1)
+	return errors.Join(err, ix.db.Close())
 }

@@ -37,7 +37,9 @@ func Unspaced(r rune) bool {
 func Match(typed string) string {
 	var phrases []string
 	for word := range strings.FieldsSeq(typed) {
-		terms := strings.FieldsFunc(Terms(word), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N, unicode.M) })
+		terms := strings.FieldsFunc(Terms(word), func(r rune) bool {
+			return !unicode.In(r, unicode.L, unicode.N, unicode.M)
+		})
 		if len(terms) == 0 {
 			continue
 		}

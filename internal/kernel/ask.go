@@ -26,10 +26,14 @@ func (k *Kernel) Charge(by Caller, name string) (budget.Charge, error) {
 
 // Ask makes one model call outside any turn, under the budget and with bounded
 // retries. It returns the reply without its reasoning.
-func (k *Kernel) Ask(ctx context.Context, role string, charge budget.Charge, instructions string, input ...model.Part) (string, error) {
+func (k *Kernel) Ask(
+	ctx context.Context, role string, charge budget.Charge, instructions string, input ...model.Part,
+) (string, error) {
 	req := model.Request{Thinker: charge.Thinker, Session: k.CacheKey() + "-" + charge.Thinker}
 	if instructions != "" {
-		req.Messages = append(req.Messages, model.Message{Role: model.System, Parts: []model.Part{{Text: instructions}}})
+		req.Messages = append(req.Messages, model.Message{
+			Role: model.System, Parts: []model.Part{{Text: instructions}},
+		})
 	}
 	req.Messages = append(req.Messages, model.Message{Role: model.User, Parts: input})
 	written, err := k.Models().Retry(ctx, role, req, k.Budget.For(charge))

@@ -79,7 +79,8 @@ func (k *Kernel) Refuse(ctx context.Context, c Caller, origin, why string) error
 	why = text.Line(why, longestReason)
 	key := fmt.Sprintf("refused:%d:%s:%x", c.Command, now.Format("2006-01-02T15"), sha256.Sum256([]byte(why)))
 	_, _, err := k.Index.Once(ctx, event.Event{
-		Type: event.Error, Branch: c.Branch, To: c.Branch, Cause: c.Cause, Origin: origin, Key: key[:longestKey], Text: why,
+		Type: event.Error, Branch: c.Branch, To: c.Branch, Cause: c.Cause,
+		Origin: origin, Key: key[:longestKey], Text: why,
 	})
 	return err
 }

@@ -16,21 +16,23 @@ import (
 	"github.com/mull-agent/mull/internal/index"
 )
 
-const stopWords = `a about after again all also am an and any are aren as at be because been before being both but by can could
-couldn d did didn do does doesn doing don done during each for from had has hasn have haven having he her here hers herself him
-himself his how i if in into is isn it its just kind kinds likely ll m many me might more most much my myself no nor not of off on
-once only or other our ours out over own please re s same she should so some such t than that the their theirs them themselves then
-there these they this those through to too type types up us ve very was wasn we were weren what when where which while who whom
-whose why will with would wouldn you your yours`
+const stopWords = `a about after again all also am an and any are aren as at be because been before being both but by
+can could couldn d did didn do does doesn doing don done during each for from had has hasn have haven having he her
+here hers herself him himself his how i if in into is isn it its just kind kinds likely ll m many me might more most
+much my myself no nor not of off on once only or other our ours out over own please re s same she should so some such
+t than that the their theirs them themselves then there these they this those through to too type types up us ve very
+was wasn we were weren what when where which while who whom whose why will with would wouldn you your yours`
 
 // irregular lists the forms that a stemmer cannot bring together, the plain one first.
-const irregular = `become became,begin began begun,break broke broken,bring brought,build built,buy bought,catch caught,
-child children kid kids,choose chose chosen,come came,draw drew drawn,drink drank,drive drove driven,eat ate eaten,fall fell fallen,
-father dad,feel felt,fight fought,find found,fly flew flown,forget forgot forgotten,get got gotten,give gave given,go went gone,
-grow grew grown,hear heard,hold held,keep kept,know knew known,lead led,leave left,lose lost,make made,man men,meet met,
-mother mom mum,pay paid,person people,ride rode ridden,run ran,say said,see saw seen,sell sold,send sent,shoot shot,sing sang sung,
-sit sat,sleep slept,speak spoke spoken,spend spent,stand stood,steal stole stolen,swim swam,take took taken,teach taught,tell told,
-think thought,throw threw thrown,understand understood,wake woke,wear wore worn,win won,woman women,write wrote written`
+const irregular = `become became,begin began begun,break broke broken,bring brought,build built,buy bought,
+catch caught,child children kid kids,choose chose chosen,come came,draw drew drawn,drink drank,
+drive drove driven,eat ate eaten,fall fell fallen,father dad,feel felt,fight fought,find found,fly flew flown,
+forget forgot forgotten,get got gotten,give gave given,go went gone,grow grew grown,hear heard,hold held,
+keep kept,know knew known,lead led,leave left,lose lost,make made,man men,meet met,mother mom mum,pay paid,
+person people,ride rode ridden,run ran,say said,see saw seen,sell sold,send sent,shoot shot,sing sang sung,
+sit sat,sleep slept,speak spoke spoken,spend spent,stand stood,steal stole stolen,swim swam,take took taken,
+teach taught,tell told,think thought,throw threw thrown,understand understood,wake woke,wear wore worn,win won,
+woman women,write wrote written`
 
 // plain maps a word to its plain form, or to "" if it carries no meaning alone.
 var plain = sync.OnceValue(func() map[string]string {
@@ -53,7 +55,8 @@ func Words(text string) (found []string) {
 	for i, r := range text + " " {
 		inWord := unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsMark(r)
 		if start >= 0 && (!inWord || index.Unspaced(r) != unspaced) {
-			found, start = append(found, text[start:i]), -1
+			found = append(found, text[start:i])
+			start = -1
 		}
 		if inWord && start < 0 {
 			start, unspaced = i, index.Unspaced(r)
@@ -94,7 +97,8 @@ func Terms(text string) (terms []string) {
 	seen := map[string]bool{"": true}
 	add := func(term string) {
 		if !seen[term] {
-			seen[term], terms = true, append(terms, term)
+			seen[term] = true
+			terms = append(terms, term)
 		}
 	}
 	for _, word := range Words(norm.NFKC.String(text)) {

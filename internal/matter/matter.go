@@ -22,7 +22,8 @@ type Matter struct {
 
 // Parse splits decoded text. A file without front matter is all Body.
 func Parse(file, text string) (Matter, error) {
-	m, lines := Matter{Body: text, file: file}, strings.Split(text, "\n")
+	m := Matter{Body: text, file: file}
+	lines := strings.Split(text, "\n")
 	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
 	if open < 0 || !isRule(lines[open]) {
 		return m, nil
@@ -31,7 +32,8 @@ func Parse(file, text string) (Matter, error) {
 	if end == open {
 		return m, m.at(open+1, "the front matter that starts here needs a closing line of ---")
 	}
-	m.Body, lines[open] = strings.Join(lines[end+1:], "\n"), ""
+	m.Body = strings.Join(lines[end+1:], "\n")
+	lines[open] = "" // blanked, not removed, so that YAML's line numbers are the file's
 	var doc yaml.Node
 	err := yaml.Unmarshal([]byte(strings.Join(lines[:end], "\n")), &doc)
 	if err != nil {

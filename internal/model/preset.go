@@ -27,13 +27,28 @@ type Preset struct {
 // Presets lists the known providers.
 func Presets() []Preset {
 	return []Preset{
-		{Name: "anthropic", Title: "Anthropic", BaseURL: "https://api.anthropic.com", KeyEnv: "ANTHROPIC_API_KEY", CacheFrom: 4096},
-		{Name: "openai", Title: "OpenAI", BaseURL: "https://api.openai.com/v1", KeyEnv: "OPENAI_API_KEY", CacheFrom: 1024},
-		{Name: "openrouter", Title: "OpenRouter", BaseURL: "https://openrouter.ai/api/v1", KeyEnv: "OPENROUTER_API_KEY"},
-		{Name: "gemini", Title: "Gemini", BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyEnv: "GEMINI_API_KEY"},
+		{
+			Name: "anthropic", Title: "Anthropic", BaseURL: "https://api.anthropic.com",
+			KeyEnv: "ANTHROPIC_API_KEY", CacheFrom: 4096,
+		},
+		{
+			Name: "openai", Title: "OpenAI", BaseURL: "https://api.openai.com/v1",
+			KeyEnv: "OPENAI_API_KEY", CacheFrom: 1024,
+		},
+		{
+			Name: "openrouter", Title: "OpenRouter",
+			BaseURL: "https://openrouter.ai/api/v1", KeyEnv: "OPENROUTER_API_KEY",
+		},
+		{
+			Name: "gemini", Title: "Gemini",
+			BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyEnv: "GEMINI_API_KEY",
+		},
 		{Name: "xai", Title: "xAI", BaseURL: "https://api.x.ai/v1", KeyEnv: "XAI_API_KEY", CacheFrom: 4096},
 		{Name: "glm", Title: "GLM", BaseURL: "https://api.z.ai/api/paas/v4", KeyEnv: "ZAI_API_KEY", CacheFrom: 4096},
-		{Name: "deepseek", Title: "DeepSeek", BaseURL: "https://api.deepseek.com/v1", KeyEnv: "DEEPSEEK_API_KEY", Blind: true, CacheFrom: 4096},
+		{
+			Name: "deepseek", Title: "DeepSeek", BaseURL: "https://api.deepseek.com/v1",
+			KeyEnv: "DEEPSEEK_API_KEY", Blind: true, CacheFrom: 4096,
+		},
 		{Name: "ollama", Title: "Ollama", BaseURL: "http://localhost:11434/v1", Local: true},
 		{Name: "llamacpp", Title: "llama.cpp", BaseURL: "http://localhost:8080/v1", Local: true, CacheFrom: 1024},
 		{Name: "demo", Title: "the scripted demo", Local: true, Blind: true},
@@ -53,7 +68,7 @@ func PresetOf(m config.Model) Preset {
 		case p.Name == "llamacpp": // anything may listen on port 8080, a paid proxy included
 		case sameServer(p.BaseURL, m.BaseURL):
 			if p.Name == "anthropic" {
-				// Its OpenAI-compatible endpoint has none of the native one's ways.
+				// Its OpenAI-compatible endpoint lacks the native one's features, such as caching.
 				return Preset{Title: p.Title, BaseURL: p.BaseURL, KeyEnv: p.KeyEnv}
 			}
 			return p

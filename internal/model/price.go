@@ -45,7 +45,8 @@ func (r rates) bill(u Usage) Bill {
 		return Bill{Usage: u, USD: *u.USD}
 	}
 	fresh := max(u.Input-u.Cached-u.CacheWrite, 0)
-	usd := float64(fresh)*r.input + float64(u.Cached)*r.cached + float64(u.CacheWrite)*r.write + float64(u.Output)*r.output
+	usd := float64(fresh)*r.input + float64(u.Cached)*r.cached +
+		float64(u.CacheWrite)*r.write + float64(u.Output)*r.output
 	return Bill{Usage: u, USD: usd / 1e6}
 }
 

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -22,7 +21,10 @@ func (r Request) LongCache() bool { return r.Gap > shortCache }
 
 // OutputLimit is the most tokens that m may write for this request.
 func (r Request) OutputLimit(m config.Model) int {
-	return min(cmp.Or(r.MaxOutput, m.MaxOutputTokens), m.MaxOutputTokens)
+	if r.MaxOutput == 0 {
+		return m.MaxOutputTokens
+	}
+	return min(r.MaxOutput, m.MaxOutputTokens)
 }
 
 // Tokens estimates the size of the prompt.

@@ -31,7 +31,7 @@ type route struct {
 	client   Client
 	key      string
 	failures int
-	last     *Error // nil while the model is well
+	last     *Error // nil while the model is healthy
 	cool     span   // other models are preferred
 	hold     span   // no request is sent
 	blind    span   // no image is sent
@@ -91,7 +91,11 @@ func (r *route) open() (*opened, *Error) {
 	return &opened{r, r.client, r.cool.left(now)}, nil
 }
 
-func (r *route) reset() { r.failures, r.last, r.cool, r.hold = 0, nil, span{}, span{} }
+func (r *route) reset() {
+	r.failures = 0
+	r.last = nil
+	r.cool, r.hold = span{}, span{}
+}
 
 // record notes how a call ended: failure is nil if the model answered.
 func (r *route) record(failure *Error) {
@@ -101,9 +105,10 @@ func (r *route) record(failure *Error) {
 		r.reset()
 		return
 	}
-	now, hold := r.router.clock.Now(), min(failure.RetryAfter, holdCap)
-	if ownersToMend(failure) {
-		if r.last != nil && !ownersToMend(r.last) {
+	now := r.router.clock.Now()
+	hold := min(failure.RetryAfter, holdCap)
+	if needsOwner(failure) {
+		if r.last != nil && !needsOwner(r.last) {
 			r.failures = 0 // an outage before it must not lengthen the first hold
 		}
 		hold = max(hold, clock.Backoff(holdBase, holdCap, r.failures))
@@ -115,7 +120,8 @@ func (r *route) record(failure *Error) {
 	r.failures++
 }
 
-func ownersToMend(e *Error) bool { return e.Kind == Key || e.Kind == Money }
+// needsOwner reports whether only the owner can fix the failure.
+func needsOwner(e *Error) bool { return e.Kind == Key || e.Kind == Money }
 
 // trouble is why the model is not in use, or nil.
 func (r *route) trouble() *Error {
@@ -153,7 +159,8 @@ func (r *route) call(ctx context.Context, client Client, req Request, meter Mete
 			return reply, err
 		case failure.Adapted:
 		case failure.Kind == Rejected && req.has(isImage):
-			req, stripped = req.withoutImages(), true
+			req = req.withoutImages()
+			stripped = true
 		default:
 			return reply, err
 		}

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +22,7 @@ const (
 // Dial makes the client for a resolved model. It must not touch the network.
 type Dial func(m config.Model, key string) Client
 
-// Router sends each request to the first model of its role that is well, and
+// Router sends each request to the first healthy model of its role, and
 // has a Meter pay for every attempt. It is safe for concurrent use.
 type Router struct {
 	roles  map[string][]*route
@@ -65,7 +64,9 @@ func (r *Router) Check() error {
 		if missing == nil {
 			return nil
 		}
-		first = cmp.Or(first, missing)
+		if first == nil {
+			first = missing
+		}
 	}
 	return first
 }
@@ -88,7 +89,8 @@ func (r *Router) Complete(ctx context.Context, role string, req Request, meter M
 			soonest = to
 		}
 	}
-	// The caller paces its retries, so a pass is not wasted on cooling down alone.
+	// If no model has failed in a way that may pass, ask the one that is nearest the end of
+	// its cool-down. The caller already waits between retries.
 	if soonest != nil && !p.failed {
 		p.try(ctx, soonest)
 	}
@@ -101,7 +103,7 @@ type pass struct {
 	meter  Meter
 	reply  Reply
 	err    error
-	failed bool // a model was asked, and failed in a way that time may mend
+	failed bool // a model was asked, and its failure may be temporary
 }
 
 // try asks one model, and reports whether that ends the pass.
@@ -130,13 +132,13 @@ func (p *pass) try(ctx context.Context, to *opened) bool {
 
 // note keeps the error that promises the earliest answer.
 func (p *pass) note(err error) {
-	if p.err == nil || outlook(err) < outlook(p.err) {
+	if p.err == nil || expectedWait(err) < expectedWait(p.err) {
 		p.err = err
 	}
 }
 
-// outlook ranks errors by how long they are likely to last.
-func outlook(err error) time.Duration {
+// expectedWait ranks errors by how long they are likely to last.
+func expectedWait(err error) time.Duration {
 	failure, ok := errors.AsType[*Error](err)
 	switch {
 	case !ok:
@@ -208,17 +210,17 @@ func (r *Router) Warnings() []string {
 		if trouble == nil {
 			continue
 		}
-		if role, other := r.standIn(to); other != nil {
+		if role, other := r.fallbackFor(to); other != nil {
 			add("%s is using the fallback %s, because of %v", role, other.model.Name, trouble)
-		} else if ownersToMend(trouble) {
+		} else if needsOwner(trouble) {
 			add("%v", trouble)
 		}
 	}
 	return lines
 }
 
-// standIn finds a role whose first model is failed, and the model that serves it instead.
-func (r *Router) standIn(failed *route) (string, *route) {
+// fallbackFor finds a role that has failed as its first model, and the model that serves it instead.
+func (r *Router) fallbackFor(failed *route) (string, *route) {
 	for _, role := range failed.model.Roles {
 		routes := r.roles[role]
 		i := slices.IndexFunc(routes, func(to *route) bool { return to.trouble() == nil })

@@ -36,6 +36,8 @@ func (r *Router) Transcribe(ctx context.Context, audio Audio, meter Meter) (stri
 	if !r.Has(Transcribe) {
 		return "", fmt.Errorf("no [[model]] has the role %q", Transcribe)
 	}
-	reply, err := r.Complete(ctx, Transcribe, Request{Thinker: Transcribe, Audio: &audio, MaxOutput: audio.tokens()}, meter)
+	reply, err := r.Complete(ctx, Transcribe, Request{
+		Thinker: Transcribe, Audio: &audio, MaxOutput: audio.tokens(),
+	}, meter)
 	return strings.TrimSpace(reply.Text), err
 }

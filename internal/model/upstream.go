@@ -29,9 +29,13 @@ func (r *Router) Upstream(anthropic bool, name string) (Upstream, error) {
 		if anthropic {
 			protocol = "Anthropic"
 		}
-		return Upstream{}, fmt.Errorf("no configured model speaks %s's protocol; the owner can add a [[model]] that does, with roles = [%q]", protocol, Delegate)
+		return Upstream{}, fmt.Errorf("no configured model speaks %s's protocol; "+
+			"the owner can add a [[model]] that does, with roles = [%q]", protocol, Delegate)
 	}
-	to := routes[max(slices.IndexFunc(routes, func(to *route) bool { return to.model.Name == name }), 0)]
+	to := routes[0]
+	if i := slices.IndexFunc(routes, func(to *route) bool { return to.model.Name == name }); i >= 0 {
+		to = routes[i]
+	}
 	key, missing := to.readKey()
 	if missing != nil {
 		return Upstream{}, missing
@@ -48,7 +52,9 @@ func (u Upstream) URL(endpoint string) string {
 }
 
 // Reserve has meter set aside the cost of worst, with none of its input cached.
-func (u Upstream) Reserve(ctx context.Context, meter Meter, worst Usage, longCache bool) (settle func(Usage), err error) {
+func (u Upstream) Reserve(
+	ctx context.Context, meter Meter, worst Usage, longCache bool,
+) (settle func(Usage), err error) {
 	rates := ratesOf(u.Model, longCache)
 	pay, err := meter.Reserve(ctx, u.Model.Name, rates.worst(worst.Input, worst.Output))
 	return func(used Usage) { pay(rates.bill(used)) }, err

@@ -53,8 +53,11 @@ func (u *Usage) Update(object json.RawMessage) bool {
 	if u.Input == 0 || r.Prompt+r.Input+r.Completion+r.Output == 0 {
 		return false // some servers put a usage of all zeros in every frame
 	}
-	u.Cached = min(max(u.Cached, r.CacheRead, r.Hits, r.PromptDetails.Cached, r.InputDetails.Cached), u.Input)
-	u.CacheWrite = min(max(u.CacheWrite, r.CacheWritten, r.PromptDetails.Written, r.InputDetails.Written), u.Input-u.Cached)
+	cached := max(u.Cached, r.CacheRead, r.Hits, r.PromptDetails.Cached, r.InputDetails.Cached)
+	written := max(u.CacheWrite, r.CacheWritten, r.PromptDetails.Written, r.InputDetails.Written)
+	// Both are parts of the input, so together they cannot exceed it.
+	u.Cached = min(cached, u.Input)
+	u.CacheWrite = min(written, u.Input-u.Cached)
 	// Gemini and xAI count reasoning in the total only.
 	u.Output = max(u.Output, r.Output, r.Completion, r.Total-u.Input)
 	if cost, ok := r.Cost.(float64); ok && cost >= 0 {

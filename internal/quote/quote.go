@@ -11,7 +11,8 @@ import (
 
 // Only the tags that mean something to the mind are escaped, so that code and
 // markup reach it as they were written. Wrap may use no other.
-var reserved = text.Pattern(`(?i)<([\s\p{Cf}]*/?[\s\p{Cf}]*(?:message|output|observation|notice|error|now|later|earlier|life|chapter|` +
+var reserved = text.Pattern(`(?i)<([\s\p{Cf}]*/?[\s\p{Cf}]*` +
+	`(?:message|output|observation|notice|error|now|later|earlier|life|chapter|` +
 	`events|memory|directive|index|say|pass|bash|think)(?:[^\w-]|$))`)
 
 // Escape disarms every reserved tag in s, and its control characters.

@@ -23,9 +23,10 @@ const (
 )
 
 // PutBlob stores bytes durably, for an event's Files. A blob's name is a random
-// part, so that erasing one event never takes another's, and its SHA-256.
+// prefix and its SHA-256. The prefix keeps two events from sharing a blob, which erasing one would remove.
 func (s *Stream) PutBlob(content io.Reader) (name string, size int64, err error) {
-	unique, hash := strings.ToLower(rand.Text()[:12]), sha256.New()
+	unique := strings.ToLower(rand.Text()[:12])
+	hash := sha256.New()
 	temp, size, err := writeTemp(s.opts.FS, blobDir+"/"+unique, io.TeeReader(content, hash))
 	if err != nil {
 		return "", 0, err
@@ -82,10 +83,10 @@ func (s *Stream) storeText(e *event.Event) (err error) {
 }
 
 // dropTexts removes the blobs of an append that failed, so that retries do not
-// fill the disk. They stay while the lines that name them might.
+// fill the disk. They are kept if the failed write may have left lines that name them.
 func (s *Stream) dropTexts(events []event.Event) (err error) {
 	for _, e := range events {
-		if e.Blob != "" && !s.unsure {
+		if e.Blob != "" && !s.dirtyTail {
 			if failed := s.opts.FS.Remove(blobDir + "/" + e.Blob); !errors.Is(failed, os.ErrNotExist) {
 				err = errors.Join(err, failed)
 			}

@@ -53,8 +53,9 @@ func (c *copier) segment(first int64, last bool) error {
 	for l, err := range g.lines(0) {
 		if err != nil {
 			return err
-		} else if l.start == 0 {
-			continue
+		}
+		if l.start == 0 {
+			continue // the header
 		}
 		e, err := event.Parse(l.text)
 		if err != nil {
@@ -72,7 +73,8 @@ func (c *copier) segment(first int64, last bool) error {
 // event copies the blobs of e, or else erases it.
 func (c *copier) event(e *event.Event) error {
 	secret := func(data []byte) bool { return c.scrub(string(data)) != string(data) }
-	words, erase := e.Text, secret(e.Line())
+	words := e.Text
+	erase := secret(e.Line())
 	blobs := map[string][]byte{}
 	for _, name := range blobsOf(*e) {
 		data, err := readBlob(c.fs, name)

@@ -36,7 +36,8 @@ func NewFold[S any](s *Stream, name string, apply func(*S, event.Event)) *Fold[S
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.restored {
-		panic(fmt.Sprintf("stream: the fold %q was added after the others were restored; add it in its part's constructor", name))
+		panic(fmt.Sprintf(
+			"stream: the fold %q was added after the others were restored; add it in its part's constructor", name))
 	}
 	if s.folds[name] != nil {
 		panic(fmt.Sprintf("stream: two folds are named %q", name))

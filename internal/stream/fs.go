@@ -103,7 +103,7 @@ func (f osFile) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-// disk is an FS as package files replaces files on it.
+// disk adapts an FS to files.Disk.
 type disk struct{ FS }
 
 // Create overwrites a file that a crash left behind.

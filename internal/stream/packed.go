@@ -50,7 +50,7 @@ func (s *Stream) Compress() (bool, error) {
 			return false, err
 		}
 		if len(content) > maxSegment {
-			continue // Repair filled a long gap in it, and packed it could not be read
+			continue // Repair filled a long gap in it, and a packed segment this large cannot be read
 		}
 		if err := writeSegment(s.opts.FS, name+packedSuffix, content); err != nil {
 			return false, err
@@ -80,7 +80,9 @@ func pack(content []byte) ([]byte, error) {
 		if err = errors.Join(err, w.Close()); err != nil {
 			return nil, err
 		}
-		entries = append(entries, entry{Packed: uint32(members.Len() - before), Plain: uint32(end), First: seqOn(content[:end])})
+		entries = append(entries, entry{
+			Packed: uint32(members.Len() - before), Plain: uint32(end), First: seqOn(content[:end]),
+		})
 		content = content[end:]
 	}
 	table, err := binary.Append(nil, binary.LittleEndian, entries)
@@ -133,7 +135,8 @@ func (g *segment) unpack() {
 	if err != nil && (!errors.Is(err, io.EOF) || plain.Len() == 0) {
 		fmt.Fprintf(&plain, "\n%v\n", err)
 	}
-	g.data, g.size = bytes.NewReader(plain.Bytes()), int64(plain.Len())
+	g.data = bytes.NewReader(plain.Bytes())
+	g.size = int64(plain.Len())
 }
 
 // membersOf reads the table, and returns nil unless its members fill the file from start.
@@ -144,7 +147,8 @@ func membersOf(extra []byte, start, size int64) (members []member) {
 	}
 	table, sum := extra[field:len(extra)-checksum], extra[len(extra)-checksum:]
 	entries := make([]entry, len(table)/binary.Size(entry{}))
-	if _, err := binary.Decode(table, binary.LittleEndian, entries); err != nil || crc32.ChecksumIEEE(table) != binary.LittleEndian.Uint32(sum) {
+	_, err := binary.Decode(table, binary.LittleEndian, entries)
+	if err != nil || crc32.ChecksumIEEE(table) != binary.LittleEndian.Uint32(sum) {
 		return nil
 	}
 	packedAt, plainAt := start, int64(0)
@@ -176,7 +180,8 @@ func (f *packedFile) load(m *member) {
 	if f.held == m {
 		return
 	}
-	f.held, f.plain = m, make([]byte, m.Plain)
+	f.held = m
+	f.plain = make([]byte, m.Plain)
 	err := f.reader.Reset(io.NewSectionReader(f.file, m.packedAt, int64(m.Packed)))
 	if err == nil {
 		_, err = io.ReadFull(f.reader, f.plain)

@@ -16,13 +16,13 @@ import (
 
 // Erase replaces the free text of events, given by seq, with what may stay of
 // it, and removes their blobs. Each segment is replaced atomically, and erasing
-// again is harmless. The caller records why, and sees to the index and the folds.
+// again is harmless. The caller records why, and rebuilds the index and the folds.
 func (s *Stream) Erase(rest map[int64]string) error {
 	s.rewriting.Lock()
 	defer s.rewriting.Unlock()
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if err := s.sweep(); err != nil {
+	if err := s.removeLeftovers(); err != nil {
 		return err
 	}
 	v := s.view()
@@ -43,7 +43,7 @@ func (s *Stream) Erase(rest map[int64]string) error {
 
 func (s *Stream) eraseIn(g *segment, rest map[int64]string, active bool) error {
 	if active {
-		if err := s.cutBack(); err != nil {
+		if err := s.undoFailedWrite(); err != nil {
 			return err
 		}
 		g.size = s.size
@@ -53,7 +53,7 @@ func (s *Stream) eraseIn(g *segment, rest map[int64]string, active bool) error {
 		return err
 	}
 	if len(blobs) > 0 {
-		if err := replace(s.opts.FS, doomedFile, bytes.NewReader(event.Pack(blobs))); err != nil {
+		if err := replace(s.opts.FS, erasingFile, bytes.NewReader(event.Pack(blobs))); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (s *Stream) eraseIn(g *segment, rest map[int64]string, active bool) error {
 	if err = errors.Join(err, s.opts.FS.SyncDir(".")); err != nil {
 		return err
 	}
-	return s.sweep()
+	return s.removeLeftovers()
 }
 
 // without returns g's lines with those events erased, and the blobs that each of them named.
@@ -94,17 +94,18 @@ func (g *segment) without(rest map[int64]string) (kept []byte, blobs map[int64][
 			}
 			l.text = e.Line()
 		}
-		kept = append(append(kept, l.text...), '\n')
+		kept = append(kept, l.text...)
+		kept = append(kept, '\n')
 	}
 	return kept, blobs, nil
 }
 
-// doomedFile lists, by event, the blobs that an erasure has yet to remove. Once
+// erasingFile lists, by event, the blobs that an erasure has yet to remove. Once
 // the segment is replaced, nothing else names them.
-const doomedFile = "erasing.json"
+const erasingFile = "erasing.json"
 
-// sweep removes the copies of text that a rewrite leaves behind if it is cut short.
-func (s *Stream) sweep() error {
+// removeLeftovers removes the copies of text that a rewrite leaves behind if it is cut short.
+func (s *Stream) removeLeftovers() error {
 	fsys := s.opts.FS
 	names, err := fsys.List(".")
 	if err != nil {
@@ -113,16 +114,18 @@ func (s *Stream) sweep() error {
 	var stale []string
 	for _, name := range names {
 		plain, packed := strings.CutSuffix(name, packedSuffix)
-		if _, twin := slices.BinarySearch(names, plain); (packed && twin) || strings.HasSuffix(name, ".tmp") {
+		_, alsoPlain := slices.BinarySearch(names, plain)
+		if (packed && alsoPlain) || strings.HasSuffix(name, ".tmp") {
 			stale = append(stale, name)
 		}
 	}
-	if slices.Contains(names, doomedFile) {
-		blobs, err := s.doomed()
+	if slices.Contains(names, erasingFile) {
+		blobs, err := s.blobsToRemove()
 		if err != nil {
 			return err
 		}
-		stale = append(append(stale, blobs...), doomedFile)
+		stale = append(stale, blobs...)
+		stale = append(stale, erasingFile)
 	}
 	for _, name := range stale {
 		if err := fsys.Remove(name); err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -135,8 +138,9 @@ func (s *Stream) sweep() error {
 	return nil
 }
 
-func (s *Stream) doomed() (names []string, err error) {
-	list, err := readWhole(s.opts.FS, doomedFile)
+// blobsToRemove returns the blobs in erasingFile whose events have been erased.
+func (s *Stream) blobsToRemove() (names []string, err error) {
+	list, err := readWhole(s.opts.FS, erasingFile)
 	if err != nil {
 		return nil, err
 	}

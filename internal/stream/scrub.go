@@ -19,7 +19,8 @@ func (s *Stream) scrub(e *event.Event) {
 	e.Detail = scrubJSON(e.Detail, scrub)
 	e.Files = slices.Clone(e.Files)
 	for i, f := range e.Files {
-		e.Files[i].Name, e.Files[i].Path = scrub(f.Name), scrub(f.Path)
+		e.Files[i].Name = scrub(f.Name)
+		e.Files[i].Path = scrub(f.Path)
 	}
 }
 
@@ -40,7 +41,8 @@ func scrubJSON(raw json.RawMessage, scrub func(string) string) (clean json.RawMe
 				end++
 			}
 		}
-		clean = append(clean, event.Pack(scrub(event.Unpack[string](raw[start:end+1])))...)
+		decoded := event.Unpack[string](raw[start : end+1])
+		clean = append(clean, event.Pack(scrub(decoded))...)
 		start = end
 	}
 	return clean

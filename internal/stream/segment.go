@@ -24,6 +24,11 @@ const (
 	maxSegment   = segmentBytes + maxBatch
 	maxLine      = 2 << 20
 	packedSuffix = ".gz"
+
+	// minReadBack is the least that linesBack reads at a time.
+	minReadBack = 16 << 10
+	// scanWithin is the distance at which seek stops bisecting and reads forward.
+	scanWithin = 8 << 10
 )
 
 // A segment is named after its first event, and starts with a header line.
@@ -149,7 +154,8 @@ func (g *segment) linesBack(end int64) iter.Seq2[line, error] {
 			start := end - int64(len(held))
 			cut := bytes.LastIndexByte(held[:max(len(held)-1, 0)], '\n')
 			if cut < 0 && start > 0 && len(held) <= maxLine {
-				more := make([]byte, min(start, int64(max(len(held), 16<<10))))
+				wanted := max(len(held), minReadBack) // doubles for a long line
+				more := make([]byte, min(start, int64(wanted)))
 				if _, err := g.data.ReadAt(more, start-int64(len(more))); err != nil {
 					yield(line{}, fmt.Errorf("reading %s: %w", g.name, err))
 					return
@@ -162,7 +168,8 @@ func (g *segment) linesBack(end int64) iter.Seq2[line, error] {
 			if !yield(l, nil) {
 				return
 			}
-			held, end = held[:cut+1], l.start
+			held = held[:cut+1]
+			end = l.start
 		}
 	}
 }
@@ -175,11 +182,12 @@ func (g *segment) seek(seq int64) (int64, error) {
 		if m.First > seq {
 			high = m.plainAt
 			break
-		} else if m.First != 0 {
+		}
+		if m.First != 0 {
 			low = m.plainAt - 1
 		}
 	}
-	for high-low > 8<<10 {
+	for high-low > scanWithin {
 		middle := (low + high) / 2
 		start, found, err := g.firstEvent(middle, 0)
 		if err != nil {

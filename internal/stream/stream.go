@@ -37,7 +37,7 @@ type Options struct {
 	Clock clock.Clock
 	// Scrub, if set, removes secrets from text before it is written.
 	Scrub func(string) string
-	// Log, if set, hears of background work that failed and will be retried.
+	// Log, if set, is told of background work that failed and will be retried.
 	Log *slog.Logger
 	// SegmentBytes, if set, closes segments sooner than the usual 2 MiB.
 	SegmentBytes int64
@@ -49,12 +49,12 @@ type Stream struct {
 
 	rewriting sync.Mutex // held while a closed segment is replaced
 
-	writing  sync.Mutex // held from deciding what to append until the folds have it
-	active   File
-	unsure   bool // a failed write may have left bytes after size
-	folds    map[string]fold
-	restored bool   // after which no fold may be added
-	loss     string // what opening found to be lost, for Restore to record
+	writing   sync.Mutex // held from deciding what to append until the folds have it
+	active    File
+	dirtyTail bool // a failed write may have left bytes after size
+	folds     map[string]fold
+	restored  bool   // after which no fold may be added
+	loss      string // what opening found to be lost, for Restore to record
 
 	mu       sync.RWMutex // guards the rest; changing them also takes writing
 	segments []int64
@@ -72,7 +72,9 @@ func Open(opts Options) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.SegmentBytes = min(cmp.Or(opts.SegmentBytes, segmentBytes), segmentBytes)
+	if opts.SegmentBytes == 0 || opts.SegmentBytes > segmentBytes {
+		opts.SegmentBytes = segmentBytes
+	}
 	if opts.Log == nil {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
@@ -166,7 +168,9 @@ func (s *Stream) Update(decide func(next int64) ([]event.Event, error)) ([]event
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.size += int64(len(lines))
-	s.last, s.folding, s.fault = events[len(events)-1], nil, nil
+	s.last = events[len(events)-1]
+	s.folding = nil
+	s.fault = nil
 	s.recent.add(events)
 	s.signal(events)
 	return events, nil
@@ -175,10 +179,13 @@ func (s *Stream) Update(decide func(next int64) ([]event.Event, error)) ([]event
 // seal completes events in place, and returns their lines.
 func (s *Stream) seal(events []event.Event) ([]byte, error) {
 	var lines []byte
-	first, now, prev := s.last.Seq+1, s.opts.Clock.Now().UTC(), s.last.Chain
+	first := s.last.Seq + 1
+	now := s.opts.Clock.Now().UTC()
+	prev := s.last.Chain
 	for i := range events {
 		e := &events[i]
-		e.Seq, e.Batch = first+int64(i), [2]int64{}
+		e.Seq = first + int64(i)
+		e.Batch = [2]int64{}
 		if len(events) > 1 {
 			e.Batch = [2]int64{first, first + int64(len(events)) - 1}
 		}
@@ -191,7 +198,8 @@ func (s *Stream) seal(events []event.Event) ([]byte, error) {
 			return nil, err
 		}
 		prev = e.Chain
-		lines = append(append(lines, e.Line()...), '\n')
+		lines = append(lines, e.Line()...)
+		lines = append(lines, '\n')
 		if len(e.Line()) >= maxLine || len(lines) > maxBatch {
 			return nil, fmt.Errorf("a %s event: %w", e.Type, ErrTooLarge)
 		}
@@ -223,8 +231,8 @@ func (s *Stream) write(lines []byte) error {
 		err = s.active.Sync()
 	}
 	if err != nil {
-		s.unsure = true
-		return s.failed(errors.Join(err, s.cutBack()))
+		s.dirtyTail = true
+		return s.failed(errors.Join(err, s.undoFailedWrite()))
 	}
 	return nil
 }
@@ -240,8 +248,8 @@ func (s *Stream) failed(cause error) error {
 // prepare leaves active open on a segment that has room and ends at size.
 func (s *Stream) prepare() error {
 	// An empty segment always has room, however small segments are.
-	roomy := len(s.segments) > 0 && (s.size < s.opts.SegmentBytes || s.segments[len(s.segments)-1] > s.last.Seq)
-	if roomy && s.active == nil {
+	hasRoom := len(s.segments) > 0 && (s.size < s.opts.SegmentBytes || s.segments[len(s.segments)-1] > s.last.Seq)
+	if hasRoom && s.active == nil {
 		// A rewrite that failed halfway may have left the segment's name unsynced.
 		if err := s.opts.FS.SyncDir("."); err != nil {
 			return err
@@ -252,11 +260,13 @@ func (s *Stream) prepare() error {
 		}
 		s.active = active
 	}
-	if err := s.cutBack(); err != nil || roomy {
+	if err := s.undoFailedWrite(); err != nil || hasRoom {
 		return err
 	}
 	first := s.last.Seq + 1
-	if err := errors.Join(s.closeActive(), replace(s.opts.FS, segmentName(first), bytes.NewReader(headerLine()))); err != nil {
+	closeErr := s.closeActive()
+	createErr := replace(s.opts.FS, segmentName(first), bytes.NewReader(headerLine()))
+	if err := errors.Join(closeErr, createErr); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -266,9 +276,9 @@ func (s *Stream) prepare() error {
 	return s.prepare()
 }
 
-// cutBack removes whatever a failed write left, so that it cannot return after a crash.
-func (s *Stream) cutBack() error {
-	if !s.unsure {
+// undoFailedWrite removes whatever a failed write left, so that it cannot return after a crash.
+func (s *Stream) undoFailedWrite() error {
+	if !s.dirtyTail {
 		return nil
 	}
 	if err := s.active.Truncate(s.size); err != nil {
@@ -277,6 +287,6 @@ func (s *Stream) cutBack() error {
 	if err := s.active.Sync(); err != nil {
 		return err
 	}
-	s.unsure = false
+	s.dirtyTail = false
 	return nil
 }

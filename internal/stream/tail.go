@@ -59,7 +59,8 @@ func (s *Stream) Expect(seen int64) error {
 	case len(s.segments) == 0 || s.size >= segmentBytes:
 		return missingSegment(s.last.Seq + 1)
 	case s.loss == "":
-		s.loss = fmt.Sprintf("The stream ends at event %d, but the index had seen %d. Unless you put back an older copy, the newest events are lost.", s.last.Seq, seen)
+		s.loss = fmt.Sprintf("The stream ends at event %d, but the index had seen %d. "+
+			"Unless you put back an older copy, the newest events are lost.", s.last.Seq, seen)
 	}
 	return nil
 }
@@ -89,9 +90,10 @@ func (s *Stream) setAside(g *segment) error {
 	if err := replace(s.opts.FS, name, bytes.NewReader(torn)); err != nil {
 		return fmt.Errorf("setting aside the stream's torn tail: %w", err)
 	}
-	s.loss = fmt.Sprintf("The last write before mull stopped was torn. Its %d bytes are set aside in stream/%s.", len(torn), name)
-	s.unsure = true
-	return s.cutBack()
+	s.loss = fmt.Sprintf("The last write before mull stopped was torn. Its %d bytes are set aside in stream/%s.",
+		len(torn), name)
+	s.dirtyTail = true
+	return s.undoFailedWrite()
 }
 
 // wholeEnd returns the end of the last batch that is all there, and its last event.
@@ -117,7 +119,8 @@ func (g *segment) wholeEnd() (end int64, last event.Event, err error) {
 		}
 		first, final := batchOf(e)
 		if newest == 0 {
-			newest, end, last = first, l.end, e
+			newest = first
+			end, last = l.end, e
 		}
 		if first != newest {
 			if e.Seq+1 != newest {

@@ -55,7 +55,7 @@ type checker struct {
 	last     event.Event
 	unread   int64 // altered events since last
 
-	// For the segment in hand:
+	// For the segment that is being checked:
 	kept    bytes.Buffer
 	damaged bool
 }
@@ -127,7 +127,8 @@ func (c *checker) segment(first, next int64) error {
 	end := g.size
 	if next == 0 {
 		if whole, _, err := g.wholeEnd(); err == nil {
-			end, c.report.TornBytes = whole, g.size-whole
+			end = whole
+			c.report.TornBytes = g.size - whole
 		}
 	}
 	c.begin()
@@ -166,7 +167,8 @@ func (c *checker) line(l line, at Damage, next int64) error {
 			c.unread++
 		}
 		// Damage to a newline joins the next event to this one.
-		if e, err = event.Parse(l.text[max(bytes.LastIndex(l.text, []byte(`{"seq":`)), 0):]); err != nil {
+		lastStart := max(bytes.LastIndex(l.text, []byte(`{"seq":`)), 0)
+		if e, err = event.Parse(l.text[lastStart:]); err != nil {
 			return nil
 		}
 	}
@@ -208,7 +210,7 @@ func (c *checker) blobs(e *event.Event) error {
 	return nil
 }
 
-// fill stands a Lost event in for each that is missing before seq.
+// fill adds a Lost event in place of each one that is missing before seq.
 func (c *checker) fill(at Damage, seq int64) error {
 	if c.last.Seq+1 < seq {
 		at.Seq = c.last.Seq + 1
@@ -223,7 +225,9 @@ func (c *checker) fill(at Damage, seq int64) error {
 }
 
 func (c *checker) add(kind string, at time.Time) error {
-	e := event.Event{Seq: c.last.Seq + 1, Time: at, Type: kind, Actor: event.Kernel, Branch: event.Mind, Cause: event.Upkeep}
+	e := event.Event{
+		Seq: c.last.Seq + 1, Time: at, Type: kind, Actor: event.Kernel, Branch: event.Mind, Cause: event.Upkeep,
+	}
 	if err := e.Seal(c.last.Chain); err != nil {
 		return err
 	}
@@ -232,7 +236,8 @@ func (c *checker) add(kind string, at time.Time) error {
 }
 
 func (c *checker) keep(e event.Event) {
-	c.last, c.unread = e, 0
+	c.last = e
+	c.unread = 0
 	c.kept.Write(e.Line())
 	c.kept.WriteByte('\n')
 	c.report.Events++
@@ -246,23 +251,30 @@ func (c *checker) keep(e event.Event) {
 
 // found notes damage, once for each event that it touches.
 func (c *checker) found(at Damage, problem string) {
-	c.damaged, at.Problem = true, problem
+	c.damaged = true
+	at.Problem = problem
 	all := c.report.Damage
-	if n := len(all); n < maxDamage && (n == 0 || all[n-1].Seq != at.Seq || all[n-1].Segment != at.Segment) {
+	n := len(all)
+	repeated := n > 0 && all[n-1].Seq == at.Seq && all[n-1].Segment == at.Segment
+	if n < maxDamage && !repeated {
 		c.report.Damage = append(all, &at)
 	}
 }
 
 // finish accounts for the events before next, and rewrites g if it is to be repaired.
 func (c *checker) finish(g *segment, next int64) error {
-	if err := c.fill(Damage{Segment: g.name}, cmp.Or(next, c.last.Seq+c.unread+1)); err != nil {
+	end := next
+	if next == 0 { // the last segment ends after its altered events
+		end = c.last.Seq + c.unread + 1
+	}
+	if err := c.fill(Damage{Segment: g.name}, end); err != nil {
 		return err
 	}
 	if !c.damaged || c.repairAt.IsZero() {
 		return nil
 	}
 	if next == 0 {
-		// The record also keeps Open from taking a last batch that lost a member for a torn one.
+		// Without this event, Open would mistake a last batch that has lost an event for a torn write.
 		if err := c.add(Repaired, c.repairAt); err != nil {
 			return err
 		}

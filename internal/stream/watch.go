@@ -16,10 +16,10 @@ type watcher struct {
 	wake  chan struct{}
 }
 
-func (w *watcher) ring() {
+func (w *watcher) notify() {
 	select {
 	case w.wake <- struct{}{}:
-	default: // it is already due to look
+	default: // a signal is already waiting
 	}
 }
 
@@ -39,8 +39,9 @@ func (s *Stream) Watch(types ...string) (wake <-chan struct{}, stop func()) {
 
 func (s *Stream) signal(events []event.Event) {
 	for w := range s.watchers {
-		if len(w.types) == 0 || slices.ContainsFunc(events, func(e event.Event) bool { return slices.Contains(w.types, e.Type) }) {
-			w.ring()
+		wanted := func(e event.Event) bool { return slices.Contains(w.types, e.Type) }
+		if len(w.types) == 0 || slices.ContainsFunc(events, wanted) {
+			w.notify()
 		}
 	}
 }
@@ -50,7 +51,7 @@ func (s *Stream) Nudge() {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for w := range s.watchers {
-		w.ring()
+		w.notify()
 	}
 }
 
@@ -58,7 +59,7 @@ func (s *Stream) Nudge() {
 // something to do. The zero time means not until the stream changes.
 type Step func(ctx context.Context) (next time.Time, err error)
 
-// OnEvents is the one timed wake. It calls step now, after each event of these
+// OnEvents runs background work. It calls step now, after each event of these
 // types, and at the time that step last returned, until ctx ends. A step that
 // fails is reported and tried again after a second, doubling to a minute.
 //

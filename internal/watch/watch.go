@@ -38,7 +38,7 @@ type Options struct {
 	Quiet time.Duration
 	// Marker is a scratch file outside the folder, which Flush needs.
 	Marker string
-	// Warn hears why the folder is being polled instead of watched.
+	// Warn is told why the folder is being polled instead of watched.
 	Warn func(error)
 }
 
@@ -64,7 +64,9 @@ func New(dir string, opts Options) *Watcher {
 func (w *Watcher) Run(ctx context.Context, changed func(paths []string)) {
 	var waiting []chan struct{}
 	for ctx.Err() == nil {
-		r := &round{Watcher: w, changed: changed, waiting: waiting, folders: map[string]bool{}, paths: map[string]bool{}}
+		r := &round{
+			Watcher: w, changed: changed, waiting: waiting, folders: map[string]bool{}, paths: map[string]bool{},
+		}
 		r.run(ctx)
 		waiting = r.waiting // the next round's first call reports what they wait for
 	}
@@ -107,7 +109,9 @@ func (r *round) run(ctx context.Context) {
 	if r.system, err = fsnotify.NewWatcher(); err == nil {
 		defer func() { r.degrade(r.system.Close()) }()
 		events, failures = r.system.Events, r.system.Errors
-		err = errors.Join(r.add(r.dir), r.watchMarker())
+		folderErr := r.add(r.dir)
+		markerErr := r.watchMarker() // Flush needs it even if the folder must be polled
+		err = errors.Join(folderErr, markerErr)
 	}
 	r.degrade(err)
 	r.changed(nil)
@@ -136,7 +140,8 @@ func (r *round) follow(ctx context.Context, events <-chan fsnotify.Event, failur
 			if !errors.Is(err, fsnotify.ErrEventOverflow) {
 				r.degrade(err)
 			}
-			r.stale, settled = true, time.After(quiet)
+			r.stale = true
+			settled = time.After(quiet)
 			continue
 		case e := <-events:
 			if e.Name != r.opts.Marker {
@@ -155,7 +160,9 @@ func (r *round) follow(ctx context.Context, events <-chan fsnotify.Event, failur
 		if len(r.paths) > 0 {
 			r.changed(slices.Sorted(maps.Keys(r.paths)))
 		}
-		r.paths, r.began, settled = map[string]bool{}, time.Time{}, nil
+		r.paths = map[string]bool{}
+		r.began = time.Time{}
+		settled = nil
 		r.release()
 	}
 }
@@ -203,7 +210,8 @@ func (r *round) add(top string) error {
 			if len(r.folders) >= maxFolders {
 				return fmt.Errorf("it holds over %d folders", maxFolders)
 			}
-			r.folders[path], err = true, r.system.Add(path)
+			r.folders[path] = true
+			err = r.system.Add(path)
 		}
 		if path != r.dir && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 			return nil // its parent's watch tells when that changes
@@ -246,6 +254,7 @@ func (r *round) degrade(err error) {
 	r.polling = true
 	r.renew.Reset(poll)
 	if r.opts.Warn != nil {
-		r.opts.Warn(fmt.Errorf("%s cannot be watched, so changes there take up to %s to be noticed: %w", r.dir, poll, err))
+		r.opts.Warn(fmt.Errorf("%s cannot be watched, so changes there take up to %s to be noticed: %w",
+			r.dir, poll, err))
 	}
 }

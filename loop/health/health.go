@@ -86,7 +86,8 @@ func (m *Monitor) stalled() (at time.Time, err error) {
 		at = clock.Earliest(at, since.Add(stalledAfter))
 		if !m.k.Clock.Now().Before(at) {
 			activity, _ := m.mind.Activity()
-			return at, fmt.Errorf("message %d has waited over %s with no turn (the mind is %s); `mull doctor` looks for the cause",
+			return at, fmt.Errorf(
+				"message %d has waited over %s with no turn (the mind is %s); `mull doctor` looks for the cause",
 				message.Seq, stalledAfter, activity.Doing)
 		}
 	}

@@ -19,7 +19,10 @@ func (s *Supervisor) Attach(id, person, conversation string) (string, error) {
 		}
 		return []event.Event{
 			{Type: Attached, Actor: person, Branch: job.ID, From: person, Conversation: conversation},
-			{Type: event.Observation, Origin: origin(job.ID), Text: fmt.Sprintf("%s now talks straight to job %s.", person, job.ID)},
+			{
+				Type: event.Observation, Origin: origin(job.ID),
+				Text: fmt.Sprintf("%s now talks straight to job %s.", person, job.ID),
+			},
 		}, err
 	})
 	return job.ID, err
@@ -34,7 +37,8 @@ func (s *Supervisor) Detach(person, conversation string) (id string, err error) 
 	return id, s.k.Stream.Record(
 		event.Event{Type: Detached, Actor: person, Branch: id, From: person, Conversation: conversation},
 		event.Event{Type: event.Observation, Origin: origin(id), Text: fmt.Sprintf(
-			"%s has left the direct line to job %s. `mull log --branch %[2]s --type message,say` shows what they said.", person, id)})
+			"%s has left the direct line to job %s. `mull log --branch %[2]s --type message,say` shows what they said.",
+			person, id)})
 }
 
 // lineOf returns the job that a person has a direct line to in a conversation, or "".

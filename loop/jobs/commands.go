@@ -36,7 +36,8 @@ func (f *jobFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.IntVar(&f.MaxTurns, "turns", 0, "the most turns (default 50)")
 	flags.StringVar(&f.time, "time", "", "the most time, such as 20m (default 1h)")
-	flags.Float64Var(&f.MaxUSD, "usd", 0, "the most money, its descendants included (default a quarter of the daily cap)")
+	flags.Float64Var(&f.MaxUSD, "usd", 0,
+		"the most money, its descendants included (default a quarter of the daily cap)")
 	flags.StringVar(&f.Role, "role", "", "use the model that has this role")
 	flags.StringVar(&f.Effort, "effort", "", "the model's reasoning effort, such as low or high")
 	flags.StringVar(&f.Sort, "kind", "", "a word for this sort of work, whose learned model and effort then apply")
@@ -121,41 +122,46 @@ func (c commands) awaitJob(ctx context.Context, id string) error {
 }
 
 func (c commands) jobCommand() *cobra.Command {
-	tell := c.Command("tell JOB TEXT", "Steer a job while it runs", cobra.MinimumNArgs(2), func(_ context.Context, args []string) error {
-		words, err := c.Text(args[1:], cli.MaxText)
-		if err != nil {
-			return err
-		}
-		return c.Did(c.supervisor.Tell(args[0], c.Caller.Actor(), words), "It will read that at its next turn.")
-	})
-	note := c.Command("note TEXT", "From inside a job, tell whoever started it something", cobra.MinimumNArgs(1), func(_ context.Context, args []string) error {
-		words, err := c.Text(args, cli.MaxText)
-		if err != nil {
-			return err
-		}
-		return c.supervisor.Note(c.Caller.Branch, words)
-	})
-	wait := c.Command("wait JOB", "Wait for a job to end, and print its result", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		r, err := c.table.Find(ctx, args[0])
-		if err == nil && r.State == Running {
-			err = c.supervisor.MayWait(c.Caller.Branch, r.ID)
-		}
-		if err != nil {
-			return err
-		}
-		return c.awaitJob(ctx, r.ID)
-	})
-	stop := c.Command("stop JOB", "Stop a job and its descendants", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		r, err := c.table.Find(ctx, args[0])
-		if err == nil {
-			err = c.supervisor.Stop(r.ID)
-		}
-		if err == nil {
-			r, err = c.table.Wait(ctx, r.ID)
-		}
-		return c.Did(err, fmt.Sprintf("Job %s has ended: %s.", r.ID, r.State))
-	})
-	return cli.Parent("job", "Work that runs beside the mind", c.jobStartCommand(), c.jobListCommand(), c.jobShowCommand(),
+	tell := c.Command("tell JOB TEXT", "Steer a job while it runs", cobra.MinimumNArgs(2),
+		func(_ context.Context, args []string) error {
+			words, err := c.Text(args[1:], cli.MaxText)
+			if err != nil {
+				return err
+			}
+			return c.Did(c.supervisor.Tell(args[0], c.Caller.Actor(), words), "It will read that at its next turn.")
+		})
+	note := c.Command("note TEXT", "From inside a job, tell whoever started it something", cobra.MinimumNArgs(1),
+		func(_ context.Context, args []string) error {
+			words, err := c.Text(args, cli.MaxText)
+			if err != nil {
+				return err
+			}
+			return c.supervisor.Note(c.Caller.Branch, words)
+		})
+	wait := c.Command("wait JOB", "Wait for a job to end, and print its result", cobra.ExactArgs(1),
+		func(ctx context.Context, args []string) error {
+			r, err := c.table.Find(ctx, args[0])
+			if err == nil && r.State == Running {
+				err = c.supervisor.MayWait(c.Caller.Branch, r.ID)
+			}
+			if err != nil {
+				return err
+			}
+			return c.awaitJob(ctx, r.ID)
+		})
+	stop := c.Command("stop JOB", "Stop a job and its descendants", cobra.ExactArgs(1),
+		func(ctx context.Context, args []string) error {
+			r, err := c.table.Find(ctx, args[0])
+			if err == nil {
+				err = c.supervisor.Stop(r.ID)
+			}
+			if err == nil {
+				r, err = c.table.Wait(ctx, r.ID)
+			}
+			return c.Did(err, fmt.Sprintf("Job %s has ended: %s.", r.ID, r.State))
+		})
+	return cli.Parent("job", "Work that runs beside the mind",
+		c.jobStartCommand(), c.jobListCommand(), c.jobShowCommand(),
 		cli.ForAgent(tell), cli.ForAgent(note), c.WithJSON(cli.ForAgent(wait)), cli.ForAgent(stop))
 }
 
@@ -179,10 +185,13 @@ func (c commands) jobStartCommand() *cobra.Command {
 	})
 	f.addTo(cmd)
 	cmd.Flags().BoolVarP(&command, "command", "c", false, "TEXT is bash to run, not a goal")
-	cmd.Flags().BoolVar(&f.FromMind, "fork", false, "begin from all that the mind now sees, rather than from the goal alone")
-	cmd.Flags().BoolVar(&f.Listens, "listen", false, "give the command each `tell` and attached message as a JSON line on stdin")
+	cmd.Flags().BoolVar(&f.FromMind, "fork", false,
+		"begin from all that the mind now sees, rather than from the goal alone")
+	cmd.Flags().BoolVar(&f.Listens, "listen", false,
+		"give the command each `tell` and attached message as a JSON line on stdin")
 	cmd.MarkFlagsMutuallyExclusive("command", "fork")
-	cmd.Example = `  mull job start "Find why the nightly build in repo/ fails, and fix it"` + "\n" + `  mull job start --time 3h -c 'make -C repo test'`
+	cmd.Example = `  mull job start "Find why the nightly build in repo/ fails, and fix it"` +
+		"\n" + `  mull job start --time 3h -c 'make -C repo test'`
 	return c.WithJSON(cli.ForAgent(cmd))
 }
 
@@ -207,34 +216,37 @@ func Print(ctx context.Context, c *cli.Call, table *Table, n int, none string) e
 	if err != nil {
 		return err
 	}
-	return cli.List(c, Tree(records), none, "JOB\tKIND\tSTATE\tFOR\tSTARTED\tTURNS\tUSD\tTEXT", func(job Node) []string {
-		if job.Fork != nil {
-			job.Kind = "fork"
-		}
-		indent := ""
-		if job.Depth > 0 {
-			indent = strings.Repeat("│ ", job.Depth-1) + "└ "
-		}
-		return []string{
-			indent + job.ID, job.Kind, string(job.State), cmp.Or(job.For, "-"), c.When(job.Started),
-			cli.Number(int64(job.Turns)), fmt.Sprintf("%.2f", job.USD), text.Line(job.Text, 60),
-		}
-	})
+	return cli.List(c, Tree(records), none, "JOB\tKIND\tSTATE\tFOR\tSTARTED\tTURNS\tUSD\tTEXT",
+		func(job Node) []string {
+			if job.Fork != nil {
+				job.Kind = "fork"
+			}
+			indent := ""
+			if job.Depth > 0 {
+				indent = strings.Repeat("│ ", job.Depth-1) + "└ "
+			}
+			return []string{
+				indent + job.ID, job.Kind, string(job.State), cmp.Or(job.For, "-"), c.When(job.Started),
+				cli.Number(int64(job.Turns)), fmt.Sprintf("%.2f", job.USD), text.Line(job.Text, 60),
+			}
+		})
 }
 
 func (c commands) jobShowCommand() *cobra.Command {
-	cmd := c.Command("show JOB", "Show a job's goal, state and result", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		r, err := c.table.Find(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		label := "Result"
-		if r.State == Running {
-			label = "Newest thought"
-		}
-		return c.One(r, "%s: %s, started %s by %s; %s, $%.2f\n\n%s\n\n%s:\n%s\n\nAll of its work: mull log --branch %[1]s",
-			r.ID, r.State, c.When(r.Started), r.Parent, text.Count(r.Turns, "turn"), r.USD,
-			text.Clip(r.Text, 1000), label, cmp.Or(r.Result, "(none)"))
-	})
+	cmd := c.Command("show JOB", "Show a job's goal, state and result", cobra.ExactArgs(1),
+		func(ctx context.Context, args []string) error {
+			r, err := c.table.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			label := "Result"
+			if r.State == Running {
+				label = "Newest thought"
+			}
+			return c.One(r,
+				"%s: %s, started %s by %s; %s, $%.2f\n\n%s\n\n%s:\n%s\n\nAll of its work: mull log --branch %[1]s",
+				r.ID, r.State, c.When(r.Started), r.Parent, text.Count(r.Turns, "turn"), r.USD,
+				text.Clip(r.Text, 1000), label, cmp.Or(r.Result, "(none)"))
+		})
 	return c.WithJSON(cli.ForAgent(cmd))
 }

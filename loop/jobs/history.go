@@ -133,7 +133,8 @@ func Tree(records []Record) (nodes []Node) {
 func (t *Table) section(ctx context.Context, s kernel.Situation) string {
 	var lines []string
 	if job, isJob := t.Get(s.Branch); isJob {
-		lines = append(lines, fmt.Sprintf("You are job %s, on turn %d of at most %d.", job.ID, job.Turns+1, job.MaxTurns))
+		lines = append(lines,
+			fmt.Sprintf("You are job %s, on turn %d of at most %d.", job.ID, job.Turns+1, job.MaxTurns))
 	}
 	mine := slices.DeleteFunc(t.Running(), func(job Job) bool { return job.Parent != s.Branch })
 	for _, job := range mine {

@@ -54,7 +54,8 @@ func (s *Supervisor) Input(ctx context.Context, input io.Reader) (shown string, 
 		err = errors.New("the input is over the limit of 1 GiB; give the job its folder with --dir instead")
 	}
 	return fmt.Sprintf("\n\nThe input is %d bytes, all of it in %s. It begins:\n%s",
-		maxInput+1-whole.N, path.Join(s.mind.Spec.Place.Box.Info().Desk, name), text.Head(text.Decode(head), room/4)), discard, err
+		maxInput+1-whole.N, path.Join(s.mind.Spec.Place.Box.Info().Desk, name),
+		text.Head(text.Decode(head), room/4)), discard, err
 }
 
 // dropInputs removes the inputs of jobs whose process was killed.

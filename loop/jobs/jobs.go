@@ -129,7 +129,10 @@ func SeqOf(id string) (int64, error) {
 
 // From reads a Started event.
 func From(e event.Event) Job {
-	return Job{ID: e.Branch, Seq: e.Seq, Spec: event.Unpack[Spec](e.Data), Cause: e.Cause, For: e.From, Started: e.Time, Active: e.Time}
+	return Job{
+		ID: e.Branch, Seq: e.Seq, Spec: event.Unpack[Spec](e.Data),
+		Cause: e.Cause, For: e.From, Started: e.Time, Active: e.Time,
+	}
 }
 
 // Line is a person's direct line to a job.

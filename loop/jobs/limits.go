@@ -37,14 +37,16 @@ func (t *Table) Admit(parent string) error {
 	var why string
 	switch {
 	case len(running) >= maxRunning:
-		why = fmt.Sprintf("%d are running, which is the most; wait for one with `mull job wait`, or stop some", len(running))
+		why = fmt.Sprintf("%d are running, which is the most; wait for one with `mull job wait`, or stop some",
+			len(running))
 	case parent == event.Mind:
 	case len(above) == 0:
 		why = fmt.Sprintf("job %s, which asked for it, has ended", parent)
 	case len(above) >= maxDepth:
 		why = fmt.Sprintf("jobs may be nested only %d deep; do this part of the work yourself", maxDepth)
 	case children >= maxChildren:
-		why = fmt.Sprintf("a job may run %d others at a time; run them in smaller groups, as with xargs -P %[1]d", maxChildren)
+		why = fmt.Sprintf("a job may run %d others at a time; run them in smaller groups, as with xargs -P %[1]d",
+			maxChildren)
 	case above[len(above)-1].Descendants >= maxInTree:
 		why = fmt.Sprintf("this tree has started %d jobs, which is the most; use larger pieces", maxInTree)
 	default:
@@ -129,7 +131,8 @@ func (t *Table) begin(id string, c *call) (crowded <-chan struct{}, err error) {
 		case job.MaxUSD == 0:
 		case c.worst > left:
 			return nil, loop.OverLimit(fmt.Sprintf(
-				"job %s has spent $%.2f of its limit of $%.2f, and one more model call may cost $%.2f; give it more with --usd",
+				"job %s has spent $%.2f of its limit of $%.2f, and one more model call may cost $%.2f; "+
+					"give it more with --usd",
 				job.ID, job.USD, job.MaxUSD, c.worst))
 		case c.worst+t.underWay.within(job.ID) > left:
 			crowded = t.underWay.settled

@@ -35,7 +35,9 @@ func (s *Supervisor) launch(ctx context.Context, started event.Event, at loop.Pl
 }
 
 // Adopt implements loop.Adopter. It lets one of the mind's blocks carry on as a job.
-func (s *Supervisor) Adopt(ctx context.Context, p *loop.Process, command event.Event, after []event.Event) (last int64, err error) {
+func (s *Supervisor) Adopt(
+	ctx context.Context, p *loop.Process, command event.Event, after []event.Event,
+) (last int64, err error) {
 	asked, err := s.k.Request(command.Cause)
 	if err != nil {
 		return 0, err
@@ -47,8 +49,10 @@ func (s *Supervisor) Adopt(ctx context.Context, p *loop.Process, command event.E
 				Type: Started, Branch: ID(next), Cause: command.Cause, From: asked.From, Re: []int64{command.Seq},
 				Text: command.Text, Data: event.Pack(Spec{Kind: Command, Parent: command.Branch, Block: command.Seq}),
 			}
-			note := fmt.Sprintf("Still running, now as job %s. Its result will come as an observation; do not wait for it.", ID(next))
-			return append([]event.Event{started, loop.OutputOf(command, loop.WithNote(p.Output(), note))}, after...), nil
+			note := fmt.Sprintf(
+				"Still running, now as job %s. Its result will come as an observation; do not wait for it.", ID(next))
+			output := loop.OutputOf(command, loop.WithNote(p.Output(), note))
+			return append([]event.Event{started, output}, after...), nil
 		})
 		return err
 	})
@@ -103,7 +107,9 @@ func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
 		return nil
 	}
 	ending := Ending{State: o.State, Progress: job.Progress}
-	events := []event.Event{{Type: Ended, Branch: id, Cause: job.Cause, Exit: o.Exit, Text: o.Text, Data: event.Pack(ending)}}
+	events := []event.Event{
+		{Type: Ended, Branch: id, Cause: job.Cause, Exit: o.Exit, Text: o.Text, Data: event.Pack(ending)},
+	}
 
 	how := string(o.State)
 	if o.Exit != nil {
@@ -114,9 +120,11 @@ func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
 		if line.Job != id {
 			continue
 		}
-		words := fmt.Sprintf("Job %s ended (%s), so you are talking to %s again.\n\n%s", id, how, s.k.Config().Name, text.Clip(o.Text, 3000))
+		words := fmt.Sprintf("Job %s ended (%s), so you are talking to %s again.\n\n%s",
+			id, how, s.k.Config().Name, text.Clip(o.Text, 3000))
 		events = append(events, event.Event{
-			Type: event.Notice, Branch: id, To: line.Person, Conversation: line.Conversation, Cause: job.Cause, Text: strings.TrimSpace(words),
+			Type: event.Notice, Branch: id, To: line.Person, Conversation: line.Conversation,
+			Cause: job.Cause, Text: strings.TrimSpace(words),
 		})
 		summary += fmt.Sprintf(" %s had a direct line to it, and has been sent this.", line.Person)
 	}
@@ -129,7 +137,8 @@ func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
 		short += fmt.Sprintf("\n[`mull job show %s` has the whole result, and `mull log --branch %[1]s` the work]", id)
 	}
 	return append(events, event.Event{
-		Type: event.Observation, Branch: job.Parent, Cause: job.Cause, Origin: origin(id), Re: []int64{job.Seq}, Exit: o.Exit,
+		Type: event.Observation, Branch: job.Parent, Cause: job.Cause,
+		Origin: origin(id), Re: []int64{job.Seq}, Exit: o.Exit,
 		Wake: o.State != Stopped, Text: strings.TrimSpace(summary + "\n" + short),
 	})
 }

@@ -49,7 +49,8 @@ func (s *Supervisor) Note(id, words string) error {
 		return fmt.Errorf("a job may send %d notes; put the rest in its result", maxNotes)
 	}
 	return s.k.Stream.Record(event.Event{
-		Type: event.Observation, Actor: id, Origin: origin(id), Branch: job.Parent, Cause: job.Cause, Wake: true, Text: text.Clip(words, 500),
+		Type: event.Observation, Actor: id, Origin: origin(id), Branch: job.Parent,
+		Cause: job.Cause, Wake: true, Text: text.Clip(words, 500),
 	})
 }
 

@@ -138,7 +138,8 @@ func (s *Supervisor) answer(id string, turn loop.Result) error {
 		for _, m := range s.table.openFor(id) {
 			if s.table.lineOf(m.From, m.Conversation) == id {
 				events = append(events, event.Event{
-					Type: event.Pass, Branch: id, Cause: turn.Cause, To: m.From, Conversation: m.Conversation, Re: []int64{m.Seq},
+					Type: event.Pass, Branch: id, Cause: turn.Cause, To: m.From,
+					Conversation: m.Conversation, Re: []int64{m.Seq},
 				})
 			}
 		}
@@ -170,9 +171,11 @@ func (p *past) Leave() error {
 
 func (p *past) Prompt(tokens int, zone *time.Location) (string, error) {
 	if goalHasLeft := p.place.Left >= p.started.Seq; goalHasLeft {
-		goal := quote.Wrap("message", text.Clip(p.started.Text, tokens), "id", quote.IDs(p.started.Seq), "from", p.started.Actor)
+		goal := quote.Wrap("message", text.Clip(p.started.Text, tokens),
+			"id", quote.IDs(p.started.Seq), "from", p.started.Actor)
 		return p.rules + goal + fmt.Sprintf(
-			"\n<life>That is your goal. Your work on it up to event %d has left the prompt; `mull log --branch %s` shows it.</life>",
+			"\n<life>That is your goal. Your work on it up to event %d has left the prompt; "+
+				"`mull log --branch %s` shows it.</life>",
 			p.place.Left, p.started.Branch), nil
 	}
 	if p.life != nil {

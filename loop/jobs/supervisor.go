@@ -117,7 +117,8 @@ func (s *Supervisor) StartFor(ctx context.Context, by kernel.Caller, r Request) 
 		}
 	}
 	if r.FromMind && by.Branch != event.Mind {
-		return Job{}, errors.New("only the mind can be forked; start a job without --fork, and put what it needs in its goal")
+		return Job{}, errors.New(
+			"only the mind can be forked; start a job without --fork, and put what it needs in its goal")
 	}
 	if r.Role != "" && !s.k.Models().Has(r.Role) {
 		return Job{}, fmt.Errorf("no [[model]] has the role %q; leave --role out for the usual one", r.Role)
@@ -194,13 +195,15 @@ func (s *Supervisor) inherit(caller context.Context, spec Spec) (context.Context
 	}
 	switch daemon := s.daemonContext(); {
 	case spec.Parent != event.Mind:
-		return nil, loop.Place{}, fmt.Errorf("%w: %s, which asked for it, is not a running job", ErrRefused, spec.Parent)
+		return nil, loop.Place{}, fmt.Errorf("%w: %s, which asked for it, is not a running job",
+			ErrRefused, spec.Parent)
 	case daemon != nil:
 		return daemon, s.mind.Spec.Place, nil
 	case spec.Waited:
 		return context.WithoutCancel(caller), s.mind.Spec.Place, nil
 	}
-	return nil, loop.Place{}, errors.New("mull is not running; start it with `mull run`, or use `mull do`, which needs no daemon")
+	return nil, loop.Place{}, errors.New(
+		"mull is not running; start it with `mull run`, or use `mull do`, which needs no daemon")
 }
 
 // startEvent completes a request from the defaults and the parent.
@@ -231,7 +234,9 @@ func (s *Supervisor) startEvent(ctx context.Context, r Request) (event.Event, er
 		}
 		r.Fork = new(s.mind.Spec.Life.Place())
 	}
-	return event.Event{Type: Started, Actor: r.Actor, From: person, Cause: r.Cause, Text: r.Text, Data: event.Pack(r.Spec)}, nil
+	return event.Event{
+		Type: Started, Actor: r.Actor, From: person, Cause: r.Cause, Text: r.Text, Data: event.Pack(r.Spec),
+	}, nil
 }
 
 func (s *Supervisor) defaultUSD() float64 {

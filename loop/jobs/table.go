@@ -92,7 +92,9 @@ func (j *Job) note(e event.Event) {
 func (s *state) talk(e event.Event) {
 	switch e.Type {
 	case Attached, Detached:
-		s.Lines = slices.DeleteFunc(s.Lines, func(l Line) bool { return l.Person == e.From && l.Conversation == e.Conversation })
+		s.Lines = slices.DeleteFunc(s.Lines, func(l Line) bool {
+			return l.Person == e.From && l.Conversation == e.Conversation
+		})
 		if e.Type == Attached && s.find(e.Branch) != nil {
 			s.Lines = append(s.Lines, Line{e.Branch, e.From, e.Conversation})
 		}

@@ -13,23 +13,30 @@ import (
 
 // Command returns `mull project`.
 func Command(c *cli.Call, ps *Projects) *cobra.Command {
-	all := c.Command("list", "Show the projects, and what each has cost", cobra.NoArgs, func(context.Context, []string) error {
-		found, err := ps.List()
-		if err != nil {
-			return err
-		}
-		const none = "There are no projects. The agent starts them itself; `mull project suggest TEXT` offers it one."
-		return cli.List(c, found, none, "NAME\tSTATE\tUSD\tWORKED ON\tAIM\tNEXT", func(p Project) []string {
-			return []string{p.Name, cmp.Or(p.Ruling, p.State), fmt.Sprintf("%.2f", p.USD), c.When(p.Worked), cmp.Or(p.Problem, p.Aim), p.Next}
+	all := c.Command("list", "Show the projects, and what each has cost", cobra.NoArgs,
+		func(context.Context, []string) error {
+			found, err := ps.List()
+			if err != nil {
+				return err
+			}
+			const none = "There are no projects. The agent starts them itself; " +
+				"`mull project suggest TEXT` offers it one."
+			return cli.List(c, found, none, "NAME\tSTATE\tUSD\tWORKED ON\tAIM\tNEXT", func(p Project) []string {
+				return []string{
+					p.Name, cmp.Or(p.Ruling, p.State), fmt.Sprintf("%.2f", p.USD),
+					c.When(p.Worked), cmp.Or(p.Problem, p.Aim), p.Next,
+				}
+			})
 		})
-	})
-	suggest := c.Command("suggest TEXT", "Offer the agent an idea for a project", cobra.MinimumNArgs(1), func(_ context.Context, args []string) error {
-		return c.Did(ps.Suggest(strings.Join(args, " ")), "Suggested.")
-	})
+	suggest := c.Command("suggest TEXT", "Offer the agent an idea for a project", cobra.MinimumNArgs(1),
+		func(_ context.Context, args []string) error {
+			return c.Did(ps.Suggest(strings.Join(args, " ")), "Suggested.")
+		})
 	rule := func(use, short, verdict string) *cobra.Command {
-		return c.Command(use+" NAME [REASON]", short, cobra.MinimumNArgs(1), func(_ context.Context, args []string) error {
-			return c.Did(ps.Rule(args[0], verdict, strings.Join(args[1:], " ")), "The project is "+verdict+".")
-		})
+		return c.Command(use+" NAME [REASON]", short, cobra.MinimumNArgs(1),
+			func(_ context.Context, args []string) error {
+				return c.Did(ps.Rule(args[0], verdict, strings.Join(args[1:], " ")), "The project is "+verdict+".")
+			})
 	}
 	return cli.Parent("project", "What the agent chose to do", c.WithJSON(cli.ForAgent(all)), suggest,
 		rule("pause", "Stop work on a project for now", Paused),

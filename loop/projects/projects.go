@@ -1,7 +1,7 @@
 // Package projects brings forward what the agent chose to do.
 //
-// A project is a folder under mind/projects, which is the agent's. What it has
-// cost, and whether the owner has paused or dropped it, are folds, which are not.
+// A project is a folder under mind/projects, which the agent can edit. What it has
+// cost, and whether the owner has paused or dropped it, are in a fold, which it cannot.
 package projects
 
 import (
@@ -110,7 +110,7 @@ func (l *ledger) apply(e event.Event) {
 		l.edit(r.Name, func(a *Account) { a.Ruling = r.Ruling })
 	case e.Type == jobs.Ended:
 		delete(l.Working, e.Branch)
-	case e.Cause != event.Self: // what somebody asked for is no project's
+	case e.Cause != event.Self: // requested work is not charged to a project
 	case e.Type == jobs.Started && l.Working[jobs.From(e).Parent] != "":
 		l.Working[e.Branch] = l.Working[jobs.From(e).Parent]
 	case e.Type == budget.Spent && name != "":
@@ -119,10 +119,15 @@ func (l *ledger) apply(e event.Event) {
 		l.Unclaimed = event.Unpack[budget.Entry](e.Data).USD
 	case e.Type == event.Command && strings.Contains(e.Text, "projects/"):
 		if found := mention().FindStringSubmatch(e.Text); found != nil {
-			l.edit(found[1], func(a *Account) { a.USD, a.Worked = a.USD+l.Unclaimed, e.Time })
-			l.Working[e.Branch], l.Unclaimed = found[1], 0
+			l.edit(found[1], func(a *Account) {
+				a.USD += l.Unclaimed
+				a.Worked = e.Time
+			})
+			l.Working[e.Branch] = found[1]
+			l.Unclaimed = 0
 		}
-	case e.Type == event.Thought && e.Branch == event.Mind && e.Batch[0] == 0: // a thought alone, which a rest follows
+	case e.Type == event.Thought && e.Branch == event.Mind && e.Batch[0] == 0:
+		// A reply that is only a thought is followed by a rest.
 		delete(l.Working, e.Branch)
 	}
 }
@@ -163,7 +168,9 @@ func (p *Projects) List() (list []Project, err error) {
 			list[i].Account = l.Accounts[list[i].Name]
 		}
 	})
-	slices.SortFunc(list, func(a, b Project) int { return cmp.Or(b.Worked.Compare(a.Worked), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(list, func(a, b Project) int {
+		return cmp.Or(b.Worked.Compare(a.Worked), strings.Compare(a.Name, b.Name))
+	})
 	return list, err
 }
 
@@ -174,7 +181,9 @@ func read(root *os.Root, name string) Project {
 	if err != nil {
 		project.Problem = "its project.md is missing, over 64 KiB or not a regular file"
 	}
-	fields := map[string]*string{"aim": &project.Aim, "state": &project.State, "next": &project.Next, "next step": &project.Next}
+	fields := map[string]*string{
+		"aim": &project.Aim, "state": &project.State, "next": &project.Next, "next step": &project.Next,
+	}
 	for line := range strings.Lines(text.Decode(data)) {
 		key, value, _ := strings.Cut(line, ":")
 		if field := fields[strings.ToLower(strings.Trim(key, "-*# \t"))]; field != nil && *field == "" {
@@ -227,7 +236,7 @@ func (p *Projects) jobsOf(name string) (ids []string) {
 	return ids
 }
 
-// Suggest passes on an idea of the owner's. It is no order, so it stays on the unprompted share.
+// Suggest passes on an idea of the owner's. It is not an order, so the unprompted share pays for the work.
 func (p *Projects) Suggest(idea string) error {
 	return p.k.Stream.Record(event.Event{
 		Type: event.Observation, Origin: "project", Cause: event.Self, Wake: true,
@@ -249,7 +258,8 @@ func (p *Projects) section(_ context.Context, s kernel.Situation) string {
 		if project.Ruling != "" && len(barred) < 5 {
 			barred = append(barred, quote.Line(project.Name, 64))
 		} else if project.stateWord() == Paused && len(lines) < 2 {
-			lines = append(lines, fmt.Sprintf("Paused project %s | next: %s", quote.Line(project.Name, 64), quote.Line(project.Next, 120)))
+			lines = append(lines, fmt.Sprintf("Paused project %s | next: %s",
+				quote.Line(project.Name, 64), quote.Line(project.Next, 120)))
 		}
 	}
 	list = slices.DeleteFunc(list, func(project Project) bool { return !project.Active() })
@@ -261,13 +271,15 @@ func (p *Projects) section(_ context.Context, s kernel.Situation) string {
 		if !project.Worked.IsZero() {
 			idle = "last worked on " + p.k.Clock.Now().Sub(project.Worked).Round(time.Minute).String() + " ago"
 		}
-		lines = append(lines, fmt.Sprintf("Project %s/projects/%s (%s): %s | next: %s", mind, quote.Line(project.Name, 64), idle,
-			quote.Line(cmp.Or(project.Problem, project.Aim), 120), quote.Line(project.Next, 160)))
+		lines = append(lines,
+			fmt.Sprintf("Project %s/projects/%s (%s): %s | next: %s", mind, quote.Line(project.Name, 64), idle,
+				quote.Line(cmp.Or(project.Problem, project.Aim), 120), quote.Line(project.Next, 160)))
 	}
 	if len(list) == 0 {
 		lines = append(lines, "No project is active. Once nobody is waiting to hear from you: "+
 			"if your interests, or something on your desk or in your past, suggest one, "+
-			"start it: write "+mind+"/projects/NAME/project.md with lines for aim:, state: (active, paused or done) and next:.")
+			"start it: write "+mind+"/projects/NAME/project.md "+
+			"with lines for aim:, state: (active, paused or done) and next:.")
 	}
 	if len(barred) > 0 {
 		lines = append(lines, "The owner has stopped these projects, so leave them: "+strings.Join(barred, ", "))

@@ -45,7 +45,7 @@ type Settings struct {
 type Options struct {
 	Branch string
 	Past   Past
-	// Parent, if set, is the builder whose very prefix this one starts from.
+	// Parent, if set, is a builder whose exact prefix this one starts from, so that they share a cache.
 	Parent *Builder
 	// Fork, if not 0, is the last of the mind's events that this branch sees too.
 	Fork int64
@@ -61,8 +61,10 @@ func NewBuilder(k *kernel.Kernel, o Options) *Builder {
 	if parent := o.Parent; parent != nil {
 		parent.mu.Lock()
 		defer parent.mu.Unlock()
-		b.restart(parent.set)
-		b.indexes, b.life, b.settled = parent.indexes, parent.life, parent.settled
+		b.restart(parent.settings)
+		b.indexes = parent.indexes
+		b.life = parent.life
+		b.settled = parent.settled
 	}
 	return b
 }
@@ -72,24 +74,25 @@ type Builder struct {
 	k    *kernel.Kernel
 	opts Options
 
-	mu      sync.Mutex
-	set     Settings
-	place   life.Place
-	read    int64 // the last event that the window has
-	window  window
-	shown   int64   // the last event that the latest prompt took into account
-	missed  []int64 // what needs attention, and came while the last reply was being written
-	aside   map[int64]bool
-	indexes string
-	life    string
-	settled bool // set while indexes and life are current
+	mu       sync.Mutex
+	settings Settings
+	place    life.Place
+	read     int64 // the last event that the window has
+	window   window
+	shown    int64   // the last event that the latest prompt took into account
+	missed   []int64 // what needs attention, and came while the last reply was being written
+	aside    map[int64]bool
+	indexes  string
+	life     string
+	settled  bool // set while indexes and life are current
 }
 
 // TooSmall means that the instructions leave no room in the prompt.
 type TooSmall struct{ Have, Need int }
 
 func (e *TooSmall) Error() string {
-	return fmt.Sprintf("the prompt may hold %d tokens, but needs %d for its instructions and a little history", e.Have, e.Need)
+	return fmt.Sprintf("the prompt may hold %d tokens, but needs %d for its instructions and a little history",
+		e.Have, e.Need)
 }
 
 // Build returns the prompt for a turn now. It closes a chapter, or lets one leave, as room requires.
@@ -116,7 +119,8 @@ func (b *Builder) Build(ctx context.Context, set Settings, instructions string, 
 			return p, b.closeEarly(room)
 		}
 		if b.place.Closed == b.place.Left {
-			if err := b.opts.Past.Close(b.window.cut(max(room/2, 0))); err != nil {
+			last := b.window.cut(max(room/2, 0))
+			if err := b.opts.Past.Close(last); err != nil {
 				return Prompt{}, err
 			}
 		}
@@ -150,7 +154,8 @@ func (b *Builder) repeatUnseen() error {
 			return err
 		}
 		if e.Origin != repeated {
-			lines = append(lines, fmt.Sprintf("Event %d, %s: %s", e.Seq, cmp.Or(e.Origin, e.Type), text.Line(e.Text, 200)))
+			lines = append(lines,
+				fmt.Sprintf("Event %d, %s: %s", e.Seq, cmp.Or(e.Origin, e.Type), text.Line(e.Text, 200)))
 			cause = p.wakes
 		}
 	}
@@ -159,13 +164,14 @@ func (b *Builder) repeatUnseen() error {
 	}
 	return b.k.Stream.Record(event.Event{
 		Type: event.Observation, Branch: b.opts.Branch, Cause: cause, Origin: repeated, Wake: true,
-		Text: fmt.Sprintf("So much happened that events from %d on left your prompt unseen; `mull log --range` has them. "+
-			"The last that needed attention:\n%s", unseen[0].Seq, strings.Join(lines, "\n")),
+		Text: fmt.Sprintf(
+			"So much happened that events from %d on left your prompt unseen; `mull log --range` has them. "+
+				"The last that needed attention:\n%s", unseen[0].Seq, strings.Join(lines, "\n")),
 	})
 }
 
 // closeEarly ends a chapter when it fills most of the room, so that recap has
-// the rest of it in which to write the summary.
+// time to write the summary before the chapter must leave.
 func (b *Builder) closeEarly(room int) error {
 	if b.place.Closed > b.place.Left || b.window.tokens < room*8/10 || len(b.window.pieces) == 0 {
 		return nil
@@ -173,7 +179,7 @@ func (b *Builder) closeEarly(room int) error {
 	return b.opts.Past.Close(b.window.cut(0))
 }
 
-// settle writes the parts that hold still until a chapter leaves.
+// settle renders the indexes and the life so far. They do not change until a chapter leaves, so they stay cached.
 func (b *Builder) settle(ctx context.Context, room int) (err error) {
 	if b.settled {
 		return nil
@@ -185,7 +191,7 @@ func (b *Builder) settle(ctx context.Context, room int) (err error) {
 	for _, index := range sections(ctx, all, each) {
 		b.indexes += "\n\n" + index
 	}
-	b.life, err = b.opts.Past.Prompt(LifeShare(b.set.Tokens), b.set.Zone)
+	b.life, err = b.opts.Past.Prompt(LifeShare(b.settings.Tokens), b.settings.Zone)
 	b.settled = err == nil
 	return err
 }
@@ -194,5 +200,5 @@ func (b *Builder) settle(ctx context.Context, room int) (err error) {
 func (b *Builder) Reset() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.set = Settings{}
+	b.settings = Settings{}
 }

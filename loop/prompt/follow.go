@@ -15,14 +15,17 @@ const maxReplay = 3000
 
 // restart empties the window, so that it is read again from where the prompt begins.
 func (b *Builder) restart(set Settings) {
-	b.set, b.place = set, b.opts.Past.Place()
-	b.window, b.read = window{}, b.place.Left
-	b.aside, b.settled = map[int64]bool{}, false
+	b.settings = set
+	b.place = b.opts.Past.Place()
+	b.window = window{}
+	b.read = b.place.Left
+	b.aside = map[int64]bool{}
+	b.settled = false
 }
 
 // catchUp brings the window up to the end of the stream.
 func (b *Builder) catchUp(set Settings) error {
-	if set != b.set {
+	if set != b.settings {
 		b.restart(set)
 	}
 	last := b.k.Stream.Last()
@@ -37,7 +40,7 @@ func (b *Builder) catchUp(set Settings) error {
 	}
 	b.place = place
 	if err := b.add(events); err != nil {
-		b.set = Settings{} // the window may end halfway through a reply
+		b.settings = Settings{} // the window may end halfway through a reply
 		return err
 	}
 	b.read = max(b.read, last)
@@ -54,7 +57,9 @@ func (b *Builder) unread(last int64) (iter.Seq2[event.Event, error], error) {
 		event.Message, event.Say, event.Pass, event.Notice, event.Thought, event.Command,
 		event.Output, event.Observation, event.Error, life.Summary, life.Aside,
 	}
-	events, err := b.k.Index.Find(context.Background(), index.Query{Branch: event.Mind, After: b.read, Before: last + 1, Types: shown})
+	events, err := b.k.Index.Find(context.Background(), index.Query{
+		Branch: event.Mind, After: b.read, Before: last + 1, Types: shown,
+	})
 	if err == nil && len(events) == index.MaxLimit {
 		err = b.skipTo(events[0].Seq - 1)
 	}
@@ -84,7 +89,8 @@ func (b *Builder) add(events iter.Seq2[event.Event, error]) error {
 			return err
 		}
 		b.read = e.Seq
-		if inherited := e.Branch == event.Mind && e.Seq <= b.opts.Fork; e.Branch != b.opts.Branch && !inherited {
+		inherited := e.Branch == event.Mind && e.Seq <= b.opts.Fork
+		if e.Branch != b.opts.Branch && !inherited {
 			continue
 		}
 		if len(reply) > 0 && (!e.InReply() || e.Seq > reply[0].Batch[1]) {
@@ -93,7 +99,7 @@ func (b *Builder) add(events iter.Seq2[event.Event, error]) error {
 		}
 		if e.InReply() {
 			reply = append(reply, e)
-		} else if err := b.addHeard(e); err != nil {
+		} else if err := b.addEvent(e); err != nil {
 			return err
 		}
 	}
@@ -108,15 +114,16 @@ func (b *Builder) addTurn(reply []event.Event) {
 	piece := turn(reply)
 	b.missed = nil
 	if b.shown > 0 { // or else the reply is from before a restart
-		b.missed = b.window.calling(b.shown)
+		b.missed = b.window.needingTurn(b.shown)
 	}
 	if n := len(b.window.pieces); n > 0 && b.window.pieces[n-1].Assistant {
-		b.window.add(Piece{Seq: piece.Seq, Text: `<later time="` + reply[0].Time.In(b.set.Zone).Format("15:04") + `"/>` + "\n"})
+		at := reply[0].Time.In(b.settings.Zone).Format("15:04")
+		b.window.add(Piece{Seq: piece.Seq, Text: `<later time="` + at + `"/>` + "\n"})
 	}
 	b.window.add(piece)
 }
 
-func (b *Builder) addHeard(e event.Event) error {
+func (b *Builder) addEvent(e event.Event) error {
 	if e.Type == life.Aside && len(e.Re) > 0 {
 		if !b.window.holds(e.Re[0]) {
 			b.settled = false // it may be a summary in the life so far
@@ -124,7 +131,7 @@ func (b *Builder) addHeard(e event.Event) error {
 		b.window.setAside(e.Re[0])
 		b.aside[e.Re[0]] = true
 	}
-	piece, err := b.heard(e)
+	piece, err := b.renderEvent(e)
 	if err == nil && piece.Text != "" {
 		b.window.add(piece)
 	}
@@ -133,7 +140,7 @@ func (b *Builder) addHeard(e event.Event) error {
 
 // Waking returns the cause of the next turn among the events after seen: a
 // block's output or something that needs attention. With seen 0 it looks after
-// the last turn. What a person caused comes before what nobody did.
+// the last turn. Work that a person caused is preferred to unprompted work.
 func (b *Builder) Waking(set Settings, seen int64, skip func(event.Cause) bool) (cause event.Cause, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

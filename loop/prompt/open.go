@@ -18,15 +18,15 @@ import (
 const (
 	// maxListed is as many messages as one reply can be expected to answer.
 	maxListed = 20
-	// exchanges is how much of its conversation a message brings with it.
+	// exchanges is how many earlier messages and says of its conversation are shown with a message.
 	exchanges = 6
 )
 
 // now fills in the element that ends the request, with the open messages that fit.
 func (b *Builder) now(ctx context.Context, p *Prompt, open []inbox.Open) error {
-	room := b.set.Tokens * 3 / 10
+	room := b.settings.Tokens * 3 / 10
 	var earlier []string
-	for _, m := range fairly(open) {
+	for _, m := range fairOrder(open) {
 		if !b.window.holds(m.Seq) {
 			e, err := b.k.Stream.Get(m.Seq)
 			if err != nil {
@@ -67,27 +67,28 @@ func (b *Builder) renderNow(ctx context.Context, p Prompt, earlier []string, unl
 	for i, m := range p.Open {
 		seqs[i] = m.Seq
 	}
-	clock := b.k.Clock.Now().In(b.set.Zone).Format("Mon 2006-01-02 15:04 MST")
+	clock := b.k.Clock.Now().In(b.settings.Zone).Format("Mon 2006-01-02 15:04 MST")
 	lines := []string{fmt.Sprintf(`<now open="%s" time="%s">`, quote.IDs(seqs...), clock)}
 	lines = append(lines, earlier...)
 	for _, piece := range p.Carried {
 		lines = append(lines, strings.TrimSuffix(piece.Text, "\n"))
 	}
-	// In the stream these come before the last reply, so the model would take them for dealt with.
+	// In the stream these come before the last reply, so the model would assume that it had handled them.
 	if n := len(b.missed); n > 0 {
 		newest := b.missed[max(n-maxListed, 0):]
-		lines = append(lines, "Events that came while you wrote your last reply, so it did not see them: "+quote.IDs(newest...)+".")
+		lines = append(lines,
+			"Events that came while you wrote your last reply, so it did not see them: "+quote.IDs(newest...)+".")
 	}
 	if unlisted > 0 {
 		lines = append(lines, fmt.Sprintf("Open messages that will be shown once these are answered: %d.", unlisted))
 	}
-	each := kernel.Situation{Branch: b.opts.Branch, Open: p.Open, Tokens: b.set.Tokens / 30}
+	each := kernel.Situation{Branch: b.opts.Branch, Open: p.Open, Tokens: b.settings.Tokens / 30}
 	lines = append(lines, sections(ctx, b.k.Parts.Now(), each)...)
 	return strings.Join(lines, "\n") + "\n</now>"
 }
 
-// fairly takes each person's oldest message, then each one's next, so that a flood starves nobody.
-func fairly(open []inbox.Open) []inbox.Open {
+// fairOrder takes each person's oldest message, then each one's next, so that a flood starves nobody.
+func fairOrder(open []inbox.Open) []inbox.Open {
 	rank, count := map[int64]int{}, map[string]int{}
 	for _, m := range open {
 		rank[m.Seq] = count[m.From]
@@ -104,7 +105,8 @@ func (b *Builder) earlier(ctx context.Context, m inbox.Open) (string, error) {
 		return "", nil
 	}
 	events, err := b.k.Index.Find(ctx, index.Query{
-		Conversation: m.Conversation, Types: []string{event.Message, event.Say}, Before: min(m.Seq, b.place.Left+1), Limit: exchanges,
+		Conversation: m.Conversation, Types: []string{event.Message, event.Say},
+		Before: min(m.Seq, b.place.Left+1), Limit: exchanges,
 	})
 	if err != nil {
 		return "", err
@@ -116,7 +118,8 @@ func (b *Builder) earlier(ctx context.Context, m inbox.Open) (string, error) {
 			return "", err
 		}
 		if len(aside) == 0 && !b.aside[e.Seq] {
-			lines = append(lines, fmt.Sprintf("%s, %s: %s", cmp.Or(e.From, "you"), b.when(e), text.Line(e.Text, b.set.Tokens/60)))
+			lines = append(lines,
+				fmt.Sprintf("%s, %s: %s", cmp.Or(e.From, "you"), b.when(e), text.Line(e.Text, b.settings.Tokens/60)))
 		}
 	}
 	if len(lines) == 0 {

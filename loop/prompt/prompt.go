@@ -52,7 +52,8 @@ func (p Prompt) Messages() []model.Message {
 		}
 		last.Parts = append(last.Parts, part)
 	}
-	// A breakpoint looks back only so far, so one also goes where the last request ended.
+	// A provider searches only a short way back from a cache breakpoint, so another
+	// one goes where the last request ended.
 	previous := len(p.Events) - 1
 	for previous >= 0 && !p.Events[previous].Assistant {
 		previous--

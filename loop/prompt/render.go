@@ -59,9 +59,10 @@ func turn(events []event.Event) Piece {
 	return piece
 }
 
-// heard renders an event that the model did not write. Its Text is empty if the event is not shown.
-func (b *Builder) heard(e event.Event) (Piece, error) {
-	piece, id := Piece{Seq: e.Seq}, quote.IDs(e.Seq)
+// renderEvent renders an event that the model did not write. Its Text is empty if the event is not shown.
+func (b *Builder) renderEvent(e event.Event) (Piece, error) {
+	piece := Piece{Seq: e.Seq}
+	id := quote.IDs(e.Seq)
 	if e.Wake {
 		piece.wakes = e.Cause
 	}
@@ -78,23 +79,28 @@ func (b *Builder) heard(e event.Event) (Piece, error) {
 			exit = strconv.Itoa(*e.Exit)
 		}
 		piece.Text = quote.Wrap("output", b.clip(e), "id", id, "exit", exit)
-		piece.wakes, piece.output = e.Cause, true
+		piece.wakes = e.Cause
+		piece.output = true
 	case event.Observation:
 		produced := ""
 		if e.Time.Sub(e.Produced).Abs().Minutes() > 5 {
-			produced = e.Produced.In(b.set.Zone).Format("2006-01-02 15:04")
+			produced = e.Produced.In(b.settings.Zone).Format("2006-01-02 15:04")
 		}
-		piece.Text = quote.Wrap("observation", b.clip(e)+attachments(e), "id", id, "from", e.Origin, "time", b.when(e), "produced", produced)
+		piece.Text = quote.Wrap("observation", b.clip(e)+attachments(e),
+			"id", id, "from", e.Origin, "time", b.when(e), "produced", produced)
 	case event.Error:
 		if e.Wake || e.To == e.Branch {
 			piece.Text = quote.Wrap("error", b.clip(e))
 		}
 	case event.Notice, event.Say:
-		piece.Text = quote.Wrap("notice", text.Clip(e.Text, b.set.Tokens/40)+attachments(e), "by", e.Actor, "to", e.To, "re", quote.IDs(e.Re...))
+		piece.Text = quote.Wrap("notice", text.Clip(e.Text, b.settings.Tokens/40)+attachments(e),
+			"by", e.Actor, "to", e.To, "re", quote.IDs(e.Re...))
 	case life.Summary:
-		// One that came too late for the life so far, which holds still until the next chapter leaves.
-		if entry := life.EntryOf(e); len(entry.Parts) == 0 && entry.Last <= b.place.Left && e.Seq > b.place.LeftAt {
-			piece.Text = entry.Element(b.set.Tokens/40, b.set.Zone)
+		// The life so far is not rendered again until the next chapter leaves, so a
+		// summary that came too late for it is shown as an event.
+		entry := life.EntryOf(e)
+		if len(entry.Parts) == 0 && entry.Last <= b.place.Left && e.Seq > b.place.LeftAt {
+			piece.Text = entry.Element(b.settings.Tokens/40, b.settings.Zone)
 		}
 	}
 	if piece.Text != "" {
@@ -104,11 +110,11 @@ func (b *Builder) heard(e event.Event) (Piece, error) {
 }
 
 func (b *Builder) when(e event.Event) string {
-	return e.Time.In(b.set.Zone).Format("Mon 2 Jan 15:04")
+	return e.Time.In(b.settings.Zone).Format("Mon 2 Jan 15:04")
 }
 
 func (b *Builder) clip(e event.Event) string {
-	clipped := text.Clip(e.Text, b.set.Tokens/6)
+	clipped := text.Clip(e.Text, b.settings.Tokens/6)
 	if clipped != e.Text {
 		clipped += fmt.Sprintf("\n[`mull log --range %d --full` has all that was kept]", e.Seq)
 	}
@@ -123,20 +129,22 @@ func attachments(e event.Event) (list string) {
 }
 
 func (b *Builder) message(e event.Event) (Piece, error) {
-	body, from, role := e.Text, e.From, "member"
+	body := e.Text
+	from, role := e.From, "member"
 	if e.Type != event.Message {
 		from, role = e.Actor, "" // a job's goal, or what it was told
 	}
 	if from == event.Owner {
 		role = event.Owner
 	}
-	if text.Tokens(body) > b.set.Tokens/4 {
+	if text.Tokens(body) > b.settings.Tokens/4 {
 		name := fmt.Sprintf("inbox/message-%d.txt", e.Seq)
-		where := "all of it is in " + path.Join(b.set.DeskPath, name)
+		where := "all of it is in " + path.Join(b.settings.DeskPath, name)
 		if !b.k.Desk.Has(name) && b.k.Desk.Write(name, strings.NewReader(body), 0o644) != nil {
 			where = fmt.Sprintf("it could not be put on the desk, but `mull log --range %d --full` prints it", e.Seq)
 		}
-		body = fmt.Sprintf("%s\n[That is the start of %d bytes; %s]", text.Head(body, b.set.Tokens/10), len(body), where)
+		body = fmt.Sprintf("%s\n[That is the start of %d bytes; %s]",
+			text.Head(body, b.settings.Tokens/10), len(body), where)
 	}
 	piece := Piece{Seq: e.Seq, conversations: []string{e.Conversation}}
 	piece.Text = quote.Wrap("message", body+attachments(e),
@@ -146,8 +154,9 @@ func (b *Builder) message(e event.Event) (Piece, error) {
 
 // withImages adds the pictures that the model can see, as far as they fit in a quarter of the prompt.
 func (b *Builder) withImages(piece Piece, files []event.File) (Piece, error) {
+	imageTypes := []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 	for _, f := range files {
-		if !b.set.Vision || f.Size > maxImage || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, f.Type) {
+		if !b.settings.Vision || f.Size > maxImage || !slices.Contains(imageTypes, f.Type) {
 			continue
 		}
 		blob, err := b.k.Stream.OpenBlob(f.Blob)
@@ -160,7 +169,7 @@ func (b *Builder) withImages(piece Piece, files []event.File) (Piece, error) {
 		}
 		with := piece
 		with.Images = append(slices.Clone(piece.Images), &model.Image{MediaType: f.Type, Data: data})
-		if with.measured().Tokens <= b.set.Tokens/4 {
+		if with.measured().Tokens <= b.settings.Tokens/4 {
 			piece = with
 		}
 	}

@@ -51,8 +51,8 @@ func (w *window) after(seq int64) []Piece {
 	return w.pieces[i:]
 }
 
-// calling returns the messages after an event, and whatever else calls for a turn.
-func (w *window) calling(after int64) (seqs []int64) {
+// needingTurn returns the messages after an event, and whatever else calls for a turn.
+func (w *window) needingTurn(after int64) (seqs []int64) {
 	for _, p := range w.after(after) {
 		if !p.Assistant && (p.wakes != "" || len(p.conversations) > 0) {
 			seqs = append(seqs, p.Seq)
@@ -79,7 +79,8 @@ func (w *window) setAside(seq int64) {
 	pieces := slices.Clone(w.pieces)
 	for i, p := range pieces {
 		if p.Seq == seq {
-			pieces[i] = Piece{Seq: seq, Text: "<error>An event here was set aside, since the model's provider refuses it.</error>\n"}.measured()
+			const note = "<error>An event here was set aside, since the model's provider refuses it.</error>\n"
+			pieces[i] = Piece{Seq: seq, Text: note}.measured()
 		}
 	}
 	w.keep(pieces)

@@ -14,7 +14,7 @@ import (
 // A flaw is why some text is not a whole block.
 type flaw struct {
 	why string
-	// open is set if more text could mend it.
+	// open is set if more text could complete it.
 	open bool
 	// heredoc is the closing word that is still to come.
 	heredoc string
@@ -48,13 +48,14 @@ func check(code string) (inComment bool, f *flaw) {
 	if err != nil {
 		why := "your block is not valid bash (" + text.Line(err.Error(), 160) + ")"
 		if at, ok := errors.AsType[syntax.ParseError](err); ok {
-			start := strings.LastIndexByte(code[:min(int(at.Pos.Offset()), len(code))], '\n') + 1
+			offset := min(int(at.Pos.Offset()), len(code))
+			start := strings.LastIndexByte(code[:offset], '\n') + 1
 			line, _, _ := strings.Cut(code[start:], "\n")
 			why += " at: " + text.Line(line, 120)
 		}
 		return false, &flaw{why: why, open: syntax.IsIncomplete(err)}
 	}
-	// Inside quotes and heredocs a fence is the command's own business.
+	// Inside quotes and heredocs a fence is part of the command.
 	var quoted []span
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -85,9 +86,10 @@ func check(code string) (inComment bool, f *flaw) {
 
 func spanOf(node syntax.Node) span { return span{int(node.Pos().Offset()), int(node.End().Offset())} }
 
-// within looks only at the latest spans, since a walk is still inside any that matters.
+// within looks only at the latest spans, since only one that the walk is still inside can hold inner.
 func within(spans []span, inner span) bool {
-	for _, outer := range spans[max(len(spans)-64, 0):] {
+	const latest = 64
+	for _, outer := range spans[max(len(spans)-latest, 0):] {
 		if outer.start <= inner.start && inner.start < outer.end {
 			return true
 		}
@@ -148,7 +150,7 @@ func (s *scanner) closeBlock(body int, indent string, ends iter.Seq[fenceLine]) 
 			return part{span: span{end: end.end}, endsTurn: true, block: code}
 		}
 		last = f
-		// The first flaw is the one to tell, unless it was only a heredoc that has closed since.
+		// The first flaw is the one to report, unless it was only a heredoc that has closed since.
 		if first == nil || (first.heredoc != "" && f.final()) {
 			first, resume = f, end.end
 		}
@@ -165,8 +167,8 @@ func (s *scanner) closeBlock(body int, indent string, ends iter.Seq[fenceLine]) 
 	return p
 }
 
-// failedBlockEnd stops short of end at a closer of reasoning, since the block
-// was then a draft, unless a heredoc that did close holds that closer.
+// failedBlockEnd returns where a failed block ends. If it holds a closing reasoning tag, it
+// was a draft and ends there, unless that tag is inside a heredoc that was properly closed.
 func (s *scanner) failedBlockEnd(body, end int, last *flaw) int {
 	code := s.text[body:end]
 	s.fuel -= len(code)

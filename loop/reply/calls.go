@@ -15,17 +15,21 @@ import (
 // dialect is some opening tags, a name, and arguments as JSON or as tags.
 const (
 	space    = `(?:\w+:|[|｜]DSML[|｜])?` // a tag's namespace
-	wrappers = `<` + space + `(?:tool_calls?|function_calls?)>|<[|｜]tool[_▁]calls?[_▁](?:section_)?begin[|｜]>|\[TOOL_CALLS\]`
+	wrappers = `<` + space +
+		`(?:tool_calls?|function_calls?)>|<[|｜]tool[_▁]calls?[_▁](?:section_)?begin[|｜]>|\[TOOL_CALLS\]`
 	named    = `<function=([\w.-]+)>|<` + space + `(?:invoke|function) name="([\w.-]+)">`
 	divider  = `<[|｜]tool[_▁](?:sep|call_argument_begin)[|｜]>|(?:\[CALL_ID\]\w+)?\[ARGS\]`
 	template = `<\|(?:end|return|call|im_end|eot_id|endoftext)\|>`
-	endings  = `</` + space + `(?:tool_calls?|function_calls?|function|invoke|bash)>|<[|｜]tool[_▁]calls?[_▁](?:section_)?end[|｜]>|` + template
+	endings  = `</` + space +
+		`(?:tool_calls?|function_calls?|function|invoke|bash)>|<[|｜]tool[_▁]calls?[_▁](?:section_)?end[|｜]>|` + template
 )
 
 var (
 	callStart = text.Pattern(`^(?:(?:` + wrappers + `)\s*)*(?:` + named + `)?\s*`)
-	bareName  = text.Pattern(`^(?:function(?:` + divider + `))?([\w.-]+)(?::\d+)?\s*(?:` + divider + `)?\s*(?:` + "```json" + `\s*)?`)
-	argument  = text.Pattern(`^\s*(?:<parameter=(\w+)>|<(` + space + `)parameter name="(\w+)"[^>]*>|<arg_key>(\w+)</arg_key>\s*<arg_value>)`)
+	bareName  = text.Pattern(
+		`^(?:function(?:` + divider + `))?([\w.-]+)(?::\d+)?\s*(?:` + divider + `)?\s*(?:` + "```json" + `\s*)?`)
+	argument = text.Pattern(`^\s*(?:<parameter=(\w+)>|<(` + space +
+		`)parameter name="(\w+)"[^>]*>|<arg_key>(\w+)</arg_key>\s*<arg_value>)`)
 	callEnd   = text.Pattern(`^(?:\s*` + "```" + `)?(?:\s*(?:` + endings + `))+`)
 	markup    = text.Pattern(`^(?:\s*(?:` + endings + `))*\s*$`)
 	token     = text.Pattern(`^(?:` + template + `)`)
@@ -33,7 +37,7 @@ var (
 	recipient = text.Pattern(`\bto=([\w.-]+)`)
 )
 
-// onlyMarkup reports whether text has nothing that the model could miss.
+// onlyMarkup reports whether text is blank or only closing markup, so that dropping it loses nothing.
 func onlyMarkup(text string) bool { return strings.TrimSpace(text) == "" || markup().MatchString(text) }
 
 // A call is a tool call in any dialect.
@@ -56,11 +60,13 @@ func nativeCall(c model.ToolCall) part {
 func (c call) part() part {
 	name := strings.ToLower(c.name[strings.LastIndex(c.name, ".")+1:])
 	shells := []string{
-		"bash", "sh", "shell", "terminal", "exec", "execute_bash", "run_bash", "bash_tool", "local_shell", "shell_command",
+		"bash", "sh", "shell", "terminal", "exec", "execute_bash",
+		"run_bash", "bash_tool", "local_shell", "shell_command",
 		"run_shell", "run_shell_command", "run_command", "execute_command", "exec_command", "run_terminal_cmd",
 	}
 	if !slices.Contains(shells, name) {
-		return failed("there is no tool called " + text.Line(cmp.Or(c.name, "that"), 40) + ", and bash is your only one")
+		return failed("there is no tool called " +
+			text.Line(cmp.Or(c.name, "that"), 40) + ", and bash is your only one")
 	}
 	var commands []string
 	for _, a := range c.arguments {
@@ -170,7 +176,8 @@ func (s *scanner) callBody(i int, name string) (part, int) {
 		if m == nil {
 			return s.namedInJSON(i)
 		}
-		name, i = m[1], i+len(m[0])
+		name = m[1]
+		i += len(m[0])
 	}
 	if strings.HasPrefix(s.text[i:], "{") {
 		raw, end := s.jsonAt(i)
@@ -215,7 +222,8 @@ func (s *scanner) namedInJSON(i int) (part, int) {
 	if json.Unmarshal(raw, &wire) != nil {
 		return part{}, 0
 	}
-	p := call{wire.Name, slices.Concat(jsonPairs(wire.Arguments), jsonPairs(wire.Parameters), jsonPairs(wire.Input))}.part()
+	arguments := slices.Concat(jsonPairs(wire.Arguments), jsonPairs(wire.Parameters), jsonPairs(wire.Input))
+	p := call{wire.Name, arguments}.part()
 	if len(list) > 1 && p.block != "" {
 		p.problem = dropped
 	}

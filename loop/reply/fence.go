@@ -27,7 +27,8 @@ func runLength(text string) int {
 
 // isLanguage reports whether what follows a fence makes it an opening one.
 func isLanguage(word string) bool {
-	return word != "" && len(word) < 24 && strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789+#_-") == ""
+	return word != "" && len(word) < 24 &&
+		strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789+#_-") == ""
 }
 
 // fenceAt reads the opening fence at i, if that is one. After prose it must end its line.
@@ -73,7 +74,8 @@ func (s *scanner) fenceLines(from int, marker string) iter.Seq[fenceLine] {
 					return
 				}
 			} else if n := strings.Index(line, marker); n >= 0 && marker[0] == '`' {
-				if end := i + n + runLength(line[n:]); s.endsLine(end) && !yield(fenceLine{span: span{i + n, end}, glued: true}) {
+				end := i + n + runLength(line[n:])
+				if s.endsLine(end) && !yield(fenceLine{span: span{i + n, end}, glued: true}) {
 					return
 				}
 			}
@@ -181,8 +183,11 @@ func (s *scanner) otherFence(i int, f fence) int {
 	case end == 0, !balanced && indexAny(s.text[i:end], closers()) >= 0:
 		return i + len(f.marker)
 	case !balanced:
-		s.keep(end, end, part{problem: "A fence in your reply was not closed, so what followed it was read as text. " + blockForm})
-	case slices.Contains([]string{"shell", "zsh", "console"}, f.language) && strings.TrimLeft(s.text[end:], " \n") == "":
+		s.keep(end, end, part{
+			problem: "A fence in your reply was not closed, so what followed it was read as text. " + blockForm,
+		})
+	case slices.Contains([]string{"shell", "zsh", "console"}, f.language) &&
+		strings.TrimLeft(s.text[end:], " \n") == "":
 		s.keep(end, end, part{problem: "A ```" + f.language + " fence does not run. " + blockForm})
 	}
 	return end

@@ -19,7 +19,8 @@ func Format(r Reply) string {
 		lines = append(lines, fmt.Sprintf("<say%s>%s</say>", attributes, apartFromTags(say.Text)))
 	}
 	for _, pass := range r.Passes {
-		lines = append(lines, fmt.Sprintf("<pass%s%s/>", attribute("re", quote.IDs(pass.Re...)), attribute("until", formatDuration(pass.Until))))
+		lines = append(lines, fmt.Sprintf("<pass%s%s/>",
+			attribute("re", quote.IDs(pass.Re...)), attribute("until", formatDuration(pass.Until))))
 	}
 	if r.Block != "" {
 		lines = append(lines, "```bash", strings.TrimSuffix(r.Block, "\n"), "```")

@@ -60,7 +60,8 @@ func Parse(text string, calls []model.ToolCall) Reply {
 	}
 	var r Reply
 	var prose []string
-	at, ended := s.from, false
+	at := s.from
+	ended := false
 	for _, p := range s.parts {
 		prose = append(prose, s.prose(at, p.start))
 		at = p.end

@@ -2,9 +2,9 @@ package reply
 
 import "strings"
 
-// How much may follow a whole block before the reply counts as a runaway.
-// Reasoning may arrive without its opener, and stopping it would run a draft,
-// so there is more room until a closer has been seen.
+// An allowance is how much may follow a whole block before the reply counts as a runaway.
+// It is larger until a closing reasoning tag has been seen: reasoning may arrive with no
+// opening tag, and stopping the reply there would run a block that was only a draft.
 type allowance struct{ bytes, fences, wrappers int }
 
 // Runaway reports whether a reply that is still arriving has a whole block and
@@ -28,7 +28,10 @@ func Runaway(textSoFar string) bool {
 }
 
 func (room allowance) exceededBy(tail string) bool {
-	invented := []string{"<output>", "<output ", "<now>", "<now ", "<message ", "<message>", "<observation ", "<observation>", "<tool_response>"}
+	invented := []string{
+		"<output>", "<output ", "<now>", "<now ", "<message ", "<message>",
+		"<observation ", "<observation>", "<tool_response>",
+	}
 	if len(tail) > room.bytes || prefixOf(strings.TrimSpace(tail), invented) != "" {
 		return true
 	}

@@ -16,7 +16,7 @@ type scanner struct {
 	cuts []span
 	// reasoned is set once some reasoning has closed, and thinking if some never does.
 	reasoned, thinking bool
-	// lastCloser and lastOpener say how far reasoning tags can matter.
+	// lastCloser and lastOpener are where the last closing and opening reasoning tags start, or 0.
 	lastCloser, lastOpener int
 	// fuel is the bytes of looking ahead that are left. Below 0 the scan has failed.
 	fuel int
@@ -35,6 +35,7 @@ type part struct {
 	endsTurn bool
 }
 
+// openers and closers are the tags that models put around their reasoning.
 func openers() []string { return []string{"<think>", "<thinking>", "[THINK]", "◁think▷"} }
 func closers() []string { return []string{"</think>", "</thinking>", "[/THINK]", "◁/think▷"} }
 
@@ -81,12 +82,14 @@ func (s *scanner) step(i int) int {
 	if closer := prefixOf(rest, closers()); closer != "" {
 		// Everything so far was reasoning whose opener is missing.
 		s.parts, s.cuts = nil, nil
-		s.from, s.reasoned = i+len(closer), true
+		s.from = i + len(closer)
+		s.reasoned = true
 		return s.from
 	}
 	if prefixOf(rest, openers()) != "" {
 		end, closed := s.reasoningEnd(i)
-		s.reasoned, s.thinking = s.reasoned || closed, !closed
+		s.reasoned = s.reasoned || closed
+		s.thinking = !closed
 		return s.cut(i, end)
 	}
 	for _, read := range []func(int) (int, bool){s.sayTag, s.passTag, s.bashTag, s.harmony, s.textCall} {
@@ -141,7 +144,8 @@ func (s *scanner) visible(start, end int) string {
 // prose is the visible text, trimmed, except for the indent of a whole first line.
 func (s *scanner) prose(start, end int) string {
 	text := trimBlankLines(s.visible(start, end))
-	if before, _, _ := strings.Cut(s.text[start:end], text); start > 0 && !strings.Contains(before, "\n") {
+	before, _, _ := strings.Cut(s.text[start:end], text)
+	if start > 0 && !strings.Contains(before, "\n") {
 		return strings.TrimSpace(text)
 	}
 	return text
@@ -165,14 +169,14 @@ func (s *scanner) endsLine(i int) bool {
 	return after == "" || after[0] == '\n' || after[0] == '<'
 }
 
-// line returns the text from i to the end of its line, and pays for it.
+// line returns the text from i to the end of its line, and charges fuel for it.
 func (s *scanner) line(i int) string {
 	line, _, _ := strings.Cut(s.text[i:], "\n")
 	s.fuel -= len(line)/16 + 1 // finding a byte is far quicker than parsing one
 	return line
 }
 
-// find returns where tag next starts from i, or -1, and pays for the search.
+// find returns where tag next starts from i, or -1, and charges fuel for the search.
 func (s *scanner) find(i int, tag string) int {
 	n := strings.Index(s.text[i:], tag)
 	if n < 0 {

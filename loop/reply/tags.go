@@ -24,7 +24,7 @@ var (
 	attributePattern = text.Pattern(attributeSyntax)
 )
 
-// match matches pattern at i, within a tag's length, and pays for it.
+// match matches pattern at i, within a tag's length, and charges fuel for it.
 func (s *scanner) match(pattern func() *regexp.Regexp, i int) []string {
 	s.fuel -= 128
 	return pattern().FindStringSubmatch(s.text[i:min(i+maxTagSize, len(s.text))])
@@ -81,7 +81,9 @@ func (t tag) unknown(known ...string) string {
 // sayTag reads a <say>, or a </say> that closes nothing.
 func (s *scanner) sayTag(i int) (int, bool) {
 	if strings.HasPrefix(s.text[i:], sayCloser) {
-		return s.keep(i, i+len(sayCloser), part{problem: "A </say> closed nothing, so the text before it was not sent. " + sayForm}), true
+		return s.keep(i, i+len(sayCloser), part{
+			problem: "A </say> closed nothing, so the text before it was not sent. " + sayForm,
+		}), true
 	}
 	t, ok := s.tagAt(i, "say")
 	if !ok {
@@ -113,7 +115,8 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 	var next, firstCloser int // where to end it if the tags do not balance
 	i := s.nextMark(body)
 	for ; i < len(s.text) && prefixOf(s.text[i:], closers()) == ""; i = s.nextMark(i) {
-		rest, after := s.text[i:], s.skipCode(i)
+		rest := s.text[i:]
+		after := s.skipCode(i)
 		if inner, ok := s.tagAt(i, "say"); ok {
 			depth++
 			if next == 0 && firstCloser == 0 && (!inner.bare() || t.bare() || s.startsLine(i)) {
@@ -144,7 +147,8 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 		return firstCloser, true
 	case i == len(s.text) && s.lastCloser < body:
 		// A stray backtick may have hidden the closer.
-		if last := strings.TrimRight(s.text, " \n"); strings.HasSuffix(last, sayCloser) && len(last)-len(sayCloser) >= body {
+		last := strings.TrimRight(s.text, " \n")
+		if strings.HasSuffix(last, sayCloser) && len(last)-len(sayCloser) >= body {
 			return len(last) - len(sayCloser), true
 		}
 	}
@@ -163,7 +167,8 @@ func (t tag) say(body string) part {
 	unknown := t.unknown("re", "to", "task")
 	switch {
 	case t.attributes == nil:
-		return t.wrong(`was not sent: its attributes cannot be read. Give each once, as name="value", with no " inside.`)
+		return t.wrong(
+			`was not sent: its attributes cannot be read. Give each once, as name="value", with no " inside.`)
 	case !ok:
 		return t.wrong(`was not sent: re takes the ids of messages, as in re="42" or re="42,43".`)
 	case body == "":
@@ -198,7 +203,8 @@ func (t tag) pass() part {
 	pass := &Pass{Re: re}
 	if until := t.attributes["until"]; until != "" {
 		var err error
-		if pass.Until, err = config.ParseDuration(until); err != nil || pass.Until == 0 {
+		pass.Until, err = config.ParseDuration(until)
+		if err != nil || pass.Until == 0 {
 			return t.wrong(`was ignored: until takes a time from now, such as "30m", "2h" or "1d".`)
 		}
 	}

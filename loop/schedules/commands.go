@@ -19,23 +19,29 @@ type commands struct {
 // Commands returns `mull schedule`.
 func Commands(call *cli.Call, ss *Schedules) *cobra.Command {
 	c := commands{call, ss}
-	all := c.Command("list", "List the schedules, the next to fire first", cobra.NoArgs, func(context.Context, []string) error {
-		found, err := c.schedules.List()
-		if err != nil {
-			return err
-		}
-		return cli.List(c.Call, found, "There are no schedules.", "ID\tNEXT\tWHEN\tKIND\tFOR\tTEXT", func(s Schedule) []string {
-			return []string{cli.Number(s.ID), c.When(s.Next), s.String(), s.Kind, cmp.Or(s.To, s.For, "-"), s.Text}
+	all := c.Command("list", "List the schedules, the next to fire first", cobra.NoArgs,
+		func(context.Context, []string) error {
+			found, err := c.schedules.List()
+			if err != nil {
+				return err
+			}
+			return cli.List(c.Call, found, "There are no schedules.", "ID\tNEXT\tWHEN\tKIND\tFOR\tTEXT",
+				func(s Schedule) []string {
+					return []string{
+						cli.Number(s.ID), c.When(s.Next), s.String(), s.Kind, cmp.Or(s.To, s.For, "-"), s.Text,
+					}
+				})
 		})
-	})
-	remove := c.Command("remove ID", "End a schedule", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
-		id, err := cli.ParseID(args[0])
-		if err != nil {
-			return err
-		}
-		return c.Did(c.schedules.Remove(c.Caller.Actor(), id), "Removed.")
-	})
-	return cli.Parent("schedule", "Things that happen at set times", c.scheduleAddCommand(), c.WithJSON(cli.ForAgent(all)), cli.ForAgent(remove))
+	remove := c.Command("remove ID", "End a schedule", cobra.ExactArgs(1),
+		func(_ context.Context, args []string) error {
+			id, err := cli.ParseID(args[0])
+			if err != nil {
+				return err
+			}
+			return c.Did(c.schedules.Remove(c.Caller.Actor(), id), "Removed.")
+		})
+	return cli.Parent("schedule", "Things that happen at set times",
+		c.scheduleAddCommand(), c.WithJSON(cli.ForAgent(all)), cli.ForAgent(remove))
 }
 
 func (c commands) scheduleAddCommand() *cobra.Command {
@@ -60,7 +66,8 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 		if s.Text, err = c.Text(args, cli.MaxText); err != nil {
 			return err
 		}
-		s.Kind, s.EverySeconds = Note, int64(interval.Seconds())
+		s.EverySeconds = int64(interval.Seconds())
+		s.Kind = Note
 		if command {
 			s.Kind = Command
 		} else if s.To != "" {
@@ -69,7 +76,8 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 		if s, err = c.schedules.Add(c.Caller, s); err != nil {
 			return err
 		}
-		return c.One(s, "Schedule %d, %s, first due %s.", s.ID, s.When, s.Next.In(zone).Format("Mon 2006-01-02 15:04 MST"))
+		return c.One(s, "Schedule %d, %s, first due %s.",
+			s.ID, s.When, s.Next.In(zone).Format("Mon 2006-01-02 15:04 MST"))
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&at, "at", "", `a time: 17:00, "tomorrow 09:00" or "2026-03-01 09:00"`)

@@ -69,7 +69,7 @@ type Schedules struct {
 	jobs       *jobs.Table
 	supervisor *jobs.Supervisor
 	state      *stream.Fold[[]Schedule]
-	firing     sync.Mutex // so that one that is removed does not fire after all
+	firing     sync.Mutex // keeps a schedule from firing after it has been removed
 }
 
 // New adds the fold to the stream.
@@ -91,7 +91,8 @@ func apply(all *[]Schedule, e event.Event) {
 	case Moved, Removed:
 		for i, s := range *all {
 			if slices.Contains(e.Re, s.ID) {
-				(*all)[i].Next, (*all)[i].Moved = event.Unpack[move](e.Data).Next, e.Time
+				(*all)[i].Next = event.Unpack[move](e.Data).Next
+				(*all)[i].Moved = e.Time
 			}
 		}
 		*all = slices.DeleteFunc(*all, func(s Schedule) bool { return s.Next.IsZero() })
@@ -118,9 +119,11 @@ func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
 			return nil, fmt.Errorf("there are %d schedules, which is the most; remove some", maxSchedules)
 		}
 		facts := s
-		facts.Text, s.ID = "", next
+		facts.Text = ""
+		s.ID = next
 		return []event.Event{{
-			Type: Added, Actor: by.Actor(), From: s.For, Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
+			Type: Added, Actor: by.Actor(), From: s.For,
+			Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
 		}}, nil
 	})
 	return s, err
@@ -221,10 +224,15 @@ func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error 
 	if zone, err := time.LoadLocation(s.Zone); step.Late && err == nil {
 		late = " (late: it was due " + s.Next.In(zone).Format(layout) + ")"
 	}
-	effect := event.Event{Type: event.Observation, Origin: "schedule", Re: []int64{s.ID}, Cause: s.cause(), Produced: s.Next.UTC(), Wake: true}
+	effect := event.Event{
+		Type: event.Observation, Origin: "schedule", Re: []int64{s.ID},
+		Cause: s.cause(), Produced: s.Next.UTC(), Wake: true,
+	}
 	switch s.Kind {
 	case Remind:
-		effect = event.Event{Type: event.Notice, To: s.To, Conversation: s.Conversation, Re: effect.Re, Cause: s.cause()}
+		effect = event.Event{
+			Type: event.Notice, To: s.To, Conversation: s.Conversation, Re: effect.Re, Cause: s.cause(),
+		}
 		effect.Text = "Reminder" + late + ": " + added.Text
 	case Command:
 		err := ss.startJob(ctx, s, added.Text, s.moved(step))

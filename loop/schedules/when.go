@@ -41,7 +41,8 @@ func (w When) first(now time.Time) (time.Time, error) {
 	case w.EverySeconds != 0 && w.every() < shortestInterval:
 		return time.Time{}, errors.New("the shortest interval is 1m")
 	case !w.At.IsZero() && !w.At.After(now):
-		return time.Time{}, fmt.Errorf("%s has passed; it is now %s", w.At.Format(layout), now.In(w.At.Location()).Format(layout))
+		return time.Time{}, fmt.Errorf("%s has passed; it is now %s",
+			w.At.Format(layout), now.In(w.At.Location()).Format(layout))
 	case !w.At.IsZero():
 		return w.At, nil
 	case w.Cron == "" && w.EverySeconds == 0:
@@ -70,9 +71,11 @@ func (w When) after(due, now time.Time) (time.Time, error) {
 	if strings.HasPrefix(w.Cron, "@every") || strings.Contains(w.Cron, "TZ=") {
 		return time.Time{}, errors.New("use --every for an interval, and --zone for a time zone")
 	}
-	schedule, err := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).Parse(w.Cron)
+	const syntax = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom
+	schedule, err := cron.MustNewParser(syntax).Parse(w.Cron)
 	if err != nil {
-		return time.Time{}, fmt.Errorf(`%q is not a cron line (%w); write minute, hour, day, month and weekday, such as "0 9 * * 1-5"`, w.Cron, err)
+		return time.Time{}, fmt.Errorf(`%q is not a cron line (%w); `+
+			`write minute, hour, day, month and weekday, such as "0 9 * * 1-5"`, w.Cron, err)
 	}
 	next := schedule.Next(now.In(zone))
 	// When the clocks go back, a time of day comes twice and is due only the first time.

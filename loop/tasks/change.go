@@ -30,7 +30,7 @@ func (ts *Tasks) Review(speech *loop.Speech) {
 			continue
 		}
 		facts := Facts{Requester: say.To, Conversation: say.Conversation, Evidence: say.Re}
-		t, err := ts.opening(Task{DoneWhen: doneWhen, Facts: facts})
+		t, err := ts.prepare(Task{DoneWhen: doneWhen, Facts: facts})
 		if err != nil {
 			speech.Problems = append(speech.Problems, fmt.Sprintf("Your <say> went out, but opened no task: %v.", err))
 			continue
@@ -56,13 +56,14 @@ func (ts *Tasks) Add(by string, t Task) (Task, error) {
 		asked = asked || e.Type == event.Message || (fromOutside(e) && e.Wake)
 	}
 	if !asked {
-		return t, errors.New("a task needs --evidence that someone asked for it: a message, or an item that was addressed to them")
+		return t, errors.New(
+			"a task needs --evidence that someone asked for it: a message, or an item that was addressed to them")
 	}
 	if t.Requester == "" {
 		t.Requester = event.Owner
 	}
 	stored, err := ts.k.Stream.Update(func(int64) ([]event.Event, error) {
-		t, err := ts.opening(t)
+		t, err := ts.prepare(t)
 		return []event.Event{t.event(by)}, err
 	})
 	if err != nil {
@@ -71,8 +72,9 @@ func (ts *Tasks) Add(by string, t Task) (Task, error) {
 	return From(stored[0]), nil
 }
 
-// opening returns the task to store for a new one. If it repeats an open task, that is the old one, with the new merged in.
-func (ts *Tasks) opening(t Task) (Task, error) {
+// prepare returns what to store for a new task. If it repeats an open task, that is
+// the open one with the new one merged in.
+func (ts *Tasks) prepare(t Task) (Task, error) {
 	theirs, err := ts.List(t.Requester)
 	if err != nil {
 		return t, err
@@ -94,7 +96,9 @@ func (ts *Tasks) opening(t Task) (Task, error) {
 }
 
 func wordsOf(s string) []string {
-	return strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N, unicode.M) })
+	return strings.FieldsFunc(strings.ToLower(s), func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.N, unicode.M)
+	})
 }
 
 func (t Task) check() error {
@@ -136,7 +140,8 @@ func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, er
 			return nil, err
 		}
 		t.Note = ""
-		before, check := string(event.Pack(t)), t.Check
+		before := string(event.Pack(t))
+		check := t.Check
 		more, err := edit(&t)
 		switch {
 		case err != nil:
@@ -144,7 +149,8 @@ func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, er
 		case string(event.Pack(t)) == before:
 			return nil, fmt.Errorf("that changes nothing in task %d", id)
 		case check != "" && t.Check != check && by != event.Owner:
-			return nil, errors.New("only the owner can replace a task's check; if it is wrong, drop the task and say why")
+			return nil, errors.New(
+				"only the owner can replace a task's check; if it is wrong, drop the task and say why")
 		case len(t.Evidence) > 0 && slices.Max(t.Evidence) >= next:
 			return nil, fmt.Errorf("there is no event %d", slices.Max(t.Evidence))
 		}
@@ -164,7 +170,8 @@ func (ts *Tasks) Hand(by string, id int64, to string) (Task, error) {
 	return ts.update(by, id, func(t *Task) (events []event.Event, _ error) {
 		t.Assignee = to
 		if toPerson && to != by {
-			words := fmt.Sprintf("Task %d, for %s, has been handed to you. It is done when %s", t.ID, t.Requester, t.DoneWhen)
+			words := fmt.Sprintf("Task %d, for %s, has been handed to you. It is done when %s",
+				t.ID, t.Requester, t.DoneWhen)
 			events = append(events, ts.k.Inbox.Notice(to, words))
 		}
 		return events, nil
@@ -173,7 +180,9 @@ func (ts *Tasks) Hand(by string, id int64, to string) (Task, error) {
 
 // Finish closes a task on an event, or on a check command that is run in the sandbox
 // now. A check that the task already has must pass, unless the owner closes it.
-func (ts *Tasks) Finish(ctx context.Context, supervisor *jobs.Supervisor, by kernel.Caller, id, evidence int64, check string) (Task, error) {
+func (ts *Tasks) Finish(
+	ctx context.Context, supervisor *jobs.Supervisor, by kernel.Caller, id, evidence int64, check string,
+) (Task, error) {
 	t, err := ts.Get(id)
 	if err != nil {
 		return t, err
@@ -184,7 +193,9 @@ func (ts *Tasks) Finish(ctx context.Context, supervisor *jobs.Supervisor, by ker
 	if check == "" {
 		return ts.close(by.Actor(), id, evidence)
 	}
-	job, err := supervisor.StartFor(ctx, by, jobs.Request{Text: check, Spec: jobs.Spec{Kind: jobs.Command, Waited: true}})
+	job, err := supervisor.StartFor(ctx, by, jobs.Request{
+		Text: check, Spec: jobs.Spec{Kind: jobs.Command, Waited: true},
+	})
 	if err != nil {
 		return t, err
 	}
@@ -193,7 +204,8 @@ func (ts *Tasks) Finish(ctx context.Context, supervisor *jobs.Supervisor, by ker
 		return t, err
 	}
 	if ended.State != jobs.Done {
-		return t, fmt.Errorf("task %d stays open, since its check failed: %s\n%s", id, check, text.Clip(ended.Result, 500))
+		return t, fmt.Errorf("task %d stays open, since its check failed: %s\n%s",
+			id, check, text.Clip(ended.Result, 500))
 	}
 	return ts.close(by.Actor(), id, ended.EndSeq)
 }
@@ -213,11 +225,11 @@ func (ts *Tasks) close(by string, id, evidence int64) (Task, error) {
 			return err
 		}
 		t.AddEvidence(evidence)
-		return proves(e, *t)
+		return checkEvidence(e, *t)
 	})
 }
 
-func proves(e event.Event, t Task) error {
+func checkEvidence(e event.Event, t Task) error {
 	ran := e.Exit != nil && slices.Contains([]string{event.Output, event.Observation, jobs.Ended}, e.Type)
 	switch {
 	case e.Seq <= t.ID:
@@ -234,14 +246,17 @@ func proves(e event.Event, t Task) error {
 // fromOutside reports whether the kernel itself saw e happen in the world, and showed it to the mind.
 func fromOutside(e event.Event) bool {
 	kind, _, _ := strings.Cut(e.Origin, ":")
-	return e.Type == event.Observation && e.Branch == event.Mind && e.Actor == event.Kernel && (kind == "source" || kind == "service")
+	return e.Type == event.Observation && e.Branch == event.Mind &&
+		e.Actor == event.Kernel && (kind == event.Source || kind == "service")
 }
 
 // Drop gives a task up, and tells its requester why.
 func (ts *Tasks) Drop(by string, id int64, reason string) (Task, error) {
 	return ts.update(by, id, func(t *Task) ([]event.Event, error) {
-		t.State, t.Note = Dropped, reason
-		return []event.Event{t.notice(fmt.Sprintf("Task %d (%s) was dropped: %s", t.ID, text.Line(t.DoneWhen, 200), reason))}, nil
+		t.State = Dropped
+		t.Note = reason
+		words := fmt.Sprintf("Task %d (%s) was dropped: %s", t.ID, text.Line(t.DoneWhen, 200), reason)
+		return []event.Event{t.notice(words)}, nil
 	})
 }
 
@@ -250,7 +265,8 @@ func (ts *Tasks) Merge(by string, id, into int64) (Task, error) {
 	return ts.update(by, id, func(t *Task) ([]event.Event, error) {
 		other, err := ts.Get(into)
 		if err == nil && (into == id || other.Requester != t.Requester) {
-			err = errors.New("only two different tasks for the same person can be merged, so that each person hears of theirs")
+			err = errors.New(
+				"only two different tasks for the same person can be merged, so that each person hears of theirs")
 		}
 		t.State = Merged
 		t.Into = into
@@ -262,5 +278,8 @@ func (ts *Tasks) Merge(by string, id, into int64) (Task, error) {
 func (t Task) cause() event.Cause { return event.Because("task", t.ID) }
 
 func (t Task) notice(words string) event.Event {
-	return event.Event{Type: event.Notice, To: t.Requester, Conversation: t.Conversation, Re: []int64{t.ID}, Cause: t.cause(), Text: words}
+	return event.Event{
+		Type: event.Notice, To: t.Requester, Conversation: t.Conversation,
+		Re: []int64{t.ID}, Cause: t.cause(), Text: words,
+	}
 }

@@ -74,9 +74,13 @@ func (c commands) taskListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cli.List(c.Call, found, "There are no such tasks.", "ID\tFOR\tWITH\tSTATE\tDUE\tEVIDENCE\tDONE WHEN\tNEXT", func(t Task) []string {
-			return []string{cli.Number(t.ID), t.Requester, t.Assignee, string(t.State), c.When(t.Due), quote.IDs(t.Evidence...), t.DoneWhen, t.Next}
-		})
+		return cli.List(c.Call, found, "There are no such tasks.",
+			"ID\tFOR\tWITH\tSTATE\tDUE\tEVIDENCE\tDONE WHEN\tNEXT", func(t Task) []string {
+				return []string{
+					cli.Number(t.ID), t.Requester, t.Assignee, string(t.State),
+					c.When(t.Due), quote.IDs(t.Evidence...), t.DoneWhen, t.Next,
+				}
+			})
 	})
 	cmd.Flags().StringVar(&person, "person", "", "only those that this person asked for or was handed")
 	cmd.Flags().BoolVar(&closed, "closed", false, "the latest that were closed instead")
@@ -112,13 +116,14 @@ func (c commands) applyTaskFlags(f taskFlags, t *Task) error {
 
 func (c commands) taskAddCommand() *cobra.Command {
 	var f taskFlags
-	cmd := c.Command("add DONE_WHEN", `Open a task, as <say task="…"> does`, cobra.MinimumNArgs(1), func(_ context.Context, args []string) error {
-		t := Task{DoneWhen: strings.Join(args, " ")}
-		if err := c.applyTaskFlags(f, &t); err != nil {
-			return err
-		}
-		return c.printTask(c.tasks.Add(c.Caller.Actor(), t))
-	})
+	cmd := c.Command("add DONE_WHEN", `Open a task, as <say task="…"> does`, cobra.MinimumNArgs(1),
+		func(_ context.Context, args []string) error {
+			t := Task{DoneWhen: strings.Join(args, " ")}
+			if err := c.applyTaskFlags(f, &t); err != nil {
+				return err
+			}
+			return c.printTask(c.tasks.Add(c.Caller.Actor(), t))
+		})
 	f.addTo(cmd)
 	return c.WithJSON(cli.ForAgent(cmd))
 }
@@ -129,7 +134,8 @@ func (c commands) taskUpdateCommand() *cobra.Command {
 	cmd := c.onTask("update ID", "Note a task's next step, due time or state", cobra.ExactArgs(1),
 		func(_ context.Context, id int64, _ []string) (Task, error) {
 			if state != "" && state != string(Open) && state != string(Blocked) {
-				return Task{}, cli.Usagef("--state is open or blocked; `mull task close` and `mull task drop` end a task")
+				return Task{}, cli.Usagef(
+					"--state is open or blocked; `mull task close` and `mull task drop` end a task")
 			}
 			return c.tasks.Update(c.Caller.Actor(), id, func(t *Task) error {
 				t.State = cmp.Or(State(state), t.State)
@@ -150,7 +156,8 @@ func (c commands) taskCloseCommand() *cobra.Command {
 		func(ctx context.Context, id int64, _ []string) (Task, error) {
 			return c.tasks.Finish(ctx, c.supervisor, c.Caller, id, evidence, check)
 		})
-	cmd.Flags().Int64Var(&evidence, "evidence", 0, "an output that succeeded, or a person's message, that shows it is done")
+	cmd.Flags().Int64Var(&evidence, "evidence", 0,
+		"an output that succeeded, or a person's message, that shows it is done")
 	cmd.Flags().StringVar(&check, "check", "", "a command that succeeds only if it is done")
 	cmd.Example = "  mull task close 57 --check 'test -s report.md'"
 	return cmd

@@ -18,7 +18,7 @@ const (
 	longestNudge = 24 * time.Hour
 	// tellAfter is the nudge at which its requester is told, about three hours in.
 	tellAfter = 4
-	// longestSilence is the most that a requester goes without word, however busy the task looks.
+	// longestSilence is the longest that a requester goes without an update, however busy the task looks.
 	longestSilence = 3 * 24 * time.Hour
 )
 
@@ -42,7 +42,8 @@ func (ts *Tasks) nudgeAt(t tracked) time.Time {
 	if !t.Overdue {
 		at = clock.Earliest(at, t.Due)
 	}
-	if slices.ContainsFunc(ts.jobs.Running(), func(j jobs.Job) bool { return j.ID == t.Assignee || t.involves(j.Cause.Seq()) }) {
+	worksOnIt := func(j jobs.Job) bool { return j.ID == t.Assignee || t.involves(j.Cause.Seq()) }
+	if slices.ContainsFunc(ts.jobs.Running(), worksOnIt) {
 		return at
 	}
 	return clock.Earliest(at, t.Moved.Add(clock.Backoff(firstNudge, longestNudge, 2*t.Nudges)))
@@ -56,7 +57,8 @@ func (ts *Tasks) nudge(id int64, now time.Time) error {
 			return nil, nil
 		}
 		task, err := ts.Get(id)
-		t, how := open[i], "has made no progress"
+		t := open[i]
+		how := "has made no progress"
 		overdue := !t.Overdue && !t.Due.IsZero() && !now.Before(t.Due)
 		if overdue {
 			how = "is due, and is not done"
@@ -64,10 +66,12 @@ func (ts *Tasks) nudge(id int64, now time.Time) error {
 		events := []event.Event{
 			{Type: Nudged, Re: []int64{id}, Cause: task.cause()},
 			{Type: event.Observation, Origin: "task", Cause: task.cause(), Wake: true, Text: fmt.Sprintf(
-				"Task %d %s. Work on it now, or use `mull task` to close it, note its next step, or drop it.", id, how)},
+				"Task %d %s. Work on it now, or use `mull task` to close it, note its next step, or drop it.",
+				id, how)},
 		}
 		if overdue || t.Nudges+1 == tellAfter || now.Sub(t.Heard) >= longestSilence {
-			words := fmt.Sprintf("Task %d is still not done: %s. I am keeping it in view.", id, text.Line(task.DoneWhen, 200))
+			words := fmt.Sprintf("Task %d is still not done: %s. I am keeping it in view.",
+				id, text.Line(task.DoneWhen, 200))
 			if task.Next != "" {
 				words += " The next step: " + text.Line(task.Next, 200)
 			}

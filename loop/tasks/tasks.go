@@ -2,7 +2,7 @@
 //
 // A task closes only on evidence that is not the model's own word. One that
 // makes no progress wakes the mind at growing intervals, and then its requester
-// is told, so none goes silent.
+// is told, so that none is silently forgotten.
 package tasks
 
 import (
@@ -86,7 +86,7 @@ type tracked struct {
 	Moved   time.Time
 	Nudges  int
 	Overdue bool
-	// Heard is when its requester last had word of it.
+	// Heard is when its requester was last told about it.
 	Heard time.Time
 }
 
@@ -175,7 +175,9 @@ func (ts *Tasks) Count() int { return len(ts.tracked()) }
 
 // Pressing reports whether there is a task that the mind itself can work on now.
 func (ts *Tasks) Pressing() bool {
-	return slices.ContainsFunc(ts.tracked(), func(t tracked) bool { return t.State == Open && t.Assignee == event.Mind })
+	return slices.ContainsFunc(ts.tracked(), func(t tracked) bool {
+		return t.State == Open && t.Assignee == event.Mind
+	})
 }
 
 // Owed reports whether a person has a task in view.

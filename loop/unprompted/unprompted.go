@@ -79,7 +79,8 @@ func apply(people *map[string]person, e event.Event) {
 	case event.Message:
 		p.Wrote = e.Time
 	case Held:
-		p.Held = append(p.Held[max(len(p.Held)-keptEach+1, 0):], heldSay{e.Seq, e.Time})
+		excess := max(len(p.Held)-keptEach+1, 0)
+		p.Held = append(p.Held[excess:], heldSay{e.Seq, e.Time})
 	case event.Say:
 		if day := event.Unpack[sayData](e.Data).Unprompted; day == p.Day && day != "" {
 			p.Sent++
@@ -109,9 +110,12 @@ func (l *Limits) Review(speech *loop.Speech) {
 			continue
 		}
 		if why := l.objection(e.To, e.Conversation, more[e.To]); why != "" {
-			record := event.Event{Type: Held, Branch: e.Branch, Cause: speech.Cause, To: e.To, Conversation: e.Conversation, Text: e.Text}
+			record := event.Event{
+				Type: Held, Branch: e.Branch, Cause: speech.Cause, To: e.To, Conversation: e.Conversation, Text: e.Text,
+			}
 			speech.Added = append(speech.Added, record)
-			speech.HeldBack = append(speech.HeldBack, fmt.Sprintf("What you said to %s was held back, since nobody asked for it and %s.", e.To, why))
+			speech.HeldBack = append(speech.HeldBack,
+				fmt.Sprintf("What you said to %s was held back, since nobody asked for it and %s.", e.To, why))
 			continue
 		}
 		more[e.To]++
@@ -135,14 +139,16 @@ func (l *Limits) isUnprompted(e event.Event, cause event.Cause) bool {
 
 // objection is why a person may not be sent one more unprompted message now, or "".
 func (l *Limits) objection(to, conversation string, more int) string {
-	rules, p := l.k.Config().Unprompted, l.person(to)
+	rules := l.k.Config().Unprompted
+	p := l.person(to)
 	if p.Day == l.now().Format(time.DateOnly) {
 		more += p.Sent
 	}
 	switch {
 	case more >= rules.PerDay:
 		return fmt.Sprintf("they have had today's %d unprompted messages", rules.PerDay)
-	case rules.QuietHours.Holds(l.now()) && conversation != inbox.TerminalConversation(to): // a terminal wakes nobody
+	case rules.QuietHours.Holds(l.now()) && conversation != inbox.TerminalConversation(to):
+		// The terminal is exempt, since a message there wakes nobody.
 		return fmt.Sprintf("these are quiet hours (%s)", rules.QuietHours)
 	}
 	return ""
@@ -166,7 +172,8 @@ func (l *Limits) section(_ context.Context, s kernel.Situation) string {
 			if why := l.objection(name, e.Conversation, 0); why != "" {
 				state = "not yet: " + why
 			}
-			lines = append(lines, fmt.Sprintf("Held back from %s (event %d; %s): %s", name, held.Seq, state, quote.Line(e.Text, 100)))
+			lines = append(lines,
+				fmt.Sprintf("Held back from %s (event %d; %s): %s", name, held.Seq, state, quote.Line(e.Text, 100)))
 		}
 	}
 	return strings.Join(lines, "\n")

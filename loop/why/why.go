@@ -19,7 +19,7 @@ import (
 
 const (
 	maxSteps = 24
-	// lookBack is how many events are searched for one that no field names.
+	// lookBack is how many earlier events are searched for a cause that the event does not name.
 	lookBack = 100
 )
 
@@ -52,7 +52,8 @@ func (t Tracer) Of(ctx context.Context, e event.Event) (trace Trace, err error) 
 		link, seq, err := t.parent(ctx, e)
 		if err != nil {
 			return trace, err
-		} else if seq <= 0 || seq >= e.Seq {
+		}
+		if seq <= 0 || seq >= e.Seq {
 			break
 		}
 		if e, err = t.Stream.Get(seq); err != nil {
@@ -78,7 +79,8 @@ func (t Tracer) turnOf(ctx context.Context, e event.Event) (steps []Step, err er
 	if e.Batch[0] != 0 && e.Batch[0] < e.Seq {
 		if first, err = t.Stream.Get(e.Batch[0]); err != nil {
 			return nil, err
-		} else if first.Type == event.Thought {
+		}
+		if first.Type == event.Thought {
 			steps = append(steps, Step{"It was thinking", first})
 		}
 	}
@@ -116,7 +118,8 @@ func (t Tracer) parent(ctx context.Context, e event.Event) (link string, seq int
 		last, err := t.before(ctx, e, 1, event.Command, event.Output)
 		if err != nil {
 			return "", 0, err
-		} else if len(last) == 1 && last[0].Type == event.Command && (last[0].Cause == e.Cause || last[0].Actor == e.Actor) {
+		}
+		if len(last) == 1 && last[0].Type == event.Command && (last[0].Cause == e.Cause || last[0].Actor == e.Actor) {
 			return "It came of the command", last[0].Seq, nil
 		}
 	}
@@ -126,9 +129,11 @@ func (t Tracer) parent(ctx context.Context, e event.Event) (link string, seq int
 	}
 	if job, notJob := jobs.SeqOf(branch); notJob == nil {
 		return "It is part of the job", job, nil
-	} else if seq := e.Cause.Seq(); seq != 0 {
+	}
+	if seq := e.Cause.Seq(); seq != 0 {
 		return "The work is for", seq, nil
-	} else if !isReply(e) {
+	}
+	if !isReply(e) {
 		return "", 0, nil
 	}
 	return t.waker(ctx, e)
@@ -137,9 +142,11 @@ func (t Tracer) parent(ctx context.Context, e event.Event) (link string, seq int
 // waker finds what began a run of turns whose cause names no event: an
 // observation that woke the mind, or else the first thought after a rest.
 func (t Tracer) waker(ctx context.Context, e event.Event) (link string, seq int64, err error) {
-	earlier, err := t.before(ctx, e, lookBack, event.Thought, event.Say, event.Pass, event.Command, event.Output, event.Observation)
+	earlier, err := t.before(ctx, e, lookBack, event.Thought, event.Say,
+		event.Pass, event.Command, event.Output, event.Observation)
 	// A turn is part of the run if its block's output led to the next.
-	turn, ranOn := e.Batch, false
+	turn := e.Batch
+	ranOn := false
 	for _, b := range earlier {
 		switch {
 		case b.Type == event.Observation && b.Wake && b.Cause == e.Cause:
@@ -150,7 +157,9 @@ func (t Tracer) waker(ctx context.Context, e event.Event) (link string, seq int6
 		case b.Type == event.Output:
 			ranOn = true
 		case ranOn || (b.Seq >= turn[0] && b.Seq <= turn[1]):
-			link, seq, turn, ranOn = "The work began with", b.Seq, b.Batch, false
+			link, seq = "The work began with", b.Seq
+			turn = b.Batch
+			ranOn = false
 		default:
 			return link, seq, err
 		}
@@ -159,7 +168,7 @@ func (t Tracer) waker(ctx context.Context, e event.Event) (link string, seq int6
 }
 
 func fromSource(e event.Event) bool {
-	return e.Type == event.Observation && strings.HasPrefix(e.Origin, "source:")
+	return e.Type == event.Observation && strings.HasPrefix(e.Origin, event.Source+":")
 }
 
 func root(e event.Event) string {
@@ -174,7 +183,7 @@ func root(e event.Event) string {
 		return "It began with a task that the owner set."
 	case e.Actor == event.Owner:
 		return "It began with something that the owner did."
-	case kind == "source":
+	case kind == event.Source:
 		return "It began with something that the source " + name + " reported."
 	case e.Cause.Seq() != 0:
 		return "It began with a " + kind + ", event " + name + "."

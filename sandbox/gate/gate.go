@@ -73,12 +73,18 @@ func (g *Gate) readOnly() bool { return g.Drafts == nil }
 
 // Part lists the services in the prompt, and announces and sends the drafts.
 func (g *Gate) Part() kernel.Part {
-	part := kernel.Part{Name: "gate", Index: []kernel.Section{g.serviceIndex}, Warnings: g.warnings, Close: g.close}
+	part := kernel.Part{Name: "gate", Index: []kernel.Section{g.serviceIndex}, Warnings: g.warnings}
 	if !g.readOnly() {
 		part.Run = []func(context.Context){g.Drafts.Announce, g.Drafts.Deliver}
 		part.Now = []kernel.Section{g.draftLine}
 	}
 	return part
+}
+
+// Connections closes the gate's connections to services and MCP servers. List it before the
+// sandbox, so that it closes after the last block that could open one.
+func (g *Gate) Connections() kernel.Part {
+	return kernel.Part{Name: "gate connections", Close: g.close}
 }
 
 func (g *Gate) close() error {

@@ -38,7 +38,9 @@ type commands struct {
 }
 
 // Commands returns say, observe and llm.
-func Commands(call *cli.Call, speaker *loop.Speaker, runner *thinkers.Runner, reloader *reload.Reloader) []*cobra.Command {
+func Commands(
+	call *cli.Call, speaker *loop.Speaker, runner *thinkers.Runner, reloader *reload.Reloader,
+) []*cobra.Command {
 	c := commands{call, speaker, runner, reloader}
 	return []*cobra.Command{c.sayCommand(), c.observeCommand(), c.llmCommand()}
 }
@@ -85,44 +87,46 @@ func (c commands) rehearsing(would, words string) bool {
 func (c commands) sayCommand() *cobra.Command {
 	var say reply.Say
 	var paths []string
-	cmd := c.Command("say [TEXT]", "Send a person words or files, as the agent", cobra.ArbitraryArgs, func(ctx context.Context, args []string) (err error) {
-		if len(args) > 0 || len(paths) == 0 {
-			if say.Text, err = c.spoken(args); err != nil {
-				return err
+	cmd := c.Command("say [TEXT]", "Send a person words or files, as the agent", cobra.ArbitraryArgs,
+		func(ctx context.Context, args []string) (err error) {
+			if len(args) > 0 || len(paths) == 0 {
+				if say.Text, err = c.spoken(args); err != nil {
+					return err
+				}
 			}
-		}
-		switch {
-		case (len(say.Re) == 0) == (say.To == ""):
-			return cli.Usagef("say whom it is for, with either --re ID or --to NAME")
-		case say.Text == "" && len(paths) == 0:
-			return cli.Usagef("there is nothing to say; give a text or a --file")
-		case len(paths) > maxAttachments:
-			return cli.Usagef("one say carries at most %d files; put them in an archive", maxAttachments)
-		case c.rehearsing("say", strings.TrimSpace(say.Text+" "+strings.Join(paths, " "))):
-			return nil
-		}
-		attached := make([]event.File, len(paths))
-		for i, name := range paths {
-			content, err := c.Open(ctx, name)
+			switch {
+			case (len(say.Re) == 0) == (say.To == ""):
+				return cli.Usagef("say whom it is for, with either --re ID or --to NAME")
+			case say.Text == "" && len(paths) == 0:
+				return cli.Usagef("there is nothing to say; give a text or a --file")
+			case len(paths) > maxAttachments:
+				return cli.Usagef("one say carries at most %d files; put them in an archive", maxAttachments)
+			case c.rehearsing("say", strings.TrimSpace(say.Text+" "+strings.Join(paths, " "))):
+				return nil
+			}
+			attached := make([]event.File, len(paths))
+			for i, name := range paths {
+				content, err := c.Open(ctx, name)
+				if err != nil {
+					return err
+				}
+				attached[i], err = c.attach(name, content)
+				if err = errors.Join(err, content.Close()); err != nil {
+					return err
+				}
+			}
+			e, err := c.say(say, attached)
 			if err != nil {
 				return err
 			}
-			attached[i], err = c.attach(name, content)
-			if err = errors.Join(err, content.Close()); err != nil {
-				return err
+			if c.JSON {
+				return c.PrintJSON(addedJSON{e.Seq})
 			}
-		}
-		e, err := c.say(say, attached)
-		if err != nil {
-			return err
-		}
-		if c.JSON {
-			return c.PrintJSON(addedJSON{e.Seq})
-		}
-		c.Note("Said to %s (event %d).", e.To, e.Seq)
-		return nil
-	})
-	cmd.Example = "  mull say --re 42 --file chart.png \"Here is the chart.\"\n  make test 2>&1 | tail | mull say --to owner"
+			c.Note("Said to %s (event %d).", e.To, e.Seq)
+			return nil
+		})
+	cmd.Example = "  mull say --re 42 --file chart.png \"Here is the chart.\"\n" +
+		"  make test 2>&1 | tail | mull say --to owner"
 	cmd.Flags().Int64SliceVar(&say.Re, "re", nil, "answer the message with this `ID`")
 	cmd.Flags().StringVar(&say.To, "to", "", "start a conversation with this person or channel")
 	cmd.Flags().StringArrayVar(&paths, "file", nil, "attach this file, of up to 20 MiB; may be repeated")
@@ -132,24 +136,25 @@ func (c commands) sayCommand() *cobra.Command {
 func (c commands) observeCommand() *cobra.Command {
 	var label string
 	var wake bool
-	cmd := c.Command("observe [TEXT]", "Put an observation in the stream, from a script", cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
-		if len(label) > 40 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
-			return cli.Usagef("--from takes a name of up to 40 lowercase letters, digits and hyphens")
-		}
-		words, err := c.spoken(args)
-		if err != nil || c.rehearsing("observe", words) {
-			return err
-		}
-		if words == "" {
-			c.Note("There was no text, so nothing was added.")
-			return nil
-		}
-		seq, err := c.observe(ctx, label, words, wake)
-		if err != nil || !c.JSON {
-			return err // silent, since a thinker's stdout is an observation too
-		}
-		return c.PrintJSON(addedJSON{seq})
-	})
+	cmd := c.Command("observe [TEXT]", "Put an observation in the stream, from a script", cobra.ArbitraryArgs,
+		func(ctx context.Context, args []string) error {
+			if len(label) > 40 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+				return cli.Usagef("--from takes a name of up to 40 lowercase letters, digits and hyphens")
+			}
+			words, err := c.spoken(args)
+			if err != nil || c.rehearsing("observe", words) {
+				return err
+			}
+			if words == "" {
+				c.Note("There was no text, so nothing was added.")
+				return nil
+			}
+			seq, err := c.observe(ctx, label, words, wake)
+			if err != nil || !c.JSON {
+				return err // silent, since a thinker's stdout is an observation too
+			}
+			return c.PrintJSON(addedJSON{seq})
+		})
 	cmd.Example = "  df -h /desk | mull observe --from disk"
 	cmd.Flags().StringVar(&label, "from", "", "a `NAME` for the script")
 	cmd.Flags().BoolVar(&wake, "wake", false, "end the mind's rest; without this it is read at the next turn")
@@ -171,7 +176,8 @@ func (c commands) attach(name string, content io.Reader) (event.File, error) {
 		return event.File{}, err
 	}
 	if len(data) > maxAttachment {
-		return event.File{}, fmt.Errorf("%s is over the limit of %d MiB; compress it, or send a part", name, maxAttachment>>20)
+		return event.File{}, fmt.Errorf("%s is over the limit of %d MiB; compress it, or send a part",
+			name, maxAttachment>>20)
 	}
 	whole := string(data)
 	if c.Kernel.Scrub(whole) != whole {

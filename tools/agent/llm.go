@@ -26,36 +26,39 @@ const (
 func (c commands) llmCommand() *cobra.Command {
 	var role, system string
 	var images []string
-	cmd := c.Command("llm [PROMPT]", "Make one model call, from stdin to stdout, under the budget", cobra.ArbitraryArgs, func(ctx context.Context, args []string) (err error) {
-		var piped string
-		if !c.StdinTerminal {
-			if piped, err = c.Text(nil, maxModelInput); err != nil {
-				return err
+	cmd := c.Command("llm [PROMPT]", "Make one model call, from stdin to stdout, under the budget", cobra.ArbitraryArgs,
+		func(ctx context.Context, args []string) (err error) {
+			var piped string
+			if !c.StdinTerminal {
+				if piped, err = c.Text(nil, maxModelInput); err != nil {
+					return err
+				}
 			}
-		}
-		words := strings.TrimSpace(piped + "\n\n" + strings.Join(args, " "))
-		if words == "" || len(images) > maxAttachments {
-			return cli.Usagef("give a prompt, as an argument or on stdin, and at most %d images", maxAttachments)
-		}
-		var input []model.Part
-		for _, name := range images {
-			image, err := c.readImage(ctx, name)
+			words := strings.TrimSpace(piped + "\n\n" + strings.Join(args, " "))
+			if words == "" || len(images) > maxAttachments {
+				return cli.Usagef("give a prompt, as an argument or on stdin, and at most %d images", maxAttachments)
+			}
+			var input []model.Part
+			for _, name := range images {
+				image, err := c.readImage(ctx, name)
+				if err != nil {
+					return err
+				}
+				input = append(input, model.Part{Image: image})
+			}
+			if role != event.Mind && !c.Kernel.Models().Has(role) {
+				c.Note("No model has the role %q, so the mind's is used.", role)
+			}
+			answer, err := c.complete(ctx, role, system, append(input, model.Part{Text: words}))
 			if err != nil {
 				return err
 			}
-			input = append(input, model.Part{Image: image})
-		}
-		if role != event.Mind && !c.Kernel.Models().Has(role) {
-			c.Note("No model has the role %q, so the mind's is used.", role)
-		}
-		answer, err := c.complete(ctx, role, system, append(input, model.Part{Text: words}))
-		if err != nil {
-			return err
-		}
-		return c.Printf("%s", strings.TrimSpace(answer))
-	})
-	cmd.Long = cmd.Short + ".\n\nThe model is sent stdin and then PROMPT, and nothing else: no persona, no history and no tools."
-	cmd.Example = "  page https://example.com | mull llm \"Sum this up in a line.\"\n  mull llm --image chart.png \"What does this show?\""
+			return c.Printf("%s", strings.TrimSpace(answer))
+		})
+	cmd.Long = cmd.Short +
+		".\n\nThe model is sent stdin and then PROMPT, and nothing else: no persona, no history and no tools."
+	cmd.Example = "  page https://example.com | mull llm \"Sum this up in a line.\"\n" +
+		"  mull llm --image chart.png \"What does this show?\""
 	cmd.Flags().StringVar(&role, "role", event.Mind, "use the model that has this role")
 	cmd.Flags().StringVar(&system, "system", "", "instructions for the model")
 	cmd.Flags().StringArrayVar(&images, "image", nil, "show it this PNG, JPEG, GIF or WebP `FILE`; may be repeated")
@@ -72,7 +75,8 @@ func (c commands) readImage(ctx context.Context, name string) (*model.Image, err
 		return nil, err
 	}
 	kind := http.DetectContentType(data)
-	if len(data) > maxModelImage || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+	imageTypes := []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+	if len(data) > maxModelImage || !slices.Contains(imageTypes, kind) {
 		return nil, cli.Usagef("%s is not a PNG, JPEG, GIF or WebP picture of up to 3.7 MB; convert or shrink it", name)
 	}
 	return &model.Image{MediaType: kind, Data: data}, nil

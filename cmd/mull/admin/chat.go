@@ -71,7 +71,7 @@ func (c chat) run(ctx context.Context) error {
 	defer end(nil)
 	events, footer := make(chan event.Event), make(chan string)
 	sharedLog, privateLog := c.logCommands(status.Events)
-	privateDir := home.Home(dir.Path("private/" + c.handle))
+	privateDir := dir.Private(c.handle)
 	go func() { end(c.follow(ctx, sharedLog, dir, strings.Clone, events)) }()
 	go func() { end(c.follow(ctx, privateLog, privateDir, private.Marked, events)) }()
 	go func() {

@@ -31,7 +31,8 @@ func (h *Home) work(ctx context.Context, person string, since time.Time) (w brie
 		if t.Assignee == person {
 			w.Decisions = append(w.Decisions, fmt.Sprintf("Task %d is with you: %s", t.ID, t.DoneWhen))
 		} else if t.State == tasks.Blocked {
-			w.Decisions = append(w.Decisions, fmt.Sprintf("Task %d is blocked: %s (%s)", t.ID, t.DoneWhen, cmp.Or(t.Next, t.Note)))
+			w.Decisions = append(w.Decisions,
+				fmt.Sprintf("Task %d is blocked: %s (%s)", t.ID, t.DoneWhen, cmp.Or(t.Next, t.Note)))
 		}
 	}
 

@@ -22,7 +22,10 @@ import (
 func (h *Home) statusPart(shared *Home) kernel.Part {
 	return kernel.Part{Name: "status", Chat: []inbox.Command{
 		{Name: "status", Help: "what I am doing, owe and have spent", Urgent: true, Run: h.chatStatus},
-		{Name: "stop", Help: "end the running work that you caused; for the owner, anyone's", Urgent: true, Run: shared.chatStop},
+		{
+			Name: "stop", Help: "end the running work that you caused; for the owner, anyone's",
+			Urgent: true, Run: shared.chatStop,
+		},
 	}}
 }
 
@@ -40,7 +43,8 @@ func (h *Home) chatStatus(_ context.Context, m inbox.Incoming, _ string) (string
 	lines := []string{
 		fmt.Sprintf("%s: %s.", s.Name, doing),
 		fmt.Sprintf("%s, %s, %s.",
-			text.Count(len(s.Open), "open message"), text.Count(len(s.Jobs), "job"), text.Count(s.Approvals, "pending decision")),
+			text.Count(len(s.Open), "open message"), text.Count(len(s.Jobs), "job"),
+			text.Count(s.Approvals, "pending decision")),
 		fmt.Sprintf("$%.2f of $%.2f spent today.", s.SpentTodayUSD, s.CapTodayUSD),
 	}
 	for _, b := range s.Bridges {
@@ -86,19 +90,20 @@ type commands struct {
 func StatusCommand(call *cli.Call, h *Home) *cobra.Command {
 	c := commands{call, h}
 	var follow bool
-	cmd := c.Command("status", "Show what the agent is doing, owes and has spent", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		if follow {
-			return c.followStatus(ctx)
-		}
-		s, err := c.home.Status()
-		if err != nil {
-			return err
-		}
-		if c.JSON {
-			return c.PrintJSON(s)
-		}
-		return c.Table(c.statusLines(s))
-	})
+	cmd := c.Command("status", "Show what the agent is doing, owes and has spent", cobra.NoArgs,
+		func(ctx context.Context, _ []string) error {
+			if follow {
+				return c.followStatus(ctx)
+			}
+			s, err := c.home.Status()
+			if err != nil {
+				return err
+			}
+			if c.JSON {
+				return c.PrintJSON(s)
+			}
+			return c.Table(c.statusLines(s))
+		})
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print one line each time that what it is doing changes")
 	return c.WithJSON(cli.ForAgent(cmd))
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/control"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/loop"
@@ -82,7 +81,9 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 
 	// Its person, and their sources.
 	h.Outbox = bridges.NewOutbox(k, private.Carrier{Carrier: shared.Hub})
-	h.Sources = sources.New(k, sources.Options{Kinds: h.opts.SourceKinds, Home: shared.Home, Audience: person, Box: h.Box})
+	h.Sources = sources.New(k, sources.Options{
+		Kinds: h.opts.SourceKinds, Home: shared.Home, Audience: person, Box: h.Box,
+	})
 	h.Directory = sources.NewDirectory(h.Sources, nil)
 	h.Briefs = brief.New(k, brief.Options{
 		Sources: h.Sources, Shared: shared.Briefs, Work: h.work, Reachable: shared.People.IsMember,
@@ -92,6 +93,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 	h.Disk = upkeep.NewDisk(k)
 
 	return []kernel.Part{
+		h.Gate.Connections(),
 		sandbox.Part(h.Box),
 		private.StopWhenIdle(k, h.Box, h.Jobs, h.Loop),
 		h.statusPart(shared),
@@ -127,7 +129,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 // shared event that began it, under which the budget knows its calls.
 func (h *Home) openPrivate(ctx context.Context, person string, opened int64) (*Home, error) {
 	p := &Home{opts: h.opts}
-	p.opts.Home = home.Home(h.Home.Path("private/" + person))
+	p.opts.Home = h.Home.Private(person)
 	p.opts.FS = nil
 	if err := os.MkdirAll(p.opts.Home.Path("mind/memory"), 0o700); err != nil {
 		return nil, err
@@ -140,7 +142,9 @@ func (h *Home) openPrivate(ctx context.Context, person string, opened int64) (*H
 	}
 	options.Payer = budget.Payer{
 		Budget: h.Budget,
-		As:     budget.Charge{Thinker: budget.Private, Branch: budget.Private, Cause: event.Because(budget.Private, opened)},
+		As: budget.Charge{
+			Thinker: budget.Private, Branch: budget.Private, Cause: event.Because(budget.Private, opened),
+		},
 	}
 	_, err := kernel.Open(ctx, options, func(k *kernel.Kernel) []kernel.Part { return p.privateParts(k, h, person) })
 	return p, err

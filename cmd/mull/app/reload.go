@@ -85,7 +85,8 @@ func (w *settingsWatcher) warnings() (warnings []string) {
 	refused := w.refused
 	w.mu.Unlock()
 	if refused != nil {
-		warnings = append(warnings, "The edited settings were not applied, and the last good ones stay in force: "+refused.Error())
+		warnings = append(warnings,
+			"The edited settings were not applied, and the last good ones stay in force: "+refused.Error())
 	}
 	if names := w.needRestart(); len(names) > 0 {
 		warnings = append(warnings, "Restart mull to apply the change to "+strings.Join(names, ", ")+".")

@@ -93,7 +93,9 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Hub = bridges.NewHub(k, h.People, h.Links, h.doorOf)
 	h.Outbox = bridges.NewOutbox(k, h.Hub)
 	h.watcher = &settingsWatcher{home: h}
-	h.Web = web.New(k, h.People, web.Options{Serve: h.serveWeb, PushClient: h.opts.PushClient, Reload: h.ReloadSettings})
+	h.Web = web.New(k, h.People, web.Options{
+		Serve: h.serveWeb, PushClient: h.opts.PushClient, Reload: h.ReloadSettings,
+	})
 	h.Sources = sources.New(k, sources.Options{Kinds: h.opts.SourceKinds, Home: k.Home, Box: h.Box})
 	h.Directory = sources.NewDirectory(h.Sources, h.privateSources)
 	h.Briefs = brief.New(k, brief.Options{
@@ -105,6 +107,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Exporter = archive.NewExporter(k, h.Eraser, h.Memory, h.Reloader, h.History)
 
 	return []kernel.Part{
+		h.Gate.Connections(),
 		sandbox.Part(h.Box),
 		sandbox.Warm(k, h.Box),
 		h.statusPart(h),

@@ -162,7 +162,7 @@ type PrivateConversation struct {
 func PrivateConversations(h home.Home) (found []PrivateConversation, err error) {
 	people, err := stream.Dir(h).List("private")
 	for _, person := range people {
-		under := "private/" + person
+		under := home.PrivateFolder(person)
 		info, statErr := os.Lstat(h.Path(under))
 		if statErr == nil && info.Mode().IsRegular() {
 			continue // a stray file, such as .DS_Store

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/cmd/trial"
+	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
 )
 
@@ -130,7 +131,7 @@ func (k *killer) killInSend(ctx context.Context) error {
 	killed, wait := make(chan error), time.Duration(k.dice.Int64N(int64(30*time.Millisecond)))
 	time.AfterFunc(wait, func() { killed <- k.Stop(syscall.SIGKILL) })
 	err := k.send(ctx)
-	if err != nil && strings.Contains(err.Error(), "outcome is unknown") {
+	if err != nil && strings.Contains(err.Error(), call.ErrInterrupted.Error()) {
 		k.sent, err = k.sent[:len(k.sent)-1], nil
 	}
 	return errors.Join(err, <-killed)

@@ -107,10 +107,13 @@ func (p programOutput) Close() error {
 	return p.PipeReader.Close()
 }
 
+// firstBytes keeps the start of what is written to it, and discards the rest.
 type firstBytes struct{ strings.Builder }
 
 func (f *firstBytes) Write(p []byte) (int, error) {
-	f.Builder.Write(p[:min(len(p), max(2000-f.Len(), 0))])
+	const limit = 2000
+	room := max(limit-f.Len(), 0)
+	f.Builder.Write(p[:min(len(p), room)])
 	return len(p), nil
 }
 

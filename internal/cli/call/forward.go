@@ -14,6 +14,9 @@ import (
 // ErrNotTaken means that the server went away before it began the call, so it is safe to make again.
 var ErrNotTaken = errors.New("mull did not take the call")
 
+// ErrInterrupted means that the server went away during the call.
+var ErrInterrupted = errors.New("mull stopped before the command ended, so its outcome is unknown")
+
 // Forward has the process at the other end of conn run a local call, and closes conn.
 func Forward(ctx context.Context, conn io.ReadWriteCloser, c *Call) (status int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -37,10 +40,12 @@ func Forward(ctx context.Context, conn io.ReadWriteCloser, c *Call) (status int,
 	}
 	for err == nil {
 		var kind kind
-		if kind, payload, err = f.wire.Receive(); ctx.Err() != nil {
+		kind, payload, err = f.wire.Receive()
+		if ctx.Err() != nil {
 			return 0, ctx.Err()
-		} else if err != nil {
-			return 0, fmt.Errorf("mull stopped before the command ended, so its outcome is unknown (%w)", err)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("%w (%w)", ErrInterrupted, err)
 		}
 		switch kind {
 		case exit:
@@ -77,7 +82,7 @@ func (f *forwarder) answer(ctx context.Context, asked kind, words []string) {
 	} else if err != nil {
 		kind, payload = failure, []byte(err.Error())
 	}
-	_ = f.wire.Send(kind, payload) // Forward hears of a broken connection, after any exit status
+	_ = f.wire.Send(kind, payload) // Forward notices a broken connection when it next reads
 }
 
 func (f *forwarder) do(ctx context.Context, asked kind, words []string) ([]byte, error) {

@@ -2,5 +2,6 @@ package call
 
 import "syscall"
 
-// endsWithCaller keeps a program from outliving the mull that ran it, and so the hold that it runs under.
+// endsWithCaller kills a program when the mull that ran it exits. Otherwise a
+// program under `mull hold` would keep running after its hold was released.
 func endsWithCaller() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

@@ -35,7 +35,10 @@ func Serve(ctx context.Context, conn io.ReadWriter, body func(context.Context, *
 		defer cancel()
 		side.listen()
 	}()
-	status := body(ctx, &Call{Request: r, Stdin: &remoteFile{side: side, handle: "0"}, Stdout: writer{w, stdout}, Stderr: writer{w, stderr}, Side: side})
+	status := body(ctx, &Call{
+		Request: r, Stdin: &remoteFile{side: side, handle: "0"},
+		Stdout: writer{w, stdout}, Stderr: writer{w, stderr}, Side: side,
+	})
 	return w.Send(exit, []byte(strconv.Itoa(status)))
 }
 

@@ -117,7 +117,9 @@ func (p Prompt) Confirm(ctx context.Context, question string, fallback bool) (bo
 
 // Choose returns one of options, picked by its number or name. Other words
 // narrow the list. With unlisted set, a name that matches nothing can be confirmed.
-func (p Prompt) Choose(ctx context.Context, question string, options []string, fallback string, unlisted bool) (string, error) {
+func (p Prompt) Choose(
+	ctx context.Context, question string, options []string, fallback string, unlisted bool,
+) (string, error) {
 	for matches := options; ; {
 		page := p.list(matches)
 		answer, err := p.Ask(ctx, question, fallback, nil)
@@ -135,7 +137,8 @@ func (p Prompt) Choose(ctx context.Context, question string, options []string, f
 		case len(matches) == 1:
 			fallback = matches[0]
 		case len(matches) == 0 && unlisted:
-			if sure, err := p.Confirm(ctx, fmt.Sprintf("%q is not listed. Use it anyway?", answer), false); sure || err != nil {
+			sure, err := p.Confirm(ctx, fmt.Sprintf("%q is not listed. Use it anyway?", answer), false)
+			if sure || err != nil {
 				return answer, err
 			}
 			matches = options
@@ -160,7 +163,9 @@ func (p Prompt) list(options []string) []string {
 func filter(options []string, query string) []string {
 	words := strings.Fields(strings.ToLower(query))
 	return slices.DeleteFunc(slices.Clone(options), func(option string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(strings.ToLower(option), word) })
+		return slices.ContainsFunc(words, func(word string) bool {
+			return !strings.Contains(strings.ToLower(option), word)
+		})
 	})
 }
 

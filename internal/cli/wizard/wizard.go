@@ -27,7 +27,10 @@ type Wizard struct {
 }
 
 // Command makes a local command that walks the owner through a set-up.
-func Command(c *cli.Call, use, short string, args cobra.PositionalArgs, walk func(ctx context.Context, w Wizard, args []string) error) *cobra.Command {
+func Command(
+	c *cli.Call, use, short string, args cobra.PositionalArgs,
+	walk func(ctx context.Context, w Wizard, args []string) error,
+) *cobra.Command {
 	return cli.Local(c.Command(use, short, args, func(ctx context.Context, args []string) error {
 		ctx, stop := cli.UntilSignal(ctx)
 		defer stop()

@@ -129,7 +129,8 @@ func alone(l life) string {
 }
 
 func errandFor(message string) *errand {
-	for _, word := range strings.FieldsFunc(strings.ToLower(message), func(r rune) bool { return !unicode.IsLetter(r) }) {
+	words := strings.FieldsFunc(strings.ToLower(message), func(r rune) bool { return !unicode.IsLetter(r) })
+	for _, word := range words {
 		if i := slices.IndexFunc(errands, func(e errand) bool { return slices.Contains(e.words, word) }); i >= 0 {
 			return &errands[i]
 		}
@@ -142,8 +143,9 @@ func (c *client) report(e *errand, latest string) string {
 	if found == nil {
 		return fmt.Sprintf("My script tried `%s`, but no result came back. `mull log` shows why.", e.block)
 	}
+	output := strings.TrimSpace(html.UnescapeString(found[2]))
 	// A file's name must not be able to end the fence or the say.
-	printed := strings.NewReplacer("`", "'", "<", "‹").Replace(text.Head(strings.TrimSpace(html.UnescapeString(found[2])), 500))
+	printed := strings.NewReplacer("`", "'", "<", "‹").Replace(text.Head(output, 500))
 	lead := e.report
 	if found[1] != "0" {
 		lead = fmt.Sprintf("`%s` failed with exit %s", e.block, found[1])

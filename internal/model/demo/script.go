@@ -24,9 +24,18 @@ type errand struct {
 }
 
 var errands = []errand{
-	{[]string{"time", "date", "clock"}, step{"Someone wants the time. I will look rather than guess.", "date"}, "The clock says"},
-	{[]string{"files", "file", "desk", "ls"}, step{"Someone asks what is on my desk.", "ls -lA | head -n 20"}, "My desk holds"},
-	{[]string{"disk", "space", "df"}, step{"Someone asks how much room there is.", "df -h ."}, "The disk under my desk has"},
+	{
+		[]string{"time", "date", "clock"},
+		step{"Someone wants the time. I will look rather than guess.", "date"}, "The clock says",
+	},
+	{
+		[]string{"files", "file", "desk", "ls"},
+		step{"Someone asks what is on my desk.", "ls -lA | head -n 20"}, "My desk holds",
+	},
+	{
+		[]string{"disk", "space", "df"},
+		step{"Someone asks how much room there is.", "df -h ."}, "The disk under my desk has",
+	},
 	{[]string{"system", "machine", "uname"}, step{"Someone asks what I run on.", "uname -srm; id"}, "I am running on"},
 }
 

@@ -74,7 +74,8 @@ func (s *Server) Model() config.Model {
 
 // TOML is Model as a table of config.toml.
 func (s *Server) TOML() string {
-	return fmt.Sprintf("[[model]]\nprovider = \"openai\"\nbase_url = %q\nname = \"fake\"\nprice = { input = 0.0, output = 0.0 }\n", s.URL)
+	return fmt.Sprintf("[[model]]\nprovider = \"openai\"\nbase_url = %q\nname = \"fake\"\n"+
+		"price = { input = 0.0, output = 0.0 }\n", s.URL)
 }
 
 func (s *Server) complete(w http.ResponseWriter, call *http.Request) {
@@ -87,7 +88,8 @@ func (s *Server) complete(w http.ResponseWriter, call *http.Request) {
 	request := parse(call.Header.Get("X-Mull-Thinker"), turns, arrived)
 	record := new(request)
 	s.mu.Lock()
-	s.requests = append(slices.Delete(s.requests, 0, max(len(s.requests)-kept+1, 0)), record)
+	excess := max(len(s.requests)-kept+1, 0)
+	s.requests = append(slices.Delete(s.requests, 0, excess), record)
 	script := s.script
 	s.mu.Unlock()
 
@@ -105,7 +107,7 @@ func (s *Server) complete(w http.ResponseWriter, call *http.Request) {
 	} else {
 		w.Header().Set("Content-Type", "text/event-stream")
 	}
-	_, _ = io.WriteString(w, body) // the caller may have been killed, which is its test's business
+	_, _ = io.WriteString(w, body) // the caller may have been killed, which its test will notice
 }
 
 func readTurns(body io.Reader) ([]Turn, error) {
@@ -144,7 +146,8 @@ func (r Reply) encode(to Request) string {
 	if u := r.usage(to); !r.Broken {
 		frames = append(frames,
 			fmt.Sprintf(`{"choices":[{"delta":{},"finish_reason":%s}]}`, quote(cmp.Or(r.Finish, "stop"))),
-			fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`,
+			fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,`+
+				`"prompt_tokens_details":{"cached_tokens":%d}}}`,
 				u.Input, u.Output, u.Cached),
 			"[DONE]")
 	}

@@ -43,7 +43,7 @@ func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	return reply, err
 }
 
-// dropped reports whether Ollama cut the prompt to fit its window, which it does without a word.
+// dropped reports whether Ollama cut the prompt to fit its window, which it does silently.
 func (c *client) dropped(req model.Request, u model.Usage) bool {
 	const bytesPerToken = 8 // twice what ordinary text has
 	return c.provider == "ollama" && !u.Estimated && req.Bytes() > 8000 && u.Input*bytesPerToken < req.Bytes()
@@ -52,13 +52,15 @@ func (c *client) dropped(req model.Request, u model.Usage) bool {
 // library is go-openai, with its requests sent through via.
 func (c *client) library(via goopenai.HTTPDoer) *goopenai.Client {
 	settings := goopenai.DefaultConfig(c.Key)
-	settings.BaseURL, settings.HTTPClient = c.Model.BaseURL, via
+	settings.BaseURL = c.Model.BaseURL
+	settings.HTTPClient = via
 	return goopenai.NewClientWithConfig(settings)
 }
 
 func (c *client) transcribe(ctx context.Context, call *transport.Call, audio *model.Audio) error {
 	heard, err := c.library(call).CreateTranscription(ctx, goopenai.AudioRequest{
-		Model: c.Model.Name, FilePath: audio.Name, Reader: bytes.NewReader(audio.Data), Format: goopenai.AudioResponseFormatJSON,
+		Model: c.Model.Name, FilePath: audio.Name, Reader: bytes.NewReader(audio.Data),
+		Format: goopenai.AudioResponseFormatJSON,
 	})
 	if err == nil {
 		call.Write(heard.Text)

@@ -45,7 +45,8 @@ type cacheControl struct {
 
 func (c *client) body(call *transport.Call, req model.Request) *body {
 	b := &body{Messages: c.messages(req)}
-	b.Model, b.Stream = c.Model.Name, true
+	b.Model = c.Model.Name
+	b.Stream = true
 	if call.Offer("stream_options") {
 		b.StreamOptions = &goopenai.StreamOptions{IncludeUsage: true}
 	}
@@ -59,8 +60,9 @@ func (c *client) body(call *transport.Call, req model.Request) *body {
 	} else {
 		b.MaxTokens = req.OutputLimit(c.Model) //nolint:staticcheck // Ollama and others read only this one
 	}
-	// Ollama refuses an effort in other words: the model "does not support thinking".
-	if effort := cmp.Or(req.Effort, c.Model.Effort); effort != "" && call.Offer("effort") && call.Offer("support thinking") {
+	effort := cmp.Or(req.Effort, c.Model.Effort)
+	// Ollama's refusal does not name the field. It says that the model "does not support thinking".
+	if effort != "" && call.Offer("effort") && call.Offer("support thinking") {
 		if c.provider == "openrouter" {
 			b.Reasoning = &reasoning{effort}
 		} else {
@@ -94,7 +96,8 @@ func (c *client) messages(req model.Request) []message {
 	shape := transport.Turns
 	var mark *cacheControl
 	if model.MarksCache(c.Model) {
-		shape, mark = transport.Blocks, &cacheControl{Type: "ephemeral"}
+		shape = transport.Blocks
+		mark = &cacheControl{Type: "ephemeral"}
 		if req.LongCache() {
 			mark.TTL = "1h"
 		}

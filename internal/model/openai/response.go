@@ -41,8 +41,10 @@ func (f *frames) Read(p []byte) (int, error) {
 		case f.lines.Err() == nil && len(f.plain) > 0:
 			f.emit(f.plain)
 			f.plain = nil
+		case f.lines.Err() != nil:
+			return 0, f.lines.Err()
 		default:
-			return 0, cmp.Or(f.lines.Err(), io.EOF)
+			return 0, io.EOF
 		}
 	}
 	return f.out.Read(p)
@@ -132,7 +134,11 @@ func feed(call *transport.Call, frame []byte) error {
 	if present(choice.Error) {
 		return call.Fault(choice.Error)
 	}
-	cmp.Or(choice.Message, &choice.Delta).feed(call)
+	if choice.Message != nil {
+		choice.Message.feed(call)
+	} else {
+		choice.Delta.feed(call)
+	}
 	call.Finish(choice.Finish)
 	return nil
 }

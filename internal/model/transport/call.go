@@ -29,7 +29,7 @@ const (
 	// MaxText bounds a reply's text and tool calls, in bytes.
 	MaxText = 1 << 20
 
-	// maxSilence is generous because some models reason without a sound.
+	// maxSilence is generous because some models send nothing while they reason.
 	maxSilence = 5 * time.Minute
 	// maxLocalSilence allows for reading a long prompt on slow hardware.
 	maxLocalSilence = 15 * time.Minute
@@ -96,7 +96,9 @@ func (e Endpoint) Start(ctx context.Context, req model.Request) (context.Context
 	silent := fmt.Errorf("the provider was silent for %v", c.idle)
 	c.silence = time.AfterFunc(c.idle, func() { c.cancel(silent) })
 	c.overtime = time.AfterFunc(maxTime, func() { c.cancel(fmt.Errorf("the reply took over %v", maxTime)) })
-	trace := &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) { c.sent.Store(info.Err == nil) }}
+	trace := &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) {
+		c.sent.Store(info.Err == nil)
+	}}
 	return httptrace.WithClientTrace(c.ctx, trace), c
 }
 
@@ -124,7 +126,7 @@ func (c *Call) Do(req *http.Request) (*http.Response, error) {
 	c.body = resp.Body
 	if resp.StatusCode != http.StatusOK {
 		c.refused = true
-		// The status is the news; a body that breaks off only makes it less detailed.
+		// The status is enough to report, so a body that cannot be read only loses detail.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxError))
 		failure := c.endpoint.Failure(resp.StatusCode, body)
 		failure.RetryAfter = retryAfter(resp.Header)
@@ -134,7 +136,7 @@ func (c *Call) Do(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// watched is a response body whose every byte is a sign of life.
+// watched is a response body that resets the silence timer whenever bytes arrive.
 type watched struct{ call *Call }
 
 func (w watched) Read(p []byte) (int, error) {
@@ -226,7 +228,8 @@ func (c *Call) usage() model.Usage {
 	if c.Counted || c.refused || !c.sent.Load() {
 		return c.Usage
 	}
-	guess, u := model.Estimate(c.request, c.text.String()), c.Usage
+	guess := model.Estimate(c.request, c.text.String())
+	u := c.Usage
 	u.Input = cmp.Or(u.Input, guess.Input)
 	u.Output = max(u.Output, guess.Output+c.unseen)
 	u.Estimated = true
@@ -266,7 +269,8 @@ func (c *Call) broken(err error) *model.Error {
 	case err == nil:
 		return c.endpoint.Errorf(model.Unavailable, "the stream ended before the reply was finished")
 	case !c.sent.Load():
-		return c.endpoint.Errorf(model.Unavailable, "cannot reach the provider (%v); check the network and base_url", err)
+		return c.endpoint.Errorf(model.Unavailable,
+			"cannot reach the provider (%v); check the network and base_url", err)
 	}
 	return c.endpoint.Errorf(model.Unavailable, "the reply broke off: %v", err)
 }

@@ -17,7 +17,8 @@ import (
 
 // Errorf makes a failure of one harmless line.
 func (e Endpoint) Errorf(kind model.Failure, format string, args ...any) *model.Error {
-	return &model.Error{Kind: kind, Model: e.Model.Name, Message: text.Line(e.redact(fmt.Sprintf(format, args...)), 600)}
+	message := e.redact(fmt.Sprintf(format, args...))
+	return &model.Error{Kind: kind, Model: e.Model.Name, Message: text.Line(message, 600)}
 }
 
 func (e Endpoint) redact(s string) string {
@@ -64,7 +65,8 @@ func classify(status int, body string) model.Failure {
 		return model.Money
 	case status == 403 && has("moderation", "flagged"):
 		return model.Rejected
-	case status == 401, status == 403, has("api key not valid", "valid api key", "incorrect api key", "invalid_api_key", "authentication_error"):
+	case status == 401, status == 403,
+		has("api key not valid", "valid api key", "incorrect api key", "invalid_api_key", "authentication_error"):
 		return model.Key
 	case status == 429, status == 408, status == 409:
 		return model.Unavailable
@@ -114,7 +116,8 @@ func (e Endpoint) unfinished(reason string, req model.Request) *model.Error {
 	case "stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use", "function_call":
 		return nil
 	case "length", "max_tokens":
-		return e.Errorf(model.Cut, "the reply was cut off at %d tokens; raise max_output_tokens or lower effort", req.OutputLimit(e.Model))
+		return e.Errorf(model.Cut, "the reply was cut off at %d tokens; raise max_output_tokens or lower effort",
+			req.OutputLimit(e.Model))
 	case "model_context_window_exceeded":
 		return e.Errorf(model.Overflow, "the reply ran out of window; lower context_tokens")
 	case "content_filter", "refusal", "sensitive", "safety":
@@ -126,7 +129,8 @@ func (e Endpoint) unfinished(reason string, req model.Request) *model.Error {
 func retryAfter(h http.Header) time.Duration {
 	value := h.Get("Retry-After")
 	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, 86400) * float64(time.Second))
+		const day = 24 * 60 * 60
+		return time.Duration(min(seconds, day) * float64(time.Second))
 	}
 	at, err := http.ParseTime(value)
 	if err != nil {

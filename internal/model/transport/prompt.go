@@ -45,7 +45,8 @@ func Blocks(messages []model.Message) []model.Message {
 	turns := Turns(messages)
 	var all []*model.Part
 	for i, m := range turns {
-		parts, space := make([]model.Part, 0, len(m.Parts)), ""
+		parts := make([]model.Part, 0, len(m.Parts))
+		space := "" // the text of blank parts, which joins the next part
 		for _, p := range m.Parts {
 			if blank(p) {
 				space += p.Text
@@ -54,7 +55,8 @@ func Blocks(messages []model.Message) []model.Message {
 				}
 				continue
 			}
-			p.Text, space = space+p.Text, ""
+			p.Text = space + p.Text
+			space = ""
 			parts = append(parts, p)
 			all = append(all, &parts[len(parts)-1])
 		}
@@ -67,7 +69,8 @@ func Blocks(messages []model.Message) []model.Message {
 // placeBreakpoints keeps the last four marks, and spends any that are left on
 // stepping back from the last one, so a burst of events still finds the cache.
 func placeBreakpoints(all []*model.Part) {
-	spare, last := maxBreakpoints, -1
+	spare := maxBreakpoints
+	last := -1
 	for i, p := range slices.Backward(all) {
 		p.Cache = p.Cache && spare > 0
 		if p.Cache {

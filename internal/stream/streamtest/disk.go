@@ -58,7 +58,8 @@ type rename struct {
 }
 
 func (r rename) apply(names map[string]*inode) {
-	if delete(names, r.from); r.to != "" {
+	delete(names, r.from)
+	if r.to != "" {
 		names[r.to] = r.node
 	}
 }
@@ -73,27 +74,27 @@ func New() *Disk {
 
 // CrashAt fails the nth change from now, and all after it. A change is a
 // creation, write, truncation, sync, rename or removal.
-func (d *Disk) CrashAt(n int) { d.set(func() { d.crashAt = d.changes + n }) }
+func (d *Disk) CrashAt(n int) { d.locked(func() { d.crashAt = d.changes + n }) }
 
 // FailAt fails only the nth change from now.
-func (d *Disk) FailAt(n int) { d.set(func() { d.failAt = d.changes + n }) }
+func (d *Disk) FailAt(n int) { d.locked(func() { d.failAt = d.changes + n }) }
 
 // SetRoom says how many more bytes fit.
-func (d *Disk) SetRoom(room int64) { d.set(func() { d.room = room }) }
+func (d *Disk) SetRoom(room int64) { d.locked(func() { d.room = room }) }
 
 // Changes counts the changes tried so far.
 func (d *Disk) Changes() (n int) {
-	d.set(func() { n = d.changes })
+	d.locked(func() { n = d.changes })
 	return n
 }
 
 // Crashed reports whether the change that CrashAt named has been reached.
 func (d *Disk) Crashed() (crashed bool) {
-	d.set(func() { crashed = d.crashAt > 0 && d.changes >= d.crashAt })
+	d.locked(func() { crashed = d.crashAt > 0 && d.changes >= d.crashAt })
 	return crashed
 }
 
-func (d *Disk) set(do func()) {
+func (d *Disk) locked(do func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	do()
@@ -103,7 +104,8 @@ func (d *Disk) set(do func()) {
 func (d *Disk) change(do func() error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch d.changes++; {
+	d.changes++
+	switch {
 	case d.crashAt > 0 && d.changes >= d.crashAt:
 		return ErrCrashed
 	case d.changes == d.failAt:
@@ -116,10 +118,12 @@ func (d *Disk) change(do func() error) error {
 func (d *Disk) Reboot(loss Loss, seed uint64) *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	dice, after, copies := rand.New(rand.NewPCG(seed, 0)), New(), map[*inode]*inode{}
+	random := rand.New(rand.NewPCG(seed, 0))
+	after := New()
+	copies := map[*inode]*inode{}
 	survivor := func(n *inode) *inode {
 		if copies[n] == nil {
-			copies[n] = n.after(loss, dice)
+			copies[n] = n.after(loss, random)
 		}
 		return copies[n]
 	}
@@ -128,9 +132,10 @@ func (d *Disk) Reboot(loss Loss, seed uint64) *Disk {
 	}
 	after.names = maps.Clone(after.synced)
 	for _, r := range d.renames {
-		if r.node = survivor(r.node); loss == Keep {
+		r.node = survivor(r.node)
+		if loss == Keep {
 			after.rename(r)
-		} else if loss == Tear && dice.IntN(2) == 0 {
+		} else if loss == Tear && random.IntN(2) == 0 {
 			r.apply(after.names)
 			r.apply(after.synced)
 		}
@@ -146,7 +151,7 @@ func (d *Disk) rename(r rename) {
 // Open implements stream.FS.
 func (d *Disk) Open(name string, flag int) (stream.File, error) {
 	f := &file{disk: d}
-	d.set(func() { f.node = d.names[name] })
+	d.locked(func() { f.node = d.names[name] })
 	var err error
 	switch {
 	case f.node == nil && flag&os.O_CREATE == 0:
@@ -168,7 +173,7 @@ func (d *Disk) Open(name string, flag int) (stream.File, error) {
 
 // List implements stream.FS.
 func (d *Disk) List(dir string) (names []string, _ error) {
-	d.set(func() {
+	d.locked(func() {
 		for name := range d.names {
 			if path.Dir(name) == dir {
 				names = append(names, path.Base(name))
@@ -210,7 +215,7 @@ func (d *Disk) SyncDir(dir string) error {
 // Files returns a copy of every file.
 func (d *Disk) Files() map[string][]byte {
 	files := map[string][]byte{}
-	d.set(func() {
+	d.locked(func() {
 		for name, node := range d.names {
 			files[name] = bytes.Clone(node.data)
 		}
@@ -221,5 +226,5 @@ func (d *Disk) Files() map[string][]byte {
 // Put replaces a file durably, as damage would.
 func (d *Disk) Put(name string, data []byte) {
 	node := &inode{data: bytes.Clone(data), synced: bytes.Clone(data)}
-	d.set(func() { d.names[name], d.synced[name] = node, node })
+	d.locked(func() { d.names[name], d.synced[name] = node, node })
 }

@@ -21,35 +21,39 @@ type write struct {
 func (w write) apply(to []byte) []byte {
 	end := w.at + int64(len(w.data))
 	to = append(to, make([]byte, max(end-int64(len(to)), 0))...)
-	if copy(to[w.at:], w.data); w.data == nil {
+	copy(to[w.at:], w.data)
+	if w.data == nil {
 		return to[:end]
 	}
 	return to
 }
 
 // torn cuts a write short, or zeroes a run of it, as when sectors land out of order.
-func (w write) torn(dice *rand.Rand) write {
+func (w write) torn(random *rand.Rand) write {
 	w.data = bytes.Clone(w.data)
-	cut := dice.IntN(len(w.data) + 1)
-	switch dice.IntN(3) {
+	cut := random.IntN(len(w.data) + 1)
+	switch random.IntN(3) {
 	case 0:
 		w.data = w.data[:cut]
 	case 1:
-		clear(w.data[cut:min(cut+dice.IntN(512), len(w.data))])
+		clear(w.data[cut:min(cut+random.IntN(512), len(w.data))])
 	}
 	return w
 }
 
-func (n *inode) write(w write) { n.data, n.writes = w.apply(n.data), append(n.writes, w) }
+func (n *inode) write(w write) {
+	n.data = w.apply(n.data)
+	n.writes = append(n.writes, w)
+}
 
-func (n *inode) after(loss Loss, dice *rand.Rand) *inode {
+func (n *inode) after(loss Loss, random *rand.Rand) *inode {
 	if loss == Keep {
 		return &inode{bytes.Clone(n.data), bytes.Clone(n.synced), slices.Clone(n.writes)}
 	}
 	data := bytes.Clone(n.synced)
 	for _, w := range n.writes {
-		if loss == Tear && dice.IntN(4) > 0 {
-			data = w.torn(dice).apply(data)
+		if loss == Tear && random.IntN(4) > 0 {
+			data = w.torn(random).apply(data)
 		}
 	}
 	return &inode{data: data, synced: bytes.Clone(data)}
@@ -61,7 +65,7 @@ type file struct {
 }
 
 func (f *file) ReadAt(p []byte, at int64) (n int, err error) {
-	f.disk.set(func() { n, err = bytes.NewReader(f.node.data).ReadAt(p, at) })
+	f.disk.locked(func() { n, err = bytes.NewReader(f.node.data).ReadAt(p, at) })
 	return n, err
 }
 
@@ -69,10 +73,13 @@ func (f *file) ReadAt(p []byte, at int64) (n int, err error) {
 func (f *file) WriteAt(p []byte, at int64) (n int, err error) {
 	err = f.disk.change(func() error {
 		size := int64(len(f.node.data))
-		if n = int(max(min(int64(len(p)), size+f.disk.room-at), 0)); n > 0 {
+		room := max(size+f.disk.room-at, 0)
+		n = int(min(int64(len(p)), room))
+		if n > 0 {
 			f.node.write(write{at, bytes.Clone(p[:n])})
 		}
-		if f.disk.room -= int64(len(f.node.data)) - size; n < len(p) {
+		f.disk.room -= int64(len(f.node.data)) - size
+		if n < len(p) {
 			return syscall.ENOSPC
 		}
 		return nil
@@ -99,7 +106,7 @@ func (f *file) Sync() error {
 }
 
 func (f *file) Size() (size int64, _ error) {
-	f.disk.set(func() { size = int64(len(f.node.data)) })
+	f.disk.locked(func() { size = int64(len(f.node.data)) })
 	return size, nil
 }
 

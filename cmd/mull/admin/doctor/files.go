@@ -41,7 +41,7 @@ func Files(ctx context.Context, h home.Home, getenv func(string) string, fix boo
 	}
 	for _, private := range report.Private {
 		if len(private.Damage) > 0 {
-			place := "private/" + private.Person + "/" + private.Damage[0].Place()
+			place := home.PrivateFolder(private.Person) + "/" + private.Damage[0].Place()
 			found(Finding{"private stream", Failed, place, repair})
 		}
 	}

@@ -74,7 +74,9 @@ func (s *Shell) interpret(ctx context.Context, c sandbox.Command) error {
 	if c.Output != nil {
 		stderr = c.Output
 	}
-	env := append([]string{"PATH=" + s.spec.Mind + "/tools:" + os.Getenv("PATH"), "MULL_MIND=" + s.spec.Mind, "MULL_DESK=" + s.spec.Desk}, c.Env...)
+	env := append([]string{
+		"PATH=" + s.spec.Mind + "/tools:" + os.Getenv("PATH"), "MULL_MIND=" + s.spec.Mind, "MULL_DESK=" + s.spec.Desk,
+	}, c.Env...)
 	runner, err := interp.New(interp.Dir(s.spec.Desk), interp.Env(expand.ListEnviron(env...)),
 		interp.StdIO(c.Stdin, cmp.Or(c.Stdout, stderr), stderr), interp.ExecHandlers(s.programs))
 	if err != nil {
@@ -88,8 +90,11 @@ func (s *Shell) programs(next interp.ExecHandlerFunc) interp.ExecHandlerFunc {
 		switch args[0] {
 		case "sleep":
 			d, err := time.ParseDuration(args[1] + "s")
+			if err != nil {
+				return err
+			}
 			clock.Wait(ctx, clock.System{}, d, nil)
-			return cmp.Or(err, ctx.Err())
+			return ctx.Err()
 		case "mull":
 			return s.mull(ctx, args[1:], next)
 		}

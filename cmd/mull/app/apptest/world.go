@@ -30,8 +30,10 @@ import (
 
 // FreeModel and PricedModel are [[model]] tables for New.
 const (
-	FreeModel   = "[[model]]\nprovider = \"openai\"\nbase_url = \"http://model.invalid/v1\"\nname = \"fake\"\nprice = { input = 0.0, output = 0.0 }\n"
-	PricedModel = "[[model]]\nprovider = \"openai\"\nbase_url = \"http://model.invalid/v1\"\nname = \"fake\"\nprice = { input = 3.0, cached = 0.3, output = 15.0 }\n"
+	FreeModel = "[[model]]\nprovider = \"openai\"\nbase_url = \"http://model.invalid/v1\"\n" +
+		"name = \"fake\"\nprice = { input = 0.0, output = 0.0 }\n"
+	PricedModel = "[[model]]\nprovider = \"openai\"\nbase_url = \"http://model.invalid/v1\"\n" +
+		"name = \"fake\"\nprice = { input = 3.0, cached = 0.3, output = 15.0 }\n"
 )
 
 // keptRequests bounds the memory of a long simulation.

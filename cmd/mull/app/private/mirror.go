@@ -112,7 +112,8 @@ func list(root *os.Root) (names []string, stamps map[string]stamp) {
 				names = append(names, name)
 				stamps[name] = stamp{mode: fs.ModeDir}
 				walk(name)
-			case (info.Mode().IsRegular() || info.Mode().Type() == fs.ModeSymlink) && info.Size() <= min(room, maxMirroredFile):
+			case (info.Mode().IsRegular() || info.Mode().Type() == fs.ModeSymlink) &&
+				info.Size() <= min(room, maxMirroredFile):
 				names = append(names, name)
 				stamps[name] = stamp{info.Mode(), info.Size(), info.ModTime()}
 				room -= info.Size()

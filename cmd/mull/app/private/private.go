@@ -20,18 +20,22 @@ import (
 const Switched = "private"
 
 // Welcome is what a person is told when they go private.
-const Welcome = "This conversation is now private, until you write `/private off` (in Slack, `!private off`). Replies are marked " + Mark + ". " +
-	"The shared mind knows that it exists, but neither it nor the team sees any of it, unless you pass something on with `/share`. " +
+const Welcome = "This conversation is now private, until you write `/private off` (in Slack, `!private off`). " +
+	"Replies are marked " + Mark + ". " +
+	"The shared mind knows that it exists, but neither it nor the team sees any of it, " +
+	"unless you pass something on with `/share`. " +
 	"Whoever runs this machine can still read the files, and the model's provider sees what is sent to it."
 
 // Farewell is what they are told when they leave.
-const Farewell = "You are talking to the shared mind again, so the team can see what you say. It knows nothing of what you said in private."
+const Farewell = "You are talking to the shared mind again, so the team can see what you say. " +
+	"It knows nothing of what you said in private."
 
 // Rules follow the mind's own rules in a private conversation. mind is where its blocks see the shared mind.
 func Rules(person, mind string) string {
 	return fmt.Sprintf("\n\n# This stream is private\n\n"+
 		"Whatever the rules above say, here you talk with %[1]s alone, in confidence. This stream, this desk and the "+
-		"memories that you add here are hidden from the team and from your shared mind, though not from whoever runs this machine. "+
+		"memories that you add here are hidden from the team and from your shared mind, "+
+		"though not from whoever runs this machine. "+
 		"You can read %[2]s and recall shared memories, but change neither, and you can speak only to %[1]s. "+
 		"They can pass a text on with `/share TEXT`. You have no projects here, and rest until they write.",
 		person, mind)
@@ -130,7 +134,8 @@ func (m *Modes) Switch(from inbox.Incoming, on *bool) error {
 	data := event.Pack(switchData{On: on, At: from.Written.UTC()})
 	events := []event.Event{{Type: Switched, From: from.From, Conversation: from.Conversation, Data: data}}
 	if m.Of(from.From).First == 0 && (on == nil || *on) {
-		words := from.From + " has a private conversation with you, which you cannot see from here. Mention it to nobody else."
+		words := from.From +
+			" has a private conversation with you, which you cannot see from here. Mention it to nobody else."
 		events = append(events, event.Event{Type: event.Observation, Origin: Switched, Text: words})
 	}
 	return m.stream.Record(events...)

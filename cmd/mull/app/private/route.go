@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/bridges/sources/brief"
+	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/inbox"
 )
 
@@ -119,5 +120,5 @@ func wayOf(text string) (way, string) {
 
 func isAnswer(text string) bool {
 	name, _ := inbox.SplitCommand(text)
-	return slices.Contains([]string{"approve", "deny", "answer"}, name)
+	return slices.Contains([]string{decision.ApproveCommand, decision.DenyCommand, decision.AnswerCommand}, name)
 }

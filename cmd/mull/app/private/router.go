@@ -38,11 +38,18 @@ type Router[H Home] struct {
 
 	mu    sync.Mutex
 	homes map[string]H // by person
+	// started has a channel for each home, which closes once it runs.
+	started map[string]chan struct{}
+	// stopping closes when the daemon stops. It is nil in a brief command.
+	stopping <-chan struct{}
 }
 
 // NewRouter adds the fold of modes to the shared stream. box is the shared sandbox.
 func NewRouter[H Home](k *kernel.Kernel, box sandbox.Sandbox, open Opener[H]) *Router[H] {
-	r := &Router[H]{k: k, box: box, open: open, modes: NewModes(k.Stream), homes: map[string]H{}}
+	r := &Router[H]{
+		k: k, box: box, open: open, modes: NewModes(k.Stream),
+		homes: map[string]H{}, started: map[string]chan struct{}{},
+	}
 	r.running = supervise.New(r.workers)
 	return r
 }
@@ -51,6 +58,7 @@ func NewRouter[H Home](k *kernel.Kernel, box sandbox.Sandbox, open Opener[H]) *R
 func (r *Router[H]) Part() kernel.Part {
 	return kernel.Part{
 		Name:     "private conversations",
+		Starting: r.starting,
 		Run:      []func(context.Context){r.running.Run, r.k.After(r.openAll, budget.Lifts()...)},
 		Chat:     []inbox.Command{command(r.chat)},
 		Reloaded: r.followSettings,
@@ -58,12 +66,20 @@ func (r *Router[H]) Part() kernel.Part {
 	}
 }
 
+func (r *Router[H]) starting(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stopping = ctx.Done()
+}
+
 func (r *Router[H]) workers() (workers []supervise.Worker) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for person, h := range r.homes {
+		started := r.started[person]
 		run := func(ctx context.Context) {
 			wait := h.Core().Start(ctx)
+			close(started)
 			wait()
 		}
 		workers = append(workers, supervise.Worker{Name: person, Run: run})
@@ -132,7 +148,22 @@ func (r *Router[H]) Of(person string) (h H, ok bool) {
 }
 
 // Open returns the private home of a message's sender, and makes it if need be.
+// In the daemon, the home is running by the time that it is returned.
 func (r *Router[H]) Open(ctx context.Context, m inbox.Incoming) (H, error) {
+	h, err := r.load(ctx, m)
+	r.mu.Lock()
+	started, stopping := r.started[m.From], r.stopping
+	r.mu.Unlock()
+	if err == nil && stopping != nil {
+		select {
+		case <-started:
+		case <-stopping:
+		}
+	}
+	return h, err
+}
+
+func (r *Router[H]) load(ctx context.Context, m inbox.Incoming) (H, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if h, open := r.homes[m.From]; open {
@@ -151,9 +182,11 @@ func (r *Router[H]) Open(ctx context.Context, m inbox.Incoming) (H, error) {
 	if err != nil {
 		// The cause may quote the private stream, so it goes only where the agent cannot read it.
 		r.k.Log.Info(fmt.Sprintf("private/%s: %v", m.From, err))
-		return none, fmt.Errorf("the private conversation of %s cannot be opened; the output of `mull run` says why", m.From)
+		return none, fmt.Errorf("the private conversation of %s cannot be opened; the output of `mull run` says why",
+			m.From)
 	}
 	r.homes[m.From] = h
+	r.started[m.From] = make(chan struct{})
 	r.running.Refresh()
 	return h, nil
 }

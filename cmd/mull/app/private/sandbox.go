@@ -20,7 +20,9 @@ const idleSandbox = 2 * time.Minute
 
 // Mirrored makes a private home's sandbox. Its blocks see a read-only copy of the
 // shared mind, which lasts only while the sandbox is in use.
-func Mirrored(k *kernel.Kernel, sharedMind files.Folder, mounts []sandbox.Mount, newBox func(sandbox.Spec) sandbox.Sandbox) sandbox.Sandbox {
+func Mirrored(
+	k *kernel.Kernel, sharedMind files.Folder, mounts []sandbox.Mount, newBox func(sandbox.Spec) sandbox.Sandbox,
+) sandbox.Sandbox {
 	spec := sandbox.SpecOf(k, mounts)
 	spec.Mind = k.Home.Path("shared-mind")
 	spec.MindReadOnly = true

@@ -68,7 +68,9 @@ func decided(o decision.Outcome) ([]event.Event, error) {
 		return nil, nil
 	}
 	conversation := o.Subject[:strings.LastIndexByte(o.Subject, ' ')]
-	return []event.Event{{Type: confirmed, From: o.To, Conversation: conversation, Text: strings.TrimPrefix(o.Text, question)}}, nil
+	return []event.Event{
+		{Type: confirmed, From: o.To, Conversation: conversation, Text: strings.TrimPrefix(o.Text, question)},
+	}, nil
 }
 
 // ask shows a text, or with none the agent's last reply, and asks for a confirmation.
@@ -88,7 +90,9 @@ func (sh *Sharer) ask(ctx context.Context, from inbox.Incoming, words string) (s
 	}
 	// The subject says where to pass the text on, and the seq makes each one a decision of its own.
 	subject := fmt.Sprintf("%s %d", from.Conversation, sh.k.Stream.Last())
-	_, err := sh.k.Decisions.Ask(decision.Decision{Kind: confirmed, Subject: subject, To: from.From, Text: question + words})
+	_, err := sh.k.Decisions.Ask(decision.Decision{
+		Kind: confirmed, Subject: subject, To: from.From, Text: question + words,
+	})
 	return "Nothing is shared until you confirm.", err
 }
 
