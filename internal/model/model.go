@@ -30,6 +30,8 @@ type Request struct {
 	// Session is the same for requests that share a prefix; it routes them to one cache.
 	Session  string
 	Messages []Message
+	// Bash is set for a turn. A model with native tools is then offered bash as its one tool.
+	Bash bool
 	// Audio, in place of Messages, asks for its transcript.
 	Audio *Audio
 	// MaxOutput lowers the model's max_output_tokens when it is not 0.
@@ -56,6 +58,18 @@ type Part struct {
 	Image *Image
 	// Cache marks the end of a prefix worth caching. A request has at most four.
 	Cache bool
+	// Block is set on an Assistant part that ends in a block. Text holds the whole turn in its written form.
+	Block *Block
+	// OutputOf is the ID of the Block whose output this User part is, or "".
+	OutputOf string
+}
+
+// Block is a past block, for a model that is shown blocks as calls of a native tool.
+type Block struct {
+	// ID is the same in every request that holds the block.
+	ID string
+	// Prose is the turn without its block, and Command is the block's bash.
+	Prose, Command string
 }
 
 // Image is a PNG, JPEG, GIF or WebP picture.
@@ -85,6 +99,8 @@ const (
 	Cut         Failure = "cut"         // the output limit ended the reply
 	Overflow    Failure = "overflow"    // the prompt is larger than the window
 	Rejected    Failure = "rejected"    // the provider refuses this request's form or content
+	Declined    Failure = "declined"    // the model or an output filter refused to answer
+	NativeCall  Failure = "native-call" // the model tried a tool call that the provider could not pass on
 	Key         Failure = "key"         // the key is missing or refused
 	Money       Failure = "money"       // the account is out of credit
 )
@@ -98,6 +114,11 @@ type Error struct {
 	// Adapted is set when the provider refused an optional field, which the
 	// client leaves out from now on: the same request is worth sending again.
 	Adapted bool
+	// Hopeless is set on a Cut that came before any text, when no higher limit or lower
+	// effort is left to try. The same request is not worth sending again.
+	Hopeless bool
+	// OwnLimit is set on a Cut at the max_output_tokens that the owner wrote.
+	OwnLimit bool
 }
 
 func (e *Error) Error() string { return e.Model + ": " + e.Message }
