@@ -1,0 +1,148 @@
+// Package picture makes a picture fit for a model: in a format that every provider
+// takes, and within their limits on bytes and pixels.
+package picture
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+	"io"
+	"net/http"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/draw"
+	"golang.org/x/image/webp"
+)
+
+const (
+	// MaxSide is the longest side that providers take without scaling the picture themselves.
+	MaxSide = 1568
+	// MaxBytes bounds a fitted picture, so that a request can hold twenty.
+	MaxBytes = 1 << 20
+	// MaxFile bounds the file that is read.
+	MaxFile = 50 << 20
+	// MaxPixels bounds what is decoded. It is above a 50-megapixel photograph.
+	MaxPixels = 64_000_000
+)
+
+// ErrFormat means that the file is not a picture of a kind that can be read.
+var ErrFormat = errors.New("it is not a PNG, JPEG, GIF, WebP or BMP picture; convert it to one")
+
+// Picture is a picture that any provider takes.
+type Picture struct {
+	MediaType     string
+	Data          []byte
+	Width, Height int
+	// Scaled is set if it has fewer pixels than the original.
+	Scaled bool
+}
+
+// Tokens is about what a provider charges for the picture.
+func (p Picture) Tokens() int { return p.Width*p.Height/750 + 85 }
+
+type format struct {
+	config func(io.Reader) (image.Config, error)
+	decode func(io.Reader) (image.Image, error)
+	// sent is set if providers take the format as it is.
+	sent bool
+}
+
+func formatOf(mediaType string) (format, bool) {
+	switch mediaType {
+	case "image/png":
+		return format{png.DecodeConfig, png.Decode, true}, true
+	case "image/jpeg":
+		return format{jpeg.DecodeConfig, jpeg.Decode, true}, true
+	case "image/webp":
+		return format{webp.DecodeConfig, webp.Decode, true}, true
+	case "image/gif": // some providers refuse one that is animated
+		return format{gif.DecodeConfig, gif.Decode, false}, true
+	case "image/bmp":
+		return format{bmp.DecodeConfig, bmp.Decode, false}, true
+	}
+	return format{}, false
+}
+
+// Fit reads a picture, and returns it upright, with no side over side pixels and
+// within MaxBytes. One that fits already keeps its bytes. The same input always
+// gives the same output. A side of 0 means MaxSide.
+func Fit(r io.Reader, side int) (Picture, error) {
+	if side <= 0 || side > MaxSide {
+		side = MaxSide
+	}
+	data, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
+	if err != nil {
+		return Picture{}, err
+	}
+	if len(data) > MaxFile {
+		return Picture{}, fmt.Errorf("it is over %d MB; make a smaller copy", MaxFile>>20)
+	}
+	mediaType := http.DetectContentType(data)
+	f, known := formatOf(mediaType)
+	if !known {
+		return Picture{}, ErrFormat
+	}
+	size, err := f.config(bytes.NewReader(data))
+	if err != nil {
+		return Picture{}, fmt.Errorf("the picture is damaged: %w", err)
+	}
+	if size.Width <= 0 || size.Height <= 0 || size.Width > MaxPixels/size.Height {
+		return Picture{}, fmt.Errorf("it is %d by %d pixels, and the most that can be read is %d million; crop it",
+			size.Width, size.Height, MaxPixels/1_000_000)
+	}
+	// One that fits is decoded too, since a provider refuses the whole request for a damaged picture.
+	whole, err := f.decode(bytes.NewReader(data))
+	if err != nil {
+		return Picture{}, fmt.Errorf("the picture is damaged: %w", err)
+	}
+	turn := orientation(data)
+	if f.sent && turn == upright && len(data) <= MaxBytes && max(size.Width, size.Height) <= side {
+		return Picture{MediaType: mediaType, Data: data, Width: size.Width, Height: size.Height}, nil
+	}
+	for {
+		small := scale(whole, side)
+		p, err := encode(turned(small, turn), mediaType == "image/jpeg")
+		p.Scaled = small.Bounds().Size() != whole.Bounds().Size()
+		if err != nil || len(p.Data) <= MaxBytes {
+			return p, err
+		}
+		side = side * 3 / 4
+	}
+}
+
+// scale draws the picture on white, with no side over side pixels.
+func scale(whole image.Image, side int) *image.RGBA {
+	width, height := whole.Bounds().Dx(), whole.Bounds().Dy()
+	if longest := max(width, height); longest > side {
+		width, height = max(1, width*side/longest), max(1, height*side/longest)
+	}
+	small := image.NewRGBA(image.Rect(0, 0, width, height))
+	draw.Draw(small, small.Bounds(), image.NewUniform(color.White), image.Point{}, draw.Src)
+	draw.BiLinear.Scale(small, small.Bounds(), whole, whole.Bounds(), draw.Over, nil)
+	return small
+}
+
+// encode prefers PNG, which keeps a screenshot's text sharp, unless the picture is a photograph or too large.
+func encode(m *image.RGBA, photograph bool) (Picture, error) {
+	p := Picture{MediaType: "image/png", Width: m.Bounds().Dx(), Height: m.Bounds().Dy()}
+	var out bytes.Buffer
+	if !photograph {
+		if err := png.Encode(&out, m); err != nil {
+			return Picture{}, err
+		}
+	}
+	if photograph || out.Len() > MaxBytes {
+		out.Reset()
+		p.MediaType = "image/jpeg"
+		if err := jpeg.Encode(&out, m, &jpeg.Options{Quality: 85}); err != nil {
+			return Picture{}, err
+		}
+	}
+	p.Data = out.Bytes()
+	return p, nil
+}
