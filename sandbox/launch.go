@@ -25,6 +25,7 @@ func (s Spec) paths(isolated bool) paths {
 func (s Spec) setup(isolated bool) wire.Setup {
 	p := s.paths(isolated)
 	return wire.Setup{
+		Name: s.Name,
 		Dir:  p.desk,
 		Run:  p.run,
 		Path: []string{p.mind + "/tools", p.home + "/.local/bin"},
@@ -32,6 +33,7 @@ func (s Spec) setup(isolated bool) wire.Setup {
 			"MULL_MIND=" + p.mind, "MULL_DESK=" + p.desk, "HOME=" + p.home,
 			"TZ=" + cmp.Or(s.Timezone, "UTC"), "LANG=C.UTF-8", "TERM=dumb", "PAGER=cat",
 			"USER=agent", "EMAIL=agent@mull.invalid", // git will not commit without an address
+			"TAR_OPTIONS=--no-same-owner", // root without capabilities cannot give files away
 		},
 	}
 }

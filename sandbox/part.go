@@ -28,7 +28,7 @@ func SpecOf(k *kernel.Kernel, mounts []Mount) Spec {
 	cfg := k.Config()
 	return Spec{
 		Home: string(k.Home), Mind: string(k.Mind), Desk: string(k.Desk), State: k.Home.Path("sandbox"),
-		Timezone: cfg.Location.String(), Config: cfg.Sandbox, Mounts: mounts,
+		Name: cfg.Name, Timezone: cfg.Location.String(), Config: cfg.Sandbox, Mounts: mounts,
 	}
 }
 

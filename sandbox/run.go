@@ -45,6 +45,9 @@ func (b *Box) Shell(ctx context.Context, in io.Reader, out io.Writer, opts Shell
 
 // run tries a second guest if the first was gone before it had the command.
 func (b *Box) run(ctx context.Context, c Command) (Result, error) {
+	if b.host.Env != nil {
+		c.Env = append(b.host.Env(), c.Env...)
+	}
 	for retried := false; ; retried = true {
 		l, err := b.acquire(ctx)
 		if err != nil {

@@ -42,6 +42,7 @@ type Spec struct {
 	State        string // host folder for what outlives a guest: the blocks' HOME and the package list
 	MindReadOnly bool
 	Mounts       []Mount
+	Name         string // the agent's, which its commits carry
 	Timezone     string
 	Config       config.Sandbox
 }
@@ -64,6 +65,7 @@ type Host struct {
 	Call func(ctx context.Context, c net.Conn) // from the agent's mull command
 	HTTP func(ctx context.Context, c net.Conn) // to the guest's proxy port
 	Warn func(string)                          // for the owner
+	Env  func() []string                       // added to each command's variables
 }
 
 // Info is the state of a Box.

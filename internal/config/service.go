@@ -20,6 +20,23 @@ type Service struct {
 	Reads []string `toml:"reads,omitempty"`
 	// About tells the agent what the service is for.
 	About string `toml:"about,omitempty"`
+	// Engine says which API the service named "search" speaks.
+	Engine string `toml:"engine,omitempty"`
+}
+
+// The values of Service.Engine.
+const (
+	SearXNG = "searxng"
+	Brave   = "brave"
+	Tavily  = "tavily"
+)
+
+// SearchEngine returns Engine, or its default.
+func (s Service) SearchEngine() string {
+	if s.Engine == "" {
+		return SearXNG
+	}
+	return s.Engine
 }
 
 func (s *Service) check(t table) error {
@@ -39,6 +56,10 @@ func (s *Service) check(t table) error {
 			"missing", "name the variable that holds the key"),
 		t.require(!slices.ContainsFunc(s.Reads, notPath), "reads",
 			"not a list of paths", `write each like "/search" or "/indexes/*/query"`),
+		t.require(slices.Contains([]string{SearXNG, Brave, Tavily}, s.SearchEngine()), "engine",
+			"not a known search engine", `write "searxng", "brave" or "tavily"`),
+		t.require(s.Engine == "" || s.Name == "search", "engine",
+			`has no effect unless the service is named "search"`, "remove it"),
 	)
 }
 

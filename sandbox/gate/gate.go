@@ -64,7 +64,7 @@ func NewReadOnly(k *kernel.Kernel, fetched func(u *url.URL, status int)) *Gate {
 	g.relay = relay.New(k, requests)
 	g.proxy = NewProxy(Options{
 		Policy: func() config.Sandbox { return k.Config().Sandbox },
-		Named:  g.named, Refused: requests.Refuse, Fetched: fetched,
+		Named:  g.named, Alias: g.services.Alias, Refused: requests.Refuse, Fetched: fetched,
 	})
 	return g
 }
@@ -93,6 +93,9 @@ func (g *Gate) close() error {
 
 // Serve proxies on c until it closes or ctx ends, and closes it.
 func (g *Gate) Serve(ctx context.Context, c net.Conn) { g.proxy.Serve(ctx, c) }
+
+// Environment returns the variables that tell a block's programs of the services.
+func (g *Gate) Environment() []string { return g.services.Environment() }
 
 // named returns the handler of http://NAME.mull/, or nil.
 func (g *Gate) named(name string) http.Handler {

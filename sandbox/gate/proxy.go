@@ -29,6 +29,9 @@ type Options struct {
 	Policy func() config.Sandbox
 	// Named serves http://NAME.mull/, under any policy. It returns nil for a name that it does not know.
 	Named func(name string) http.Handler
+	// Alias serves an unencrypted request for a service's real address, under any policy.
+	// It returns nil for any other. Without Alias, a request that names only a path is refused.
+	Alias func(u *url.URL) http.Handler
 	// Refused hears of each refusal; why holds the cause and the remedy. Most
 	// HTTPS clients show only its status, so the agent needs to be told.
 	Refused func(r *http.Request, why string)
@@ -101,13 +104,25 @@ func (p *Proxy) Serve(ctx context.Context, c net.Conn) {
 		credentials := http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}
 		token, _, _ := credentials.BasicAuth()
 		r.Header.Del("Proxy-Authorization")
+		if r.URL.Host == "" && p.opts.Alias != nil {
+			token = makeAbsolute(r)
+		}
 		p.route(w, r.WithContext(context.WithValue(r.Context(), tokenKey{}, token)), forward)
 	})
 }
 
+// makeAbsolute reads a request that names only a path as one for https://HOST. gh sends these
+// through the guest's socket, with the block's token in place of a key. It returns that token.
+func makeAbsolute(r *http.Request) (token string) {
+	_, token, _ = strings.Cut(r.Header.Get("Authorization"), " ")
+	r.Header.Del("Authorization")
+	r.URL.Scheme, r.URL.Host = "https", r.Host
+	return token
+}
+
 func (p *Proxy) route(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 	host := canonical(r.URL.Hostname())
-	proxyable := r.Method == http.MethodConnect || r.URL.Scheme == "http"
+	proxyable := r.Method == http.MethodConnect || r.URL.Scheme == "http" || r.URL.Scheme == "https"
 	if host == "" || !proxyable {
 		answer(w, r, http.StatusBadRequest, "this is a proxy; ask it for a whole http:// URL, or use CONNECT")
 		return
@@ -115,6 +130,12 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, forward http.Handl
 	if name, ok := strings.CutSuffix(host, ".mull"); ok {
 		p.serveName(w, r, name)
 		return
+	}
+	if p.opts.Alias != nil && r.Method != http.MethodConnect {
+		if handler := p.opts.Alias(r.URL); handler != nil {
+			handler.ServeHTTP(w, r)
+			return
+		}
 	}
 	if err := permit(p.opts.Policy(), host); err != nil {
 		p.fail(w, r, err)

@@ -100,7 +100,7 @@ func TestGitClonesAndPushesFiveMegabytes(t *testing.T) {
 
 	said := w.obey(`git clone -q http://api.mull/app.git && cd app && git log --format=%s && head -c 5242880 /dev/urandom >big && git add big &&
 git -c user.name=ada -c user.email=ada@example.org commit -qm big && git rev-parse HEAD && { git push -q origin HEAD:topic || git push -q origin HEAD:topic || echo held; }`)
-	contains(t, said, "the first commit", "428", "held")
+	contains(t, said, "the first commit", "waits for the owner's approval", "held")
 	if w.App.Gate.Drafts.Count() != 1 || git("-C", "app.git", "branch", "--list", "topic") != "" {
 		t.Fatalf("%d drafts after: %s", w.App.Gate.Drafts.Count(), said)
 	}

@@ -12,9 +12,9 @@ import (
 // linger is how long a caller may go on sending after the kernel has finished.
 const linger = 10 * time.Second
 
-// forward carries a listener's connections to the kernel, limit at a time.
-func (g *guest) forward(listener net.Listener, service byte, limit int) {
-	slots := make(chan struct{}, limit)
+// forward carries a listener's connections to the kernel, as many at a time as the service has slots.
+func (g *guest) forward(listener net.Listener, service byte) {
+	slots := g.slots[service]
 	for {
 		c, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {

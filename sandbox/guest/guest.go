@@ -35,12 +35,13 @@ type guest struct {
 	processes *processes
 	setup     wire.Setup
 	bash      string
-	dir       string // holds the socket and the link named mull
+	dir       string // holds the sockets, git's settings and the link named mull
 	env       []string
 	proxy     net.Listener
+	slots     map[byte]chan struct{} // by service
 
-	mu    sync.Mutex
-	calls net.Listener
+	mu      sync.Mutex
+	sockets map[byte]net.Listener // by service
 }
 
 // Main serves the kernel on stdin and stdout until the kernel goes away. It must
@@ -63,7 +64,11 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	g := &guest{session: session, processes: watchProcesses()}
+	g := &guest{session: session, processes: watchProcesses(), sockets: map[byte]net.Listener{}}
+	g.slots = map[byte]chan struct{}{
+		wire.ServiceCall: make(chan struct{}, wire.MaxCalls),
+		wire.ServiceHTTP: make(chan struct{}, wire.MaxHTTP),
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- g.serve() }()
 	select {
@@ -126,7 +131,7 @@ func (g *guest) prepare(conn *wire.Conn) error {
 	if g.proxy, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}
-	go g.forward(g.proxy, wire.ServiceHTTP, wire.MaxHTTP)
+	go g.forward(g.proxy, wire.ServiceHTTP)
 	g.mu.Lock()
 	g.dir, err = os.MkdirTemp(g.setup.Run, "mull-")
 	g.mu.Unlock()
@@ -137,6 +142,7 @@ func (g *guest) prepare(conn *wire.Conn) error {
 	g.env = slices.Concat(os.Environ(), g.setup.Env, []string{
 		"PATH=" + strings.Join(slices.Concat([]string{g.dir}, g.setup.Path, []string{path}), ":"),
 		"SHELL=" + g.bash, call.SocketEnv + "=" + g.socket(),
+		"MULL_PROXY_SOCKET=" + g.proxySocket(), "GIT_CONFIG_SYSTEM=" + g.gitConfig(),
 		"no_proxy=" + direct, "NO_PROXY=" + direct, "NODE_USE_ENV_PROXY=1",
 	})
 	return g.ensureMullCommand()
@@ -144,25 +150,46 @@ func (g *guest) prepare(conn *wire.Conn) error {
 
 func (g *guest) socket() string { return filepath.Join(g.dir, "socket") }
 
-// ensureMullCommand makes the mull command and its socket, unless they are there. A block may remove them.
+// proxySocket leads to the gate, as the proxy's port does.
+func (g *guest) proxySocket() string { return filepath.Join(g.dir, "proxy") }
+
+// ensureSocket listens at path for a service, unless the socket is there. The caller holds g.mu.
+func (g *guest) ensureSocket(path string, service byte) error {
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	if old := g.sockets[service]; old != nil {
+		wire.Drop(old)
+	}
+	if err := os.MkdirAll(g.dir, 0o700); err != nil {
+		return err
+	}
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return err
+	}
+	g.sockets[service] = listener
+	go g.forward(listener, service)
+	return nil
+}
+
+// ensureMullCommand makes the mull command and the rest of the guest's folder, unless they are there.
+// A block may remove them.
 func (g *guest) ensureMullCommand() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if _, err := os.Lstat(g.socket()); err != nil {
-		if g.calls != nil {
-			wire.Drop(g.calls)
-		}
-		if err := os.MkdirAll(g.dir, 0o700); err != nil {
-			return err
-		}
-		if g.calls, err = net.Listen("unix", g.socket()); err != nil {
-			return err
-		}
-		go g.forward(g.calls, wire.ServiceCall, wire.MaxCalls)
+	if err := g.ensureSocket(g.socket(), wire.ServiceCall); err != nil {
+		return err
+	}
+	if err := g.ensureSocket(g.proxySocket(), wire.ServiceHTTP); err != nil {
+		return err
 	}
 	link := filepath.Join(g.dir, "mull")
 	if _, err := os.Lstat(link); err == nil {
 		return nil
+	}
+	if err := g.writeGitConfig(); err != nil {
+		return err
 	}
 	program, err := os.Executable()
 	if err != nil {

@@ -198,7 +198,9 @@ func (h *Home) Check() error { return h.Loop.Check(h.Config(), h.Models()) }
 // newBox makes a sandbox whose blocks reach this home's commands and its gate.
 func (h *Home) newBox(spec sandbox.Spec) sandbox.Sandbox {
 	serveAgent := func(ctx context.Context, conn net.Conn) { cli.Serve(ctx, h, conn, false) }
-	return h.opts.Sandbox(spec, sandbox.HostOf(h.Kernel, serveAgent, h.Gate.Serve))
+	host := sandbox.HostOf(h.Kernel, serveAgent, h.Gate.Serve)
+	host.Env = h.Gate.Environment
+	return h.opts.Sandbox(spec, host)
 }
 
 // workspace makes a sandbox for one job, which also has a folder of the owner's.

@@ -18,7 +18,7 @@ import (
 
 // ConnectCommands returns the children of `mull connect` that set up services.
 func ConnectCommands(c *cli.Call) []*cobra.Command {
-	return []*cobra.Command{serviceCommand(c), gitHubCommand(c)}
+	return []*cobra.Command{serviceCommand(c), gitHubCommand(c), searchCommand(c)}
 }
 
 func serviceCommand(c *cli.Call) *cobra.Command {
@@ -89,14 +89,14 @@ func (g guide) gitHub(ctx context.Context, apiURL, gitURL, repository string) er
 	g.w.Say("Make a token at https://github.com/settings/personal-access-tokens, " +
 		"for only the repositories that the agent needs.")
 	git := trial{Service: config.Service{
-		Name: "git", URL: gitURL, KeyEnv: variable, User: "x-access-token",
-		About: "git clone http://git.mull/OWNER/REPO.git",
+		Name: gitHubGit, URL: gitURL, KeyEnv: variable, User: "x-access-token",
+		About: "git and gh work as usual, with no key",
 	}}
 	if repository != "" {
 		name := strings.TrimSuffix(strings.Trim(repository, "/"), ".git")
 		git.path = "/" + name + ".git/info/refs?service=" + fetchProgram
 	}
-	api := config.Service{Name: "github", URL: apiURL, KeyEnv: variable, Reads: []string{"/graphql", "/markdown"}}
+	api := config.Service{Name: gitHubAPI, URL: apiURL, KeyEnv: variable, Reads: []string{"/graphql", "/markdown"}}
 	return g.connect(ctx, trial{Service: api, path: "/user"}, git)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
@@ -192,6 +193,7 @@ func pushReport(reply []byte) (drafts.Outcome, string) {
 const (
 	fetchProgram = "git-upload-pack"
 	pushProgram  = "git-receive-pack"
+	lfsType      = "vnd.git-lfs"
 	// flush ends a list of packets. Alone, it is git's probe before a large request.
 	flush      = "0000"
 	lengthSize = len(flush)
@@ -206,14 +208,58 @@ func (c call) runs(program string) bool {
 
 func (c call) isPush() bool { return c.runs(pushProgram) }
 
-// gitReads reports whether c is a fetch or an empty probe. To any other API the
-// same POST could be a write, so the server must first show that a repository is there.
+// lfsDownload returns the repository's path, if c only asks where to download large files.
+func (c call) lfsDownload() (repository string, ok bool) {
+	repository, ok = strings.CutSuffix(c.path, "info/lfs/objects/batch")
+	if !ok || c.method != http.MethodPost || c.query != "" || !c.unambiguous() {
+		return "", false
+	}
+	// A second key of this name, in any case or escaping, could be the one that a server reads.
+	once := strings.Count(strings.ToLower(unescape(string(c.body))), `"operation"`) == 1
+	var batch struct{ Operation string }
+	readable := json.Unmarshal(c.body, &batch) == nil
+	return repository, once && readable && batch.Operation == "download"
+}
+
+// rejection returns git's own report that a push was not taken, which is the only reply whose words git shows.
+// It returns nil if c is not a push that asks for one.
+func (c call) rejection(reason string) []byte {
+	updates, _, _ := packets(c.body)
+	asks := func(capability string) bool { return strings.Contains(strings.Join(updates, "\n"), capability) }
+	if !c.isPush() || !asks("report-status") {
+		return nil
+	}
+	const longestReason = 1000
+	report := []string{packetOf("unpack ok\n")}
+	for _, update := range updates {
+		update, _, _ = strings.Cut(update, "\x00")
+		if fields := strings.Fields(update); len(fields) == 3 {
+			ref := text.Line(fields[2], longestRef)
+			report = append(report, packetOf("ng "+ref+" "+text.Line(reason, longestReason)+"\n"))
+		}
+	}
+	report = append(report, flush)
+	if asks("side-band-64k") {
+		for i, line := range report {
+			report[i] = packetOf("\x01" + line)
+		}
+		report = append(report, flush)
+	}
+	return []byte(strings.Join(report, ""))
+}
+
+func packetOf(content string) string { return fmt.Sprintf("%04x%s", lengthSize+len(content), content) }
+
+// gitReads reports whether c is a fetch, an LFS download or an empty probe.
+// To any other API the same POST could be a write, so the server must first show that a repository is there.
 func (s *Services) gitReads(ctx context.Context, c call) bool {
 	probe := c.isPush() && string(c.body) == flush
-	if !probe && !c.runs(fetchProgram) {
+	repository, program := path.Split(c.path)
+	if withLargeFiles, ok := c.lfsDownload(); ok {
+		repository, program = withLargeFiles, fetchProgram
+	} else if !probe && !c.runs(fetchProgram) {
 		return false
 	}
-	repository, program := path.Split(c.path)
 	reply, err := s.reads.do(ctx, call{
 		service: c.service, method: http.MethodGet, path: repository + "info/refs", query: "?service=" + program,
 		header: http.Header{"Git-Protocol": {"version=2"}, "User-Agent": c.header["User-Agent"]},

@@ -73,21 +73,20 @@ func (s *Services) Handler(name string) http.Handler {
 		return nil
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := s.serve(w, r, service)
+		c, err := parse(service, r)
+		if err == nil {
+			err = s.serve(w, r, &c)
+		}
 		if why, refused := errors.AsType[drafts.Refusal](err); refused {
 			s.gate.Refuse(r, name+".mull: "+string(why))
-			http.Error(w, "mull: "+string(why), http.StatusForbidden)
+			c.explain(w, http.StatusForbidden, string(why))
 		} else if err != nil {
 			http.Error(w, fmt.Sprintf("mull: %s: %v", name, err), http.StatusBadGateway)
 		}
 	})
 }
 
-func (s *Services) serve(w http.ResponseWriter, r *http.Request, service config.Service) error {
-	c, err := parse(service, r)
-	if err != nil {
-		return err
-	}
+func (s *Services) serve(w http.ResponseWriter, r *http.Request, c *call) (err error) {
 	if r.ContentLength != 0 {
 		select {
 		case s.bodies <- struct{}{}:
@@ -103,8 +102,8 @@ func (s *Services) serve(w http.ResponseWriter, r *http.Request, service config.
 				drafts.MaxBody>>20))
 		}
 	}
-	if c.onlyReads() || s.gitReads(r.Context(), c) {
-		return s.read(w, r, c)
+	if c.onlyReads() || s.gitReads(r.Context(), *c) {
+		return s.read(w, r, *c)
 	}
 	write := c.write()
 	write.Words = drafts.Words{Why: r.Header.Get("X-Mull-Why"), Expect: r.Header.Get("X-Mull-Expect")}
@@ -116,13 +115,13 @@ func (s *Services) serve(w http.ResponseWriter, r *http.Request, service config.
 	sent := answer.Result
 	switch {
 	case sent == nil:
-		http.Error(w, "mull: "+answer.Text, http.StatusPreconditionRequired)
+		c.explain(w, http.StatusPreconditionRequired, answer.Text)
 	case sent.Status == 0:
 		return fmt.Errorf("outcome %s: %s", sent.Outcome, sent.Text)
 	default:
 		keyed.Pass(w, &http.Response{
 			StatusCode: sent.Status,
-			Header:     rewriteLinks(service, sent.Header),
+			Header:     rewriteLinks(c.service, sent.Header),
 			Body:       io.NopCloser(bytes.NewReader(sent.Body)),
 		})
 	}

@@ -72,3 +72,40 @@ func TestConnectingNamesAWrongNameBeforeAskingForAKey(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestConnectingSearchSavesAnEngineOnlyIfAQueryWorks(t *testing.T) {
+	const key = "the-right-key"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch asked := r.Method + " " + r.URL.Path; {
+		case asked == "GET /searxng/search" && r.FormValue("format") == "json",
+			asked == "POST /tavily/search" && r.Header.Get("Authorization") == "Bearer "+key:
+			fmt.Fprint(w, `{"results":[]}`)
+		case asked == "GET /brave/web/search" && r.Header.Get("X-Subscription-Token") == key:
+			fmt.Fprint(w, `{"web":{"results":[]}}`)
+		default:
+			fmt.Fprint(w, "<html>Welcome</html>")
+		}
+	}))
+	defer server.Close()
+	for _, engine := range []string{config.SearXNG, config.Brave, config.Tavily} {
+		for _, path := range []string{"wrong", engine} {
+			home := t.TempDir()
+			if err := config.Create(home, "[[model]]\nprovider = \"demo\"\n"); err != nil {
+				t.Fatal(err)
+			}
+			g := guide{wizard.Wizard{
+				Prompt: wizard.Prompt{In: strings.NewReader(engine + "\n" + key + "\n"), Out: new(strings.Builder)},
+				Home:   home, Config: new(config.Config), Getenv: func(string) string { return "" },
+			}}
+			failed := g.search(t.Context(), "", server.URL+"/"+path)
+			cfg, err := config.Load(home)
+			if err != nil {
+				t.Fatal(err)
+			}
+			saved := len(cfg.Services) == 1 && cfg.Services[0].Engine == engine
+			if works := path == engine; saved != works || (failed == nil) != works {
+				t.Errorf("%s at /%s: %v, %+v", engine, path, failed, cfg.Services)
+			}
+		}
+	}
+}

@@ -22,6 +22,9 @@ func Programs(home string) (mounts []sandbox.Mount, links []Link, err error) {
 		"/etc/protocols", "/etc/services",
 		"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates",
 		"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/crypto-policies",
+		// Debian's Chromium, matplotlib and ImageMagick do not start, or lose formats, without these.
+		"/etc/chromium.d", "/etc/matplotlibrc", "/etc/ImageMagick-6", "/etc/ImageMagick-7", "/etc/mime.types",
+		"/var/cache/fontconfig",
 	}
 	for _, path := range []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64"} {
 		if target, err := os.Readlink(path); err == nil {

@@ -53,6 +53,7 @@ const (
 // Setup is what all of a guest's commands share.
 type Setup struct {
 	Version int
+	Name    string   // the author of commits
 	Dir     string   // where commands start
 	Run     string   // where the guest may make its own folder
 	Path    []string // searched before the system's folders
