@@ -28,6 +28,7 @@ import (
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 // Call is one call of one command.
@@ -108,7 +109,15 @@ func (c *Call) execute(ctx context.Context, commands func(*Call) []Group) int {
 	root.SetIn(c.Stdin)
 	root.SetOut(c.Stdout)
 	root.SetErr(c.Stderr)
-	return c.exit(root.ExecuteContextC(ctx))
+	var cmd *cobra.Command
+	err := supervise.Catch(func() (err error) {
+		cmd, err = root.ExecuteContextC(ctx)
+		return err
+	})
+	if is[*supervise.Panic](err) && c.Kernel != nil {
+		c.Kernel.Log.Info(err.Error()) // the owner would not otherwise hear of a bug that the agent met
+	}
+	return c.exit(cmd, err)
 }
 
 // Getenv reads the environment of the process that was started. It is for Local commands.

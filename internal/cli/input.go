@@ -52,6 +52,9 @@ func (c *Call) FutureTime(word string, zone *time.Location) (time.Time, error) {
 	return moment(word, c.Kernel.Clock.Now().In(zone), +1)
 }
 
+// A time must be storable in every zone, and JSON has only four digits for its year.
+const firstYear, lastYear = 1, 9998
+
 // moment reads a time as people type it. direction is -1 for one that has been, and +1 for one to come.
 func moment(typed string, now time.Time, direction int) (time.Time, error) {
 	if d, err := config.ParseDuration(typed); err == nil {
@@ -64,6 +67,9 @@ func moment(typed string, now time.Time, direction int) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	t, err := parseTime(word, now.Location())
+	if err == nil && (t.Year() < firstYear || t.Year() > lastYear) {
+		return time.Time{}, Usagef("%q is out of range; give a year from %d to %d", typed, firstYear, lastYear)
+	}
 	if err == nil {
 		return t, nil
 	}

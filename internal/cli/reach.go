@@ -68,6 +68,21 @@ func (c *Call) fromSandbox(ctx context.Context, socket string) error {
 // Forward runs a call in the process that holds the home. If there is none, this
 // process holds the home for as long as the call takes.
 func (c *Call) Forward(ctx context.Context, forwarded *call.Call) error {
+	if _, isFile := forwarded.Stdout.(*os.File); !isFile {
+		return c.forward(ctx, forwarded)
+	}
+	// A reader that pauses, as a pager does, must not keep the home locked.
+	out := &spool{to: forwarded.Stdout}
+	spooled := *forwarded
+	spooled.Stdout = out
+	err := c.forward(ctx, &spooled)
+	if closeErr := out.Close(); err == nil {
+		return closeErr
+	}
+	return err
+}
+
+func (c *Call) forward(ctx context.Context, forwarded *call.Call) error {
 	h, err := c.Home()
 	if err != nil {
 		return err

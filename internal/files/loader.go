@@ -60,6 +60,13 @@ func (l *Loader[T]) Load(name string) (good T, problem error) {
 	return f.good, problem
 }
 
+// Clear drops the last good versions, which may hold text that has since been forgotten.
+func (l *Loader[T]) Clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.files = nil
+}
+
 func (l *Loader[T]) try(f *loaded[T], name string, content []byte) error {
 	l.held += len(content)
 	parsed, err := l.Parse(name, content)

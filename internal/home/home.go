@@ -124,7 +124,7 @@ func (h Home) Dial(ctx context.Context) (net.Conn, error) {
 }
 
 // Apart follows the links in a folder's path. It refuses one that overlaps the
-// home, which holds the keys and changes with every event.
+// home, which holds the keys and changes with every event, or what the home links to.
 func (h Home) Apart(dir string) (string, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -137,7 +137,33 @@ func (h Home) Apart(dir string) (string, error) {
 	if within(dir, home) || within(home, dir) {
 		return "", fmt.Errorf("%s overlaps mull's home, which holds its keys; choose a folder beside it", dir)
 	}
+	entries, err := os.ReadDir(home)
+	if err != nil {
+		return "", err
+	}
+	for _, entry := range entries {
+		// Blocks see the mind and the desk anyway.
+		if entry.Type() != os.ModeSymlink || entry.Name() == "mind" || entry.Name() == "desk" {
+			continue
+		}
+		target, missing := filepath.EvalSymlinks(h.Path(entry.Name()))
+		if missing == nil && (within(target, dir) || within(dir, target)) {
+			return "", fmt.Errorf("%s overlaps %s, to which the home's %s links; move that, or choose another folder",
+				dir, target, entry.Name())
+		}
+	}
 	return dir, nil
+}
+
+// OutOfReach refuses a file of the home that is a link into a folder that blocks can read.
+func (h Home) OutOfReach(name string) error {
+	target, missing := filepath.EvalSymlinks(h.Path(name))
+	for _, folder := range []string{"mind", "desk", "sandbox"} {
+		if missing == nil && within(target, h.Path(folder)) {
+			return fmt.Errorf("%s links into %s/, which the agent can read and change; move it out", name, folder)
+		}
+	}
+	return nil
 }
 
 // within compares files and not names, since some file systems ignore case.

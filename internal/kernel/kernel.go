@@ -28,6 +28,7 @@ import (
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/logs"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 // Options are a kernel's surroundings.
@@ -88,7 +89,11 @@ func Open(ctx context.Context, o Options, build func(*Kernel) []Part) (*Kernel, 
 	if err != nil {
 		return nil, err
 	}
-	k.Parts = build(k)
+	parts := Parts{{Name: "log", Erased: k.output.Clear}}
+	for _, p := range build(k) {
+		parts = append(parts, k.guard(p))
+	}
+	k.Parts = parts
 	if err := k.Index.Open(ctx); err != nil { // which brings the folds up to date
 		return nil, errors.Join(err, k.Stream.Close())
 	}
@@ -137,8 +142,10 @@ func (k *Kernel) makeFolders() error {
 }
 
 // Start makes this process the daemon, until ctx ends. wait returns once every part has stopped.
+// A worker that panics is started again.
 func (k *Kernel) Start(ctx context.Context) (wait func()) {
 	k.running.Store(true)
+	ctx = supervise.WithLog(ctx, k.Log)
 	workers := []func(context.Context){k.Index.Follow, k.Decisions.Expire, k.Budget.Keep}
 	for _, p := range k.Parts {
 		if p.Starting != nil {
@@ -148,7 +155,7 @@ func (k *Kernel) Start(ctx context.Context) (wait func()) {
 	}
 	var group sync.WaitGroup
 	for _, work := range workers {
-		group.Go(func() { work(ctx) })
+		group.Go(func() { supervise.Keep(ctx, work) })
 	}
 	return group.Wait
 }

@@ -99,6 +99,11 @@ func (s *Settings) read(hidden config.Scrubber) (next *snapshot, err error) {
 		return next, err
 	}
 	next.hidden = next.hidden.With(next.secrets.Values()...)
+	for _, name := range SettingsFiles() {
+		if err := s.source.Home.OutOfReach(name); err != nil {
+			return next, err
+		}
+	}
 	if next.config, err = config.Load(string(s.source.Home)); err != nil {
 		return next, err
 	}

@@ -67,6 +67,13 @@ func (o *Output) Problems() (texts []string) {
 	return texts
 }
 
+// Clear drops the problems, which may quote text that has since been forgotten.
+func (o *Output) Clear() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.problems = nil
+}
+
 // remember keeps a problem, and reports whether it is due to be printed.
 func (o *Output) remember(text string) bool {
 	o.mu.Lock()

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/logs"
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 // Fold is state computed by reading the stream in order. It is always current:
@@ -21,7 +23,7 @@ type Fold[S any] struct {
 }
 
 type fold interface {
-	apply([]event.Event)
+	apply([]event.Event) error
 	save() (json.RawMessage, error)
 	load(json.RawMessage) error
 }
@@ -72,19 +74,29 @@ func (f *Fold[S]) Fork(last int64) (fork *Fold[S], record func(...event.Event) e
 		for _, e := range events {
 			last++
 			e.Seq = last
-			fork.apply([]event.Event{e})
+			if err := fork.apply([]event.Event{e}); err != nil {
+				return err
+			}
 		}
 		return nil
 	}
 	return fork, record, fork.load(saved)
 }
 
-func (f *Fold[S]) apply(events []event.Event) {
+// apply passes over an event on which the fold panics. That event is stored, so it would end every start too.
+func (f *Fold[S]) apply(events []event.Event) (err error) {
 	f.Read(func(state *S) {
 		for _, e := range events {
-			f.step(state, e)
+			step := func() error {
+				f.step(state, e)
+				return nil
+			}
+			if panicked := supervise.Catch(step); panicked != nil {
+				err = fmt.Errorf("event %d: %w", e.Seq, panicked)
+			}
 		}
 	})
+	return err
 }
 
 func (f *Fold[S]) save() (saved json.RawMessage, err error) {
@@ -162,7 +174,7 @@ func (s *Stream) replay(from Snapshot, progress func(done, total int64)) error {
 			return err
 		}
 		for _, f := range s.folds {
-			f.apply([]event.Event{e})
+			logs.Problem(s.opts.Log, f.apply([]event.Event{e}))
 		}
 		if progress != nil {
 			progress(e.Seq-from.Seq, s.last.Seq-from.Seq)

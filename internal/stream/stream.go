@@ -22,6 +22,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/logs"
 )
 
 var (
@@ -64,6 +65,8 @@ type Stream struct {
 	recent   recent
 	fault    error
 	watchers map[*watcher]struct{}
+
+	faulted chan struct{}
 }
 
 // Open opens or creates a stream, and sets aside a torn tail. Add folds, then call Restore.
@@ -79,6 +82,7 @@ func Open(opts Options) (*Stream, error) {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Stream{opts: opts, segments: segments, folds: map[string]fold{}, watchers: map[*watcher]struct{}{}}
+	s.faulted = make(chan struct{}, 1)
 	if len(segments) == 0 {
 		return s, nil
 	}
@@ -122,6 +126,9 @@ func (s *Stream) Fault() error {
 	return s.fault
 }
 
+// Faulted fires after an append has failed. It is for one reader.
+func (s *Stream) Faulted() <-chan struct{} { return s.faulted }
+
 // Append stores events together and returns them as stored. It fills in seq
 // and, where they are empty, time, actor (the kernel), branch (the mind) and
 // cause (upkeep, or for a message itself).
@@ -163,7 +170,7 @@ func (s *Stream) Update(decide func(next int64) ([]event.Event, error)) ([]event
 	s.folding = events
 	s.mu.Unlock()
 	for _, f := range s.folds {
-		f.apply(events)
+		logs.Problem(s.opts.Log, f.apply(events))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -242,6 +249,10 @@ func (s *Stream) failed(cause error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fault = fmt.Errorf("%w: %w; free some disk space or mend the disk, and mull carries on", ErrDisk, cause)
+	select {
+	case s.faulted <- struct{}{}:
+	default: // a signal is already waiting
+	}
 	return s.fault
 }
 

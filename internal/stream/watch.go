@@ -9,6 +9,7 @@ import (
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/logs"
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 type watcher struct {
@@ -61,14 +62,18 @@ type Step func(ctx context.Context) (next time.Time, err error)
 
 // OnEvents runs background work. It calls step now, after each event of these
 // types, and at the time that step last returned, until ctx ends. A step that
-// fails is reported and tried again after a second, doubling to a minute.
+// fails or panics is reported and tried again after a second, doubling to a minute.
 //
 // Since a step works from the folds, a restart loses nothing that was due.
 func (s *Stream) OnEvents(ctx context.Context, step Step, types ...string) {
 	wake, stop := s.Watch(types...)
 	defer stop()
 	for failures := 0; ctx.Err() == nil; {
-		next, err := step(ctx)
+		var next time.Time
+		err := supervise.Catch(func() (err error) {
+			next, err = step(ctx)
+			return err
+		})
 		if err != nil && ctx.Err() == nil {
 			logs.Problem(s.opts.Log, err)
 			clock.Wait(ctx, s.opts.Clock, clock.Backoff(time.Second, time.Minute, failures), nil)

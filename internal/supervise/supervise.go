@@ -1,4 +1,5 @@
-// Package supervise keeps one goroutine running for each member of a set that changes.
+// Package supervise keeps one goroutine running for each member of a set that changes,
+// and turns panics into errors, so that no one input or bug ends the daemon.
 package supervise
 
 import (
@@ -11,7 +12,7 @@ type Worker struct {
 	Name string
 	// Version differs whenever the worker must be stopped and started again.
 	Version string
-	// Run works until its context ends.
+	// Run works until its context ends. It is run again if it panics.
 	Run func(context.Context)
 }
 
@@ -65,7 +66,7 @@ func start(ctx context.Context, w Worker) running {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		w.Run(ctx)
+		Keep(ctx, w.Run)
 	}()
 	return running{w.Version, stop, done}
 }

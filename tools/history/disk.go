@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/osfs"
@@ -76,18 +75,8 @@ func (f openFile) Read(p []byte) (int, error) {
 
 // sync makes the objects that were written durable.
 func (d *disk) sync() error {
-	const mostOneByOne = 200 // more would take longer than syncing the whole machine
-	if len(d.unsynced) > mostOneByOne {
-		syscall.Sync() //nolint:errcheck // it cannot fail
-		d.unsynced = nil
-	}
-	for _, file := range d.unsynced {
-		if err := files.Sync(file); err != nil {
-			return err
-		}
-		if err := files.Sync(filepath.Dir(file)); err != nil {
-			return err
-		}
+	if err := files.SyncAll(d.unsynced); err != nil {
+		return err
 	}
 	d.unsynced = nil
 	return nil

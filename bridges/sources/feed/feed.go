@@ -31,7 +31,10 @@ func (s *source) Pull(ctx context.Context, _ sources.Request) sources.Result {
 	if !ok {
 		return result
 	}
-	document := decode(s.Body, s.Charset)
+	document, tooMuch := bounded(decode(s.Body, s.Charset))
+	if tooMuch != "" {
+		result.State, result.Problem = sources.Partial, tooMuch
+	}
 	feed, err := gofeed.NewParser().ParseString(document)
 	if err != nil {
 		if feed = salvage(document); feed == nil {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
@@ -84,7 +83,12 @@ func (s *Stage) Commit(keep string) error {
 			return err
 		}
 	}
-	syscall.Sync() //nolint:errcheck // once for all the files; it cannot fail
+	if err := files.SyncTree(string(s.Home)); err != nil {
+		return err
+	}
+	if err := files.SyncAll([]string{filepath.Join(dir, keepAs)}); err != nil {
+		return err
+	}
 	if err := renameDurably(dir, s.real.Path(ready)); err != nil {
 		return err
 	}

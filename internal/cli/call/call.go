@@ -87,6 +87,8 @@ func (localSide) Output(ctx context.Context, argv ...string) (io.ReadCloser, err
 		stop()
 		return nil, err
 	}
+	// A child of the program may hold its output open after it has been killed.
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
 	go func() {
 		defer stop()
 		if err := cmd.Wait(); err != nil {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // Serve takes one call from conn, and sends back what body returns as its exit
@@ -30,13 +29,13 @@ func Serve(ctx context.Context, conn io.ReadWriter, body func(context.Context, *
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	side := &remoteSide{wire: w, answers: make(chan answer, 1), gone: ctx.Done()}
+	side := &remoteSide{wire: w, asking: make(chan struct{}, 1), answers: make(chan answer, 1), gone: ctx.Done()}
 	go func() {
 		defer cancel()
 		side.listen()
 	}()
 	status := body(ctx, &Call{
-		Request: r, Stdin: &remoteFile{side: side, handle: "0"},
+		Request: r, Stdin: &remoteFile{ctx: ctx, side: side, handle: "0"},
 		Stdout: writer{w, stdout}, Stderr: writer{w, stderr}, Side: side,
 	})
 	return w.Send(exit, []byte(strconv.Itoa(status)))
@@ -64,8 +63,9 @@ type answer struct {
 }
 
 type remoteSide struct {
-	wire    *wire
-	asking  sync.Mutex
+	wire *wire
+	// asking is full from a question until its answer, since answers do not name their questions.
+	asking  chan struct{}
 	answers chan answer
 	gone    <-chan struct{}
 }
@@ -85,9 +85,35 @@ func (s *remoteSide) listen() {
 	}
 }
 
-func (s *remoteSide) ask(kind kind, words ...string) ([]byte, error) {
-	s.asking.Lock()
-	defer s.asking.Unlock()
+// ask puts a question to the caller, and waits for its answer for as long as ctx lasts.
+func (s *remoteSide) ask(ctx context.Context, kind kind, words ...string) ([]byte, error) {
+	select {
+	case s.asking <- struct{}{}:
+	case <-s.gone:
+		return nil, context.Canceled
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	type outcome struct {
+		payload []byte
+		err     error
+	}
+	// The exchange runs to its end even if ctx does not, so that a late answer is not taken for the next one.
+	answered := make(chan outcome, 1)
+	go func() {
+		defer func() { <-s.asking }()
+		payload, err := s.exchange(kind, words)
+		answered <- outcome{payload, err}
+	}()
+	select {
+	case o := <-answered:
+		return o.payload, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *remoteSide) exchange(kind kind, words []string) ([]byte, error) {
 	if err := s.wire.Send(kind, []byte(strings.Join(words, "\x00"))); err != nil {
 		return nil, err
 	}
@@ -105,24 +131,24 @@ func (s *remoteSide) ask(kind kind, words ...string) ([]byte, error) {
 	}
 }
 
-func (s *remoteSide) file(kind kind, words ...string) (io.ReadCloser, error) {
-	handle, err := s.ask(kind, words...)
+func (s *remoteSide) file(ctx context.Context, kind kind, words ...string) (io.ReadCloser, error) {
+	handle, err := s.ask(ctx, kind, words...)
 	if err != nil {
 		return nil, err
 	}
-	return &remoteFile{side: s, handle: string(handle)}, nil
+	return &remoteFile{ctx: ctx, side: s, handle: string(handle)}, nil
 }
 
-func (s *remoteSide) Open(_ context.Context, path string) (io.ReadCloser, error) {
-	return s.file(open, path)
+func (s *remoteSide) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	return s.file(ctx, open, path)
 }
 
-func (s *remoteSide) Output(_ context.Context, argv ...string) (io.ReadCloser, error) {
-	return s.file(output, argv...)
+func (s *remoteSide) Output(ctx context.Context, argv ...string) (io.ReadCloser, error) {
+	return s.file(ctx, output, argv...)
 }
 
-func (s *remoteSide) Run(_ context.Context, argv ...string) (int, error) {
-	status, err := s.ask(run, argv...)
+func (s *remoteSide) Run(ctx context.Context, argv ...string) (int, error) {
+	status, err := s.ask(ctx, run, argv...)
 	if err != nil {
 		return 0, err
 	}
@@ -131,6 +157,8 @@ func (s *remoteSide) Run(_ context.Context, argv ...string) (int, error) {
 
 // remoteFile pulls bytes as they are wanted, so a command that ignores stdin takes none of it.
 type remoteFile struct {
+	// ctx is the one that it was opened with, and ends its reads.
+	ctx    context.Context
 	side   *remoteSide
 	handle string
 	held   []byte
@@ -139,7 +167,7 @@ type remoteFile struct {
 
 func (f *remoteFile) Read(p []byte) (int, error) {
 	if len(f.held) == 0 && f.err == nil {
-		f.held, f.err = f.side.ask(read, f.handle)
+		f.held, f.err = f.side.ask(f.ctx, read, f.handle)
 	}
 	if len(f.held) == 0 {
 		return 0, f.err
