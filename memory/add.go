@@ -57,10 +57,18 @@ func (s *Store) Add(ctx context.Context, d Draft, by Author, world World) (id st
 	if err != nil {
 		return "", false, err
 	}
+	// Reading a source may wait on the caller, so it is done before any lock is taken.
+	checked, err := s.alike(ctx, d)
+	if err != nil {
+		return "", false, err
+	}
+	for i := range checked {
+		recheck(ctx, &checked[i], world)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	id, err = s.duplicateOf(ctx, d, proof, world)
-	if err != nil || id != "" {
+	alike, err := s.alike(ctx, d)
+	if id = duplicateOf(d, proof, alike, checked); err != nil || id != "" {
 		return id, false, err
 	}
 	id = newID()
@@ -83,23 +91,31 @@ func (s *Store) Add(ctx context.Context, d Draft, by Author, world World) (id st
 	return id, true, s.k.Mind.Write(Path(id), bytes.NewReader(content), 0o644)
 }
 
-// duplicateOf returns the id of a memory that already says what a draft does, or "".
-func (s *Store) duplicateOf(ctx context.Context, d Draft, proof Proof, world World) (id string, err error) {
+// alike returns the memories that have a draft's text, kind and scope.
+func (s *Store) alike(ctx context.Context, d Draft) (alike []Memory, err error) {
 	const query = "SELECT id FROM files WHERE digest = ? AND kind = ? AND scope = ? LIMIT 100"
 	err = s.read(ctx, func(r reader) error {
-		alike, err := r.memories(ctx, query, digest(d.Text), d.Kind, d.Scope)
-		for _, m := range alike {
-			// What was replaced, or has lost its source, can be learned again from a new source.
-			recheck(ctx, &m, world)
-			sound := m.Excluded == "" && !slices.ContainsFunc([]string{OwnWords, SourceGone, SourceChanged}, m.has)
-			sameSource := m.Source == d.Source && m.proof.Fingerprint == proof.Fingerprint
-			if sound || (sameSource && m.Excluded != Expired) {
-				id = m.ID
-			}
-		}
+		alike, err = r.memories(ctx, query, digest(d.Text), d.Kind, d.Scope)
 		return err
 	})
-	return id, err
+	return alike, err
+}
+
+// duplicateOf returns the id of a memory that already says what a draft does, or "". checked holds
+// those whose sources were read again. Any other has only just been added, so its source is as it was.
+func duplicateOf(d Draft, proof Proof, alike, checked []Memory) (id string) {
+	for _, m := range alike {
+		if i := slices.IndexFunc(checked, func(other Memory) bool { return other.ID == m.ID }); i >= 0 {
+			m.Flags = checked[i].Flags
+		}
+		// What was replaced, or has lost its source, can be learned again from a new source.
+		sound := m.Excluded == "" && !slices.ContainsFunc([]string{OwnWords, SourceGone, SourceChanged}, m.has)
+		sameSource := m.Source == d.Source && m.proof.Fingerprint == proof.Fingerprint
+		if sound || (sameSource && m.Excluded != Expired) {
+			id = m.ID
+		}
+	}
+	return id
 }
 
 // record appends a change. The prompt's index is not rewritten until a chapter leaves, so the mind

@@ -138,6 +138,8 @@ func (brokenHistory) Erase(context.Context, func(string, []byte) []byte) error {
 	return errors.New("cut short")
 }
 
+func (brokenHistory) Versions(context.Context, func(string, []byte, time.Time)) error { return nil }
+
 func TestForgetFinishesWhenItIsRunAgain(t *testing.T) {
 	run(t, func(t *testing.T, h home) {
 		id := h.spread()

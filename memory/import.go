@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -62,7 +63,7 @@ func (s *Store) Import(ctx context.Context, drafts []Draft, by Author, skip func
 	}
 	s.Changed()
 	if len(fresh) > 0 {
-		syscall.Sync() //nolint:errcheck // once for all the files; it cannot fail
+		err = errors.Join(err, files.SyncTree(filepath.Join(string(s.k.Mind), Dir)))
 	}
 	return tally, errors.Join(err, s.Sweep(ctx))
 }

@@ -126,3 +126,6 @@ func (l *Library) Names() (names []string, err error) {
 	}
 	return names, err
 }
+
+// Clear drops the last good versions, which may hold text that has since been forgotten.
+func (l *Library) Clear() { l.loader.Clear() }

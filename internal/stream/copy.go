@@ -9,25 +9,25 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 )
 
+// Copied is what Copy could not copy as it was.
+type Copied struct {
+	// Erased counts the events that held a secret, or whose blob could not be read.
+	Erased int
+	// Damage is where Lost events stand in for others.
+	Damage []*Damage
+}
+
 // Copy gives put the files of a whole stream: every batch that was stored when
 // it began, in plain segments, and the blobs that they name. It only reads, so
-// it may run beside the writer.
+// it may run beside the writer. Damage is mended in the copy, as Repair would mend it.
 //
 // A secret may have become known after it was written. An event that holds one,
 // or whose blob has gone, is erased in the copy down to its scrubbed text, which
-// keeps the chain whole. Copy returns how many were.
-func Copy(fsys FS, scrub func(string) string, put func(name string, content []byte) error) (erased int, err error) {
-	segments, err := listSegments(fsys)
-	if err != nil {
-		return 0, err
-	}
+// keeps the chain whole.
+func Copy(fsys FS, scrub func(string) string, put func(name string, content []byte) error) (Copied, error) {
 	c := copier{fs: fsys, scrub: scrub, put: put, copied: map[string]bool{}}
-	for i, first := range segments {
-		if err := c.segment(first, i == len(segments)-1); err != nil {
-			return c.erased, err
-		}
-	}
-	return c.erased, nil
+	report, err := (&checker{fs: fsys, copy: c.segment}).run(0)
+	return Copied{Erased: c.erased, Damage: report.Damage}, err
 }
 
 type copier struct {
@@ -38,28 +38,13 @@ type copier struct {
 	erased int
 }
 
-func (c *copier) segment(first int64, last bool) error {
-	g, err := openSegment(c.fs, first)
-	if err != nil {
-		return err
-	}
-	defer g.close()
-	if last {
-		if g.size, _, err = g.wholeEnd(); err != nil {
-			return err
-		}
-	}
+// segment copies the lines of a segment, which are sound.
+func (c *copier) segment(first int64, lines []byte) error {
 	kept := bytes.NewBuffer(headerLine())
-	for l, err := range g.lines(0) {
+	for line := range bytes.Lines(bytes.TrimPrefix(lines, headerLine())) {
+		e, err := event.Parse(bytes.TrimSuffix(line, []byte("\n")))
 		if err != nil {
 			return err
-		}
-		if l.start == 0 {
-			continue // the header
-		}
-		e, err := event.Parse(l.text)
-		if err != nil {
-			return &Damage{Segment: g.name, Problem: err.Error()}
 		}
 		if err := c.event(&e); err != nil {
 			return err
@@ -78,9 +63,6 @@ func (c *copier) event(e *event.Event) error {
 	blobs := map[string][]byte{}
 	for _, name := range blobsOf(*e) {
 		data, err := readBlob(c.fs, name)
-		if _, gone := errors.AsType[*Damage](err); err != nil && !gone {
-			return err
-		}
 		if name == e.Blob {
 			words = string(data)
 		}

@@ -168,19 +168,72 @@ func readWhole(fsys FS, name string) ([]byte, error) {
 }
 
 // EraseAside passes the torn and damaged bytes that were set aside through rewrite.
-func (s *Stream) EraseAside(rewrite func([]byte) []byte) error {
+// It returns the files that it could not read.
+func (s *Stream) EraseAside(rewrite func([]byte) []byte) (unread []string, err error) {
 	names, err := s.opts.FS.List(asideDir)
 	if err != nil {
-		return err
+		return unread, err
 	}
 	for _, name := range names {
 		name = asideDir + "/" + name
 		old, err := readWhole(s.opts.FS, name)
 		if err != nil {
-			return err
+			unread = append(unread, name)
+			continue
 		}
 		if kept := rewrite(old); !bytes.Equal(kept, old) {
 			if err := replace(s.opts.FS, name, bytes.NewReader(kept)); err != nil {
+				return unread, err
+			}
+		}
+	}
+	return unread, nil
+}
+
+// EraseStrays removes the blobs that no event names, if they hold what is forgotten. Such a blob
+// is left by a message that was refused, or by a crash.
+func (s *Stream) EraseStrays(holds func(content io.Reader) bool) error {
+	named, next := map[string]bool{}, int64(1)
+	catchUp := func() error {
+		for e, err := range s.Scan(next) {
+			if err != nil {
+				return err
+			}
+			for _, name := range blobsOf(e) {
+				named[name] = true
+			}
+			next++
+		}
+		return nil
+	}
+	if err := catchUp(); err != nil { // most of the stream is read before appends are held up
+		return err
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := catchUp(); err != nil {
+		return err
+	}
+	names, err := s.opts.FS.List(blobDir)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if named[name] {
+			continue
+		}
+		f, err := s.opts.FS.Open(blobDir+"/"+name, os.O_RDONLY)
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		stray := holds(io.NewSectionReader(f, 0, math.MaxInt64))
+		if err := f.Close(); err != nil {
+			return err
+		}
+		if stray {
+			if err := s.opts.FS.Remove(blobDir + "/" + name); err != nil && !errors.Is(err, os.ErrNotExist) {
 				return err
 			}
 		}

@@ -55,7 +55,13 @@ type checker struct {
 	last     event.Event
 	unread   int64 // altered events since last
 
+	// end, if set, is the seq after the last event of a stream that is open.
+	end int64
+	// copy, if set, is given each segment as a repair would leave it. Blobs are then left to it.
+	copy func(first int64, lines []byte) error
+
 	// For the segment that is being checked:
+	first   int64
 	kept    bytes.Buffer
 	damaged bool
 }
@@ -75,18 +81,37 @@ func (c *checker) run(seen int64) (Report, error) {
 		}
 	}
 	for i, first := range segments {
-		next := int64(0)
+		next := c.end
 		if i+1 < len(segments) {
 			next = segments[i+1]
 		}
-		if err := c.segment(first, next); err != nil {
+		err := c.segment(first, next)
+		if err != nil && c.copy != nil && isUnreadable(err) {
+			c.found(Damage{Segment: segmentName(first)}, "it cannot be read: "+err.Error())
+			err = c.finish(&segment{name: segmentName(first)}, next)
+		}
+		if err != nil {
 			return c.report, err
 		}
+	}
+	if c.end > c.last.Seq+1 {
+		err = c.missing(c.end)
+		return c.report, err
 	}
 	if seen > c.last.Seq && (len(segments) == 0 || c.kept.Len() >= segmentBytes) {
 		err = c.missing(seen + 1)
 	}
 	return c.report, err
+}
+
+// unreadable marks a failure to read a segment.
+type unreadable struct{ error }
+
+func (u unreadable) Unwrap() error { return u.error }
+
+func isUnreadable(err error) bool {
+	_, ok := errors.AsType[unreadable](err)
+	return ok
 }
 
 // missing deals with a segment that has gone, and held the events before next.
@@ -97,7 +122,7 @@ func (c *checker) missing(next int64) error {
 
 // refuseNewer looks at the last header first, so that Repair touches nothing of a newer stream.
 func (c *checker) refuseNewer(segments []int64) error {
-	if len(segments) == 0 {
+	if len(segments) == 0 || c.copy != nil {
 		return nil
 	}
 	g, err := openSegment(c.fs, segments[len(segments)-1])
@@ -112,6 +137,7 @@ func (c *checker) refuseNewer(segments []int64) error {
 }
 
 func (c *checker) begin() {
+	c.first = c.last.Seq + 1
 	c.kept.Reset()
 	c.kept.Write(headerLine())
 	c.damaged = false
@@ -119,9 +145,10 @@ func (c *checker) begin() {
 
 // segment checks one segment. next is the first seq of the one after, or 0.
 func (c *checker) segment(first, next int64) error {
+	c.begin()
 	g, err := openSegment(c.fs, first)
 	if err != nil {
-		return err
+		return unreadable{err}
 	}
 	defer g.close()
 	end := g.size
@@ -131,11 +158,10 @@ func (c *checker) segment(first, next int64) error {
 			c.report.TornBytes = g.size - whole
 		}
 	}
-	c.begin()
 	number := 0
 	for l, err := range g.lines(0) {
 		if err != nil {
-			return err
+			return unreadable{err}
 		}
 		number++
 		if l.start >= end {
@@ -194,6 +220,9 @@ func (c *checker) line(l line, at Damage, next int64) error {
 }
 
 func (c *checker) blobs(e *event.Event) error {
+	if c.copy != nil {
+		return nil
+	}
 	for _, name := range blobsOf(*e) {
 		blob, err := openBlob(c.fs, name)
 		if damage, ok := errors.AsType[*Damage](err); ok {
@@ -270,14 +299,17 @@ func (c *checker) finish(g *segment, next int64) error {
 	if err := c.fill(Damage{Segment: g.name}, end); err != nil {
 		return err
 	}
-	if !c.damaged || c.repairAt.IsZero() {
-		return nil
-	}
-	if next == 0 {
+	if c.damaged && next == 0 && (c.copy != nil || !c.repairAt.IsZero()) {
 		// Without this event, Open would mistake a last batch that has lost an event for a torn write.
-		if err := c.add(Repaired, c.repairAt); err != nil {
+		if err := c.add(Repaired, cmp.Or(c.repairAt, c.last.Time)); err != nil {
 			return err
 		}
+	}
+	if c.copy != nil {
+		return c.copy(c.first, c.kept.Bytes())
+	}
+	if !c.damaged || c.repairAt.IsZero() {
+		return nil
 	}
 	name := fmt.Sprintf("%s/%s-damaged-%d", asideDir, g.name[:12], c.repairAt.Unix())
 	if err := replace(c.fs, name, io.NewSectionReader(g.data, 0, g.size)); err != nil {

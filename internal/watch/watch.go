@@ -34,6 +34,8 @@ const (
 type Options struct {
 	// Skip leaves out a file, or a folder with all that it holds.
 	Skip func(path string) bool
+	// First names folders that are watched before the others, in case there are too many.
+	First []string
 	// Quiet is the pause that ends a burst. One with no pause ends after ten times as long.
 	Quiet time.Duration
 	// Marker is a scratch file outside the folder, which Flush needs.
@@ -109,7 +111,7 @@ func (r *round) run(ctx context.Context) {
 	if r.system, err = fsnotify.NewWatcher(); err == nil {
 		defer func() { r.degrade(r.system.Close()) }()
 		events, failures = r.system.Events, r.system.Errors
-		folderErr := r.add(r.dir)
+		folderErr := r.addAll()
 		markerErr := r.watchMarker() // Flush needs it even if the folder must be polled
 		err = errors.Join(folderErr, markerErr)
 	}
@@ -201,13 +203,22 @@ func (r *round) relative(path string) string {
 	return filepath.ToSlash(name)
 }
 
+func (r *round) addAll() error {
+	for _, name := range r.opts.First {
+		if err := r.add(filepath.Join(r.dir, name)); err != nil {
+			return err
+		}
+	}
+	return r.add(r.dir)
+}
+
 func (r *round) add(top string) error {
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			if path != r.dir && r.opts.Skip(r.relative(path)) {
 				return fs.SkipDir
 			}
-			if len(r.folders) >= maxFolders {
+			if len(r.folders) >= maxFolders && !r.folders[path] {
 				return fmt.Errorf("it holds over %d folders", maxFolders)
 			}
 			r.folders[path] = true

@@ -1,6 +1,7 @@
 package forget
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,14 +18,30 @@ const kind = "forget"
 // inChat starts the cause of a request that a person made by a chat command.
 const inChat = kind + ":@"
 
+// maxAsked is the most files that a request may change, since the owner is shown every one.
+const maxAsked = 200
+
 // AskedBy is the cause to give Ask when a person asks. The owner's answer then goes to them, and not to the mind.
 func AskedBy(person string) event.Cause { return event.Cause(inChat + person) }
 
 // Ask asks the owner to erase a memory or an event, and returns the id of the decision.
-func (x *Eraser) Ask(id, reason, who string, cause event.Cause) (int64, error) {
+func (x *Eraser) Ask(ctx context.Context, id, reason, who string, cause event.Cause) (int64, error) {
 	words, err := x.Words(id)
 	if err != nil {
 		return 0, err
+	}
+	plan, err := x.Preview(ctx, Request{ID: id})
+	if err != nil {
+		return 0, err
+	}
+	changes := fileChanges(plan)
+	if len(changes) > maxAsked {
+		return 0, fmt.Errorf("that would change %d files, which is too many to approve in a chat; "+
+			"the owner can see them with `mull mem forget %s --dry-run`", len(changes), id)
+	}
+	files := "No file changes."
+	if len(changes) > 0 {
+		files = "From files it erases:\n- " + strings.Join(changes, "\n- ")
 	}
 	const idWidth, reasonWidth = 200, 300
 	effect := "This erases it, its source and quotations of it for good"
@@ -33,8 +50,9 @@ func (x *Eraser) Ask(id, reason, who string, cause event.Cause) (int64, error) {
 	}
 	return x.k.Decisions.Ask(decision.Decision{
 		Kind: kind, Subject: id, Cause: cause,
-		Text: fmt.Sprintf("%s asks to forget %s: %s\n%s. It says: %s",
-			who, text.Line(id, idWidth), text.Line(reason, reasonWidth), effect, words),
+		Text: fmt.Sprintf("%s asks to forget %s: %s\n%s. It says: %s\n\n%s",
+			who, text.Line(id, idWidth), text.Line(reason, reasonWidth), effect, words,
+			strings.Join(append([]string{files}, whatStays(plan)...), "\n")),
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,6 +88,7 @@ func (c commands) confirm(ctx context.Context, r Request) error {
 	return errors.New("nothing was erased")
 }
 
+// describePlan names every file, however many there are. Only the lists of events and words are cut.
 func describePlan(plan Plan) string {
 	const width = 400
 	var lines []string
@@ -96,17 +98,14 @@ func describePlan(plan Plan) string {
 		}
 	}
 	ids := func(seqs []int64) string { return strings.Trim(fmt.Sprint(seqs), "[]") }
-	add(len(plan.Removed), "the files %s", strings.Join(plan.Removed, ", "))
 	add(int(plan.Source), "the text and attachments of event %d", plan.Source)
 	add(len(plan.Quotations), "quotations in %s: %s", text.Count(len(plan.Quotations), "event"), ids(plan.Quotations))
-	add(len(plan.Redacted), "quotations in %s: %s", text.Count(len(plan.Redacted), "file"),
-		strings.Join(plan.Redacted, ", "))
 	add(len(plan.Summaries), "the summaries %s", ids(plan.Summaries))
-	lines = append(lines, "  every trace of "+plan.ID+" in the index and the history")
-	if len(plan.Kept) > 0 {
-		lines = append(lines, "These words have other uses, "+
-			"so they stay where they stand alone unless --also names them: "+strings.Join(plan.Kept, ", "))
+	for _, change := range fileChanges(plan) {
+		lines = append(lines, "  "+change)
 	}
+	lines = append(lines, "  whatever the index holds of these")
+	lines = append(lines, whatStays(plan)...)
 	if len(plan.Unreached) > 0 {
 		lines = append(lines, "These may still hold it, until you remove them or they are rotated out: "+
 			strings.Join(plan.Unreached, ", "))
@@ -114,14 +113,48 @@ func describePlan(plan Plan) string {
 	return strings.Join(lines, "\n")
 }
 
+// longestPath is as long as a path can be, so that text.Line cuts none.
+const longestPath = 4096
+
+// fileChanges has a line for each file that changes, now or in the history.
+func fileChanges(plan Plan) (lines []string) {
+	for _, name := range plan.Removed {
+		lines = append(lines, "the file "+text.Line(name, longestPath))
+	}
+	for _, name := range plan.Redacted {
+		lines = append(lines, "quotations in "+text.Line(name, longestPath))
+	}
+	for _, name := range plan.History {
+		if !slices.Contains(plan.Removed, name) && !slices.Contains(plan.Redacted, name) {
+			lines = append(lines, "quotations in past versions of "+text.Line(name, longestPath))
+		}
+	}
+	return lines
+}
+
+func whatStays(plan Plan) (lines []string) {
+	const width = 2000
+	if len(plan.Kept) > 0 {
+		lines = append(lines, "These words have other uses, being common or older than the source, "+
+			"so they stay elsewhere unless --also names them: "+text.Line(strings.Join(plan.Kept, ", "), width))
+	}
+	if len(plan.Earlier) > 0 {
+		lines = append(lines, "They were already in "+text.Line(strings.Join(plan.Earlier, ", "), width)+".")
+	}
+	for _, missed := range plan.Missed {
+		lines = append(lines, "Not reached: "+text.Line(missed, longestPath))
+	}
+	return lines
+}
+
 func (c commands) askCommand() *cobra.Command {
 	var reason string
 	const use, short = "ask-forget ID --reason TEXT", "Ask the owner to erase a memory or an event"
-	cmd := c.Command(use, short, cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+	cmd := c.Command(use, short, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(reason) == "" {
 			return cli.Usagef("say why with --reason")
 		}
-		id, err := c.eraser.Ask(args[0], reason, c.Kernel.Config().Name, c.Caller.Cause)
+		id, err := c.eraser.Ask(ctx, args[0], reason, c.Kernel.Config().Name, c.Caller.Cause)
 		if err != nil {
 			return err
 		}
@@ -137,7 +170,7 @@ func (x *Eraser) chatForget(ctx context.Context, m inbox.Incoming, args string) 
 	if id == "" {
 		return "Write /forget and some words to find a memory, then /forget ID and why.", nil
 	}
-	_, err := x.Ask(id, reason, m.From, AskedBy(m.From))
+	_, err := x.Ask(ctx, id, reason, m.From, AskedBy(m.From))
 	if errors.Is(err, memory.ErrUnknown) {
 		return x.suggest(ctx, args)
 	}

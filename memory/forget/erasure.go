@@ -1,13 +1,15 @@
 package forget
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
@@ -21,13 +23,20 @@ type erasure struct {
 	k      *kernel.Kernel
 	eraser *Eraser
 	target target
-	quotes quotes
+	quotes *quotes
+	// passages are the texts whose quotations are looked for. passageBytes counts those that readSource added.
+	passages     []string
+	passageBytes int
+	// readings are the outputs in which an attachment of the source was read.
+	readings map[int64]bool
 	// plan is what has been found so far.
 	plan Plan
 	// remaining is what stays of each event's text.
 	remaining map[int64]string
 	// copies are the files on the desk that hold erased events or their attachments.
 	copies []string
+	// changes counts the files that were removed or redacted.
+	changes int
 	// dry leaves files alone.
 	dry bool
 }
@@ -42,13 +51,15 @@ func (x *Eraser) newPlan(t target) Plan {
 func (x *Eraser) newErasure(t target) *erasure {
 	return &erasure{
 		k: x.k, eraser: x, target: t, quotes: newQuotes(t), plan: x.newPlan(t), remaining: map[int64]string{},
+		passages: slices.Clone(t.Passages), readings: map[int64]bool{},
 	}
 }
 
-// erase carries out the erasure that a tombstone began.
-func (x *Eraser) erase(ctx context.Context, tombstone event.Event) (Plan, error) {
+// erase carries out the erasure that a tombstone began. mended is what Eraser.mend returned.
+func (x *Eraser) erase(ctx context.Context, tombstone event.Event, mended []string) (Plan, error) {
 	e := x.newErasure(event.Unpack[target](tombstone.Detail))
-	if !tombstone.Erased { // erasing the tombstone is the last step
+	e.plan.Missed = mended
+	if !tombstone.Erased && len(e.passages) > 0 { // erasing the tombstone is the last step
 		if err := e.run(ctx, tombstone); err != nil {
 			return e.plan, fmt.Errorf("forgetting has not finished, and carries on when it is run again: %w", err)
 		}
@@ -58,19 +69,30 @@ func (x *Eraser) erase(ctx context.Context, tombstone event.Event) (Plan, error)
 	return e.plan, x.k.Stream.Record(done, event.Event{Type: life.Redo})
 }
 
+// prepare works out what goes, as far as that can be done without changing anything.
+func (e *erasure) prepare(ctx context.Context) error {
+	if err := e.readSource(ctx); err != nil {
+		return err
+	}
+	if err := e.decideWhatStays(ctx); err != nil {
+		return err
+	}
+	return e.scan(ctx, 1)
+}
+
 func (e *erasure) run(ctx context.Context, tombstone event.Event) error {
 	began := e.k.Stream.Last()
+	// The source goes after the files, since its attachments say what to look for if this is cut short.
 	steps := []func() error{
-		func() error { return e.addLoneWords(ctx) },
-		func() error { return e.scan(ctx, 1) },
-		e.eraseFiles, // before the events that name some of them
-		e.eraseEvents,
+		func() error { return e.prepare(ctx) },
+		e.eraseFiles,
 		func() error { return e.eraseHistory(ctx) },
+		e.eraseAside,
+		e.eraseEvents,
 		func() error { return e.scan(ctx, began+1) }, // the mind may have quoted it again meanwhile
 		e.eraseEvents,
-		func() error {
-			return e.k.Stream.EraseAside(func(data []byte) []byte { return []byte(e.quotes.redact(string(data))) })
-		},
+		func() error { return e.eraseAgain(ctx) },
+		func() error { return e.k.Stream.EraseStrays(e.quotedInBlob) },
 		func() error { return e.k.Index.Rebuild(ctx) },
 		func() error { return e.eraser.recaller.Store.Sweep(ctx) },
 		func() error { return e.k.Stream.Erase(map[int64]string{tombstone.Seq: tombstone.Text}) },
@@ -80,14 +102,49 @@ func (e *erasure) run(ctx context.Context, tombstone event.Event) error {
 			return err
 		}
 	}
+	e.searchDesk()
 	return nil
+}
+
+// eraseAgain reaches what a block has written since the files were erased, while the prompt still held the text.
+func (e *erasure) eraseAgain(ctx context.Context) error {
+	before := e.changes
+	if err := e.eraseFiles(); err != nil || e.changes == before {
+		return err
+	}
+	return e.eraseHistory(ctx)
+}
+
+func (e *erasure) eraseAside() error {
+	unread, err := e.k.Stream.EraseAside(func(data []byte) []byte { return []byte(e.quotes.redact(string(data))) })
+	for _, name := range unread {
+		e.miss("stream/"+name, "it cannot be read")
+	}
+	return err
 }
 
 func (e *erasure) eraseHistory(ctx context.Context) error {
 	if e.eraser.History == nil {
 		return nil
 	}
-	return e.eraser.History.Erase(ctx, e.rewrite)
+	rewrite := func(name string, content []byte) []byte {
+		kept := e.rewrite(name, content)
+		if kept == nil || !bytes.Equal(kept, content) {
+			addOnce(&e.plan.History, "mind/"+name)
+		}
+		return kept
+	}
+	defer func() { slices.Sort(e.plan.History) }()
+	if e.dry {
+		return e.eraser.History.Versions(ctx, func(name string, content []byte, _ time.Time) { rewrite(name, content) })
+	}
+	return e.eraser.History.Erase(ctx, rewrite)
+}
+
+func addOnce(names *[]string, name string) {
+	if !slices.Contains(*names, name) {
+		*names = append(*names, name)
+	}
 }
 
 // scan finds the events to erase, from one on.
@@ -96,20 +153,12 @@ func (e *erasure) scan(ctx context.Context, from int64) error {
 	const keptTokens = 50_000
 	pending := e.eraser.Pending()
 	touched := slices.Collect(maps.Keys(e.remaining))
-	for ev, err := range e.k.Stream.Scan(from) {
-		if err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+	for ev := range e.events(ctx, from) {
 		if _, seen := e.remaining[ev.Seq]; seen || slices.Contains(pending, ev.Seq) {
 			continue
 		}
-		quoted, err := e.quotedIn(ev)
+		quoted := ev.Seq != e.target.Source && e.quotedIn(ev)
 		switch {
-		case err != nil:
-			return err
 		case ev.Seq == e.target.Source:
 			e.remaining[ev.Seq] = memory.Erasure
 			e.copies = append(e.copies, copiesOf(ev)...)
@@ -120,7 +169,7 @@ func (e *erasure) scan(ctx context.Context, from int64) error {
 		case ev.Type == memory.Added && event.Unpack[memory.Ref](ev.Data).ID == e.target.ID:
 			e.remaining[ev.Seq] = "" // it holds the source and a digest of the text
 			continue
-		case memory.Tells(ev, e.target.ID):
+		case memory.Tells(ev, e.target.ID), e.readings[ev.Seq]:
 			e.remaining[ev.Seq] = memory.Erasure
 			e.plan.Quotations = append(e.plan.Quotations, ev.Seq)
 		case quoted && ev.Type != memory.Added:
@@ -131,18 +180,36 @@ func (e *erasure) scan(ctx context.Context, from int64) error {
 		}
 		touched = append(touched, ev.Seq)
 	}
-	return nil
+	return ctx.Err()
 }
 
-// copiesOf names the files on the desk that may hold an event's text and its attachments.
-func copiesOf(ev event.Event) []string {
-	names := []string{fmt.Sprintf("inbox/message-%d.txt", ev.Seq)}
-	for _, f := range ev.Files {
-		if _, name, ok := strings.Cut(f.Path, "/inbox/"); ok {
-			names = append(names, "inbox/"+name)
+// events yields the events from one on, until ctx ends. Those that cannot be read are noted in the plan.
+func (e *erasure) events(ctx context.Context, from int64) iter.Seq[event.Event] {
+	return func(yield func(event.Event) bool) {
+		for next := from; next <= e.k.Stream.Last(); {
+			for ev, err := range e.k.Stream.Scan(next) {
+				if err != nil {
+					e.miss(fmt.Sprint("event ", next), "it cannot be read")
+				} else if ctx.Err() != nil || !yield(ev) {
+					return
+				}
+				next++
+			}
 		}
 	}
-	return names
+}
+
+// miss notes in the plan a place that was not reached.
+func (e *erasure) miss(place, why string) {
+	const most = 1000
+	note := place + ": " + why
+	switch {
+	case len(e.plan.Missed) > most, slices.Contains(e.plan.Missed, note):
+	case len(e.plan.Missed) == most:
+		e.plan.Missed = append(e.plan.Missed, "and more")
+	default:
+		e.plan.Missed = append(e.plan.Missed, note)
+	}
 }
 
 // covers reports whether a summary spans any of these events.
@@ -151,23 +218,36 @@ func covers(summary event.Event, seqs []int64) bool {
 	return slices.ContainsFunc(seqs, func(seq int64) bool { return seq >= span.First && seq <= span.Last })
 }
 
-func (e *erasure) quotedIn(ev event.Event) (bool, error) {
+func (e *erasure) quotedIn(ev event.Event) bool {
 	if e.quotes.in(ev.Text) || e.quotes.inJSON(ev.Detail) {
-		return true, nil
+		return true
 	}
 	for _, f := range ev.Files {
-		if f.Blob == "" || f.Size > maxFile {
-			continue
+		if e.quotes.in(f.Name) {
+			return true
 		}
-		data, err := e.readBlob(f.Blob)
-		if err != nil {
-			return false, err
-		}
-		if e.quotes.in(f.Name) || (isText(data) && e.quotes.in(string(data))) {
-			return true, nil
+		if content, _ := e.readAttachment(ev, f); e.quotesFile([]byte(content)) {
+			return true
 		}
 	}
-	return false, nil
+	return false
+}
+
+func (e *erasure) quotedInBlob(blob io.Reader) bool {
+	content, err := io.ReadAll(io.LimitReader(blob, maxFile))
+	return err == nil && e.quotes.in(string(content))
+}
+
+// readAttachment notes in the plan one that cannot be read, unless it goes whole with the source.
+func (e *erasure) readAttachment(ev event.Event, f event.File) (content string, readable bool) {
+	if f.Blob == "" {
+		return "", false
+	}
+	data, err := e.readBlob(f.Blob)
+	if err != nil && ev.Seq != e.target.Source {
+		e.miss(fmt.Sprint("an attachment of event ", ev.Seq), "it cannot be read")
+	}
+	return string(data), err == nil
 }
 
 func (e *erasure) readBlob(name string) ([]byte, error) {

@@ -10,7 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
@@ -27,6 +29,8 @@ const finished = "forget-finished"
 type History interface {
 	// Erase passes every past version of each file through rewrite, and drops those for which it gives nil.
 	Erase(ctx context.Context, rewrite func(path string, content []byte) []byte) error
+	// Versions visits each past version of each file, with the time since which the mind has held it.
+	Versions(ctx context.Context, visit func(path string, content []byte, since time.Time)) error
 }
 
 // Options are the places beyond the kernel that may hold what is forgotten.
@@ -99,6 +103,8 @@ type target struct {
 	Source   int64    `json:"source,omitempty"`
 	Passages []string `json:"passages"`
 	Also     []string `json:"also,omitempty"`
+	// Since is when the text came. What the mind's files held before then stays.
+	Since time.Time `json:"since,omitzero"`
 }
 
 func (x *Eraser) targetOf(r Request) (target, error) {
@@ -109,13 +115,14 @@ func (x *Eraser) targetOf(r Request) (target, error) {
 	if t.Source > 0 {
 		e, err := x.k.Stream.Get(t.Source)
 		t.Passages = []string{text.Head(e.Text, memory.MaxText/4)}
+		t.Since = e.Time
 		return t, err
 	}
 	d, err := x.recaller.Store.Read(r.ID)
 	if err != nil {
 		return t, err
 	}
-	t.Passages = []string{d.Text}
+	t.Passages, t.Since = []string{d.Text}, d.Time
 	if seq := memory.EventOf(d.Source); seq > 0 && seq <= x.k.Stream.Last() {
 		e, err := x.k.Stream.Get(seq)
 		if err != nil {
@@ -124,7 +131,7 @@ func (x *Eraser) targetOf(r Request) (target, error) {
 		// An imported memory may cite an event of some other stream, so this one counts only if it matches.
 		drawn := drawnOn(e.Text, d.Text)
 		if len(drawn) > 0 || !d.FromImport() {
-			t.Source = seq
+			t.Source, t.Since = seq, e.Time
 			t.Passages = append(t.Passages, drawn...)
 		}
 	}
@@ -151,8 +158,14 @@ type Plan struct {
 	// Removed and Redacted are files, by their paths in the home.
 	Removed  []string `json:"removed"`
 	Redacted []string `json:"redacted"`
-	// Kept are words that might give it away, but stay because they have other uses.
+	// History are the files whose past versions change.
+	History []string `json:"history,omitempty"`
+	// Kept are words that might give it away, but stay because they are common or came before the source.
 	Kept []string `json:"kept,omitempty"`
+	// Earlier are the first few events and files that held them before it.
+	Earlier []string `json:"earlier,omitempty"`
+	// Missed are the places in the home that were not reached, each with the reason.
+	Missed []string `json:"missed,omitempty"`
 	// Unreached are the archives that may still hold it.
 	Unreached []string `json:"unreached,omitempty"`
 }
@@ -165,21 +178,26 @@ func (x *Eraser) Preview(ctx context.Context, r Request) (Plan, error) {
 	}
 	e := x.newErasure(t)
 	e.dry = true
-	if err := e.addLoneWords(ctx); err != nil {
-		return Plan{}, err
-	}
-	if err := e.scan(ctx, 1); err != nil {
+	if err := e.prepare(ctx); err != nil {
 		return Plan{}, err
 	}
 	if err := e.eraseFiles(); err != nil {
 		return Plan{}, err
 	}
+	if err := e.eraseHistory(ctx); err != nil {
+		return Plan{}, err
+	}
+	e.searchDesk()
 	return e.plan, nil
 }
 
 // Forget erases a memory or an event. To repeat it, finished or not, is no error.
 func (x *Eraser) Forget(ctx context.Context, r Request) (Plan, error) {
 	if err := x.Finish(ctx); err != nil {
+		return Plan{}, err
+	}
+	mended, err := x.mend()
+	if err != nil {
 		return Plan{}, err
 	}
 	tombstone, err := x.tombstone(r)
@@ -198,21 +216,43 @@ func (x *Eraser) Forget(ctx context.Context, r Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return x.erase(ctx, stored[0])
+	return x.erase(ctx, stored[0], mended)
 }
 
-// Finish carries out every erasure that has begun.
+// Finish carries out every erasure that has begun, and tells the owner what it did not reach.
 func (x *Eraser) Finish(ctx context.Context) error {
 	x.working.Lock()
 	defer x.working.Unlock()
 	for _, seq := range x.Pending() {
+		mended, err := x.mend()
+		if err != nil {
+			return err
+		}
 		tombstone, err := x.k.Stream.Get(seq)
 		if err != nil {
 			return err
 		}
-		if _, err := x.erase(ctx, tombstone); err != nil {
+		if tombstone.Type != memory.Forgotten {
+			mended = append(mended, fmt.Sprintf("event %d, which said what to forget, is lost; forget it again", seq))
+		}
+		plan, err := x.erase(ctx, tombstone, mended)
+		if err == nil && len(plan.Missed) > 0 {
+			words := fmt.Sprintf("Forgetting %s did not reach:\n- %s", plan.ID, strings.Join(plan.Missed, "\n- "))
+			err = x.k.Inbox.Tell(ctx, event.Owner, "", words)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// mend repairs any damage to the stream, and describes it. A damaged line may hold the text, and
+// can be erased only once it has been set aside.
+func (x *Eraser) mend() (notes []string, err error) {
+	report, err := x.k.Stream.Mend()
+	for _, damage := range report.Damage {
+		notes = append(notes, damage.Place()+"; it was repaired, and what could not be read is lost")
+	}
+	return notes, err
 }

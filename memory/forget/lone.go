@@ -1,23 +1,16 @@
 package forget
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/language"
-	"github.com/mull-agent/mull/memory"
 )
 
-const (
-	// shortFact is the most words in a passage whose point may be a single one of them.
-	shortFact = 12
-	// maxMentions is the most events that may hold a word that is erased without --also.
-	maxMentions = 50
-)
+// shortFact is the most words in a passage whose point may be a single one of them.
+const shortFact = 12
 
 // loneWords returns the words that may give a short fact away by themselves: a
 // name that stands alone, a mix of letters and digits, or the word that ends
@@ -59,51 +52,4 @@ func endsInCue(words []word) bool {
 		}
 	}
 	return false
-}
-
-// addLoneWords marks each lone word for erasure, unless it has other uses, as base64 or a
-// colleague's name has. A word has other uses if it is in an event before the source, in
-// many events, or in the agent's tools or instructions.
-func (e *erasure) addLoneWords(ctx context.Context) error {
-	lone := slices.DeleteFunc(loneWords(e.target.Passages), e.quotes.in)
-	if len(lone) == 0 {
-		return nil
-	}
-	const decisive = maxMentions + 1 // the weight of a mention that keeps a word by itself
-	mentions := map[string]int{}
-	count := func(s string, weight int) {
-		s = strings.ToLower(s)
-		for _, one := range lone {
-			if mentions[one] <= maxMentions && strings.Contains(s, one) && (quotes{one: {{one}}}).in(s) {
-				mentions[one] += weight
-			}
-		}
-	}
-	for ev, err := range e.k.Stream.Scan(1) {
-		if err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if ev.Seq < e.target.Source {
-			count(ev.Text, decisive)
-		} else {
-			count(ev.Text, 1)
-		}
-	}
-	err := e.walk(e.k.Mind, "mind", ".", func(name string, content []byte) []byte {
-		if !files.Within(name, memory.Dir) && !files.Within(name, "projects") {
-			count(string(content), decisive)
-		}
-		return append([]byte{}, content...)
-	})
-	for _, one := range lone {
-		if mentions[one] > maxMentions {
-			e.plan.Kept = append(e.plan.Kept, one)
-		} else {
-			e.quotes.add(split(one))
-		}
-	}
-	return err
 }

@@ -3,6 +3,7 @@ package forget
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"net/url"
 	"slices"
 	"strconv"
@@ -84,44 +85,95 @@ func unescape(s string) string {
 	return string(plain)
 }
 
-// quotes finds quotations, whatever their case, spacing and punctuation. It holds phrases by their first word.
-type quotes map[string][][]string
+// phrases is a set of runs of words. Its zero value is empty.
+type phrases struct {
+	has map[string]bool
+	// lengths holds the lengths of the phrases that start with each word.
+	lengths map[string][]int
+}
 
-func newQuotes(t target) quotes {
-	q := quotes{}
+// phraseOf returns the form in which a run of words is looked up.
+func phraseOf(run []word) string {
+	texts := make([]string, len(run))
+	for i, w := range run {
+		texts[i] = w.text
+	}
+	return strings.Join(texts, " ")
+}
+
+func (p *phrases) add(phrase string) {
+	if phrase == "" {
+		return
+	}
+	if p.has == nil {
+		p.has, p.lengths = map[string]bool{}, map[string][]int{}
+	}
+	p.has[phrase] = true
+	first, _, _ := strings.Cut(phrase, " ")
+	if length := strings.Count(phrase, " ") + 1; !slices.Contains(p.lengths[first], length) {
+		p.lengths[first] = append(p.lengths[first], length)
+	}
+}
+
+// in yields each phrase that occurs among words, with the place of its first word.
+func (p *phrases) in(words []word) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for i, w := range words {
+			for _, length := range p.lengths[w.text] {
+				if i+length > len(words) {
+					continue
+				}
+				if phrase := phraseOf(words[i : i+length]); p.has[phrase] && !yield(i, phrase) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// cover sets marks to value for each word that is part of a phrase.
+func (p *phrases) cover(words []word, marks []bool, value bool) {
+	for first, phrase := range p.in(words) {
+		for i := range strings.Count(phrase, " ") + 1 {
+			marks[first+i] = value
+		}
+	}
+}
+
+// quotes finds quotations, whatever their case, spacing and punctuation.
+type quotes struct {
+	// find is erased, except for the words that are part of something in keep. always is erased regardless.
+	find, keep, always phrases
+}
+
+func newQuotes(t target) *quotes {
+	q := &quotes{}
 	for _, phrase := range t.Also {
-		q.add(split(phrase))
+		q.always.add(phraseOf(split(phrase)))
 	}
 	for _, passage := range t.Passages {
-		words := split(passage)
-		length := quotedWords
-		if strings.ContainsFunc(passage, index.Unspaced) {
-			length = quotedCharacters
-		}
-		for i := 0; i == 0 || i+length <= len(words); i++ {
-			// A run such as "it is in the" quotes nothing.
-			run := words[i:min(i+length, len(words))]
-			if meaningful(run) >= 2 {
-				q.add(run)
-			}
-		}
-		for i, one := range words {
-			if isCode(one.text) {
-				q.add(words[i : i+1])
-			}
-		}
+		q.addPassage(passage)
 	}
 	return q
 }
 
-func (q quotes) add(run []word) {
-	phrase := make([]string, len(run))
-	for i, w := range run {
-		phrase[i] = w.text
+func (q *quotes) addPassage(passage string) {
+	words := split(passage)
+	length := quotedWords
+	if strings.ContainsFunc(passage, index.Unspaced) {
+		length = quotedCharacters
 	}
-	same := func(other []string) bool { return slices.Equal(other, phrase) }
-	if len(phrase) > 0 && !slices.ContainsFunc(q[phrase[0]], same) {
-		q[phrase[0]] = append(q[phrase[0]], phrase)
+	for i := 0; i == 0 || i+length <= len(words); i++ {
+		// A run such as "it is in the" quotes nothing.
+		run := words[i:min(i+length, len(words))]
+		if meaningful(run) >= 2 {
+			q.find.add(phraseOf(run))
+		}
+	}
+	for _, one := range words {
+		if isCode(one.text) {
+			q.find.add(one.text)
+		}
 	}
 }
 
@@ -148,35 +200,40 @@ func isCode(w string) bool {
 }
 
 // redact returns s with memory.Erasure in place of each quotation.
-func (q quotes) redact(s string) string {
+func (q *quotes) redact(s string) string {
 	words := split(s)
-	var out strings.Builder
-	copied := 0   // the end of what has been written or erased
-	through := -1 // the last word that is quoted
+	quoted := make([]bool, len(words))
+	q.find.cover(words, quoted, true)
+	q.keep.cover(words, quoted, false)
+	// A word that is looked for by itself goes even from within a phrase that stays.
 	for i, w := range words {
-		for _, phrase := range q[w.text] {
-			run := words[i:min(i+len(phrase), len(words))]
-			quoted := slices.EqualFunc(phrase, run, func(text string, w word) bool { return text == w.text })
-			if !quoted || strings.HasPrefix(s[max(w.start-1, 0):], memory.Erasure) {
-				continue
-			}
-			if through < 0 || i > through+1 {
-				out.WriteString(s[copied:w.start] + memory.Erasure)
-			}
-			through = max(through, i+len(phrase)-1)
-			copied = words[through].end
-		}
+		quoted[i] = quoted[i] || (q.find.has[w.text] && !q.keep.has[w.text])
 	}
-	if through < 0 {
+	q.always.cover(words, quoted, true)
+	if !slices.Contains(quoted, true) {
 		return s
+	}
+	var out strings.Builder
+	copied := 0 // the end of what has been written or erased
+	for i, w := range words {
+		if strings.HasPrefix(s[max(w.start-1, 0):], memory.Erasure) {
+			quoted[i] = false
+		}
+		if !quoted[i] {
+			continue
+		}
+		if i == 0 || !quoted[i-1] {
+			out.WriteString(s[copied:w.start] + memory.Erasure)
+		}
+		copied = w.end
 	}
 	return out.String() + s[copied:]
 }
 
-func (q quotes) in(s string) bool { return q.redact(s) != s }
+func (q *quotes) in(s string) bool { return q.redact(s) != s }
 
 // inJSON looks only at strings, so that a number which happens to match is no quotation.
-func (q quotes) inJSON(raw []byte) bool {
+func (q *quotes) inJSON(raw []byte) bool {
 	for decoder := json.NewDecoder(bytes.NewReader(raw)); len(raw) > 0; {
 		token, err := decoder.Token()
 		if err != nil {

@@ -9,9 +9,11 @@ package history
 import (
 	"bytes"
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +45,8 @@ type Change struct {
 	Time time.Time `json:"time"`
 	Stamp
 	Paths []string `json:"paths,omitempty"`
+	// Notes say what an undo could not reach. They are not recorded.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Files names the first few of its paths.
@@ -79,6 +83,8 @@ type History struct {
 	head  commit
 	files tree            // of head, and nil until loaded
 	seen  map[string]stat // each file as the last scan found it
+	// unfollowed holds the paths that the last scan passed over.
+	unfollowed map[string]bool
 }
 
 // New returns the history of a home's mind. It reads nothing yet.
@@ -89,7 +95,7 @@ func New(k *kernel.Kernel) *History {
 // lock takes mu, and loads the history if need be. After an error mu is not held.
 func (h *History) lock() error {
 	h.mu.Lock()
-	if h.files != nil {
+	if h.files != nil && h.isInPlace() {
 		return nil
 	}
 	if err := h.load(); err != nil {
@@ -99,16 +105,32 @@ func (h *History) lock() error {
 	return nil
 }
 
+// isInPlace reports whether the newest change is still on disk. The folder may be removed while mull runs.
+func (h *History) isInPlace() bool {
+	tip, err := os.ReadFile(filepath.Join(h.store.dir, mainRef))
+	if h.head.hash.IsZero() {
+		return err != nil && exists(h.store.dir)
+	}
+	return strings.TrimSpace(string(tip)) == h.head.hash.String() && h.store.storedSize(h.head.hash) > 0
+}
+
 func (h *History) load() error {
+	h.store.size = 0
+	h.store.disk.unsynced = nil
+	if info, err := os.Stat(h.store.dir); err == nil && !info.IsDir() {
+		if err := moveOver(h.store.dir, h.store.dir+damagedSuffix); err != nil {
+			return err
+		}
+	}
 	if err := h.finishSwap(); err != nil {
 		return err
 	}
 	head, files, err := h.store.checkOut(mainRef)
-	if errors.Is(err, errDamaged) {
-		// Start afresh, or no later change could be recorded.
-		err = moveOver(h.store.dir, h.store.dir+damagedSuffix)
-		head = commit{}
-		files = tree{}
+	if isLost(err) || (err == nil && head.hash.IsZero() && h.Started()) {
+		if err := h.mend(context.Background()); err != nil {
+			return err
+		}
+		head, files, err = h.store.checkOut(mainRef)
 	}
 	if err == nil && head.hash.IsZero() {
 		err = h.store.create()
@@ -186,28 +208,42 @@ func (h *History) commits() iter.Seq2[commit, error] {
 	}
 }
 
-// Changes lists the newest n changes at or under a path, newest first. With 0 and "" it lists all.
-func (h *History) Changes(n int, path string) (changes []Change, err error) {
-	if err := h.lock(); err != nil {
-		return nil, err
-	}
-	defer h.mu.Unlock()
-	wanted := func(name string) bool { return files.Within(name, cmp.Or(path, ".")) }
+func (h *History) allCommits() (all []commit, err error) {
 	for c, err := range h.commits() {
-		// The first commit is where the history starts, and not a change.
-		if err != nil || c.parent.IsZero() || (n > 0 && len(changes) == n) {
-			return changes, err
-		}
-		changed, err := h.store.editsOf(c)
 		if err != nil {
 			return nil, err
 		}
-		c.Paths = changed.paths()
-		if slices.ContainsFunc(c.Paths, wanted) {
-			changes = append(changes, c.Change)
-		}
+		all = append(all, c)
 	}
-	return changes, nil
+	return all, nil
+}
+
+// Changes lists the newest n changes at or under a path, newest first. With 0 and "" it lists all.
+func (h *History) Changes(n int, path string) ([]Change, error) {
+	return h.ChangesTo(n, func(name string) bool { return files.Within(name, cmp.Or(path, ".")) })
+}
+
+// ChangesTo lists the newest n changes that touch a wanted file, or with 0 all of them.
+func (h *History) ChangesTo(n int, wanted func(file string) bool) (changes []Change, err error) {
+	err = h.with(func() error {
+		changes = nil
+		for c, err := range h.commits() {
+			// The first commit is where the history starts, and not a change.
+			if err != nil || c.parent.IsZero() || (n > 0 && len(changes) == n) {
+				return err
+			}
+			changed, err := h.store.editsOf(c)
+			if err != nil {
+				return err
+			}
+			c.Paths = changed.paths()
+			if slices.ContainsFunc(c.Paths, wanted) {
+				changes = append(changes, c.Change)
+			}
+		}
+		return nil
+	})
+	return changes, err
 }
 
 // Target is some edits, to show or to undo. It has one of ID, Since and Shipped.
@@ -222,46 +258,91 @@ type Target struct {
 	Path    string
 }
 
-func (h *History) editsOf(t Target) (edits, error) {
+// editsOf returns a target's edits, and notes on any of them that are out of reach.
+func (h *History) editsOf(t Target) (changed edits, notes []string, err error) {
 	if t.Shipped {
-		return h.fromShipped(cmp.Or(t.Path, "."))
+		changed, err = h.fromShipped(cmp.Or(t.Path, "."))
+		return changed, nil, err
 	}
+	var projectsFrom time.Time
 	for c, err := range h.commits() {
+		if !c.thinned {
+			projectsFrom = c.Time
+		}
 		first := c.parent.IsZero()
 		reachedTime := t.ID == "" && (first || !c.Time.After(t.Since))
 		passedID := t.Onward && number(c.ID) < number(t.ID)
 		switch {
 		case err != nil:
-			return nil, err
-		case reachedTime, passedID:
-			return h.store.compare(c.tree, h.head.tree)
+			return nil, nil, err
+		case reachedTime:
+			changed, err = h.since(c)
+			return changed, h.outOfReach(t.Since, c.Time, projectsFrom), err
+		case passedID:
+			changed, err = h.store.compare(c.tree, h.head.tree)
+			return changed, nil, err
 		case !t.Onward && !first && number(c.ID) == number(t.ID):
-			return h.store.editsOf(c)
+			if c.thinned || h.followsThinned(c) {
+				notes = []string{"Only its edits outside the projects are still in the history."}
+			}
+			changed, err = h.store.editsOf(c)
+			return changed, notes, err
 		}
 	}
-	return nil, fmt.Errorf("there is no change %q; `mull changes` lists them", t.ID)
+	if n := number(t.ID); n > 0 && n < number(h.head.ID) {
+		return nil, nil, fmt.Errorf("change %s is no longer in the history; `mull changes` lists those that are", t.ID)
+	}
+	return nil, nil, fmt.Errorf("there is no change %q; `mull changes` lists them", t.ID)
 }
 
-// maxLookBack bounds the search for a file's earlier versions, in changes.
+func (h *History) followsThinned(c commit) bool {
+	parent, err := h.store.commit(c.parent)
+	return err == nil && parent.thinned
+}
+
+// since returns all the edits after a commit. One of the agent's own files that is no longer
+// followed is among them, since nothing says that it is unchanged.
+func (h *History) since(c commit) (edits, error) {
+	changed, err := h.store.compare(c.tree, h.head.tree)
+	for name, v := range h.files {
+		if _, listed := changed[name]; !listed && Defines(name) && !h.follows(name) {
+			changed[name] = edit{v, v}
+		}
+	}
+	return changed, err
+}
+
+// outOfReach says so if a time is before the oldest that the history, or its record of the projects, holds.
+func (h *History) outOfReach(wanted, reached, projectsFrom time.Time) (notes []string) {
+	when := func(t time.Time) string { return t.In(wanted.Location()).Format(time.DateTime) }
+	if reached.After(wanted) {
+		notes = append(notes, "The history goes back only to "+when(reached)+", so nothing older was undone.")
+	}
+	if projectsFrom.After(reached) && projectsFrom.After(wanted) {
+		notes = append(notes,
+			"The history of projects goes back only to "+when(projectsFrom)+"; older changes to them were dropped.")
+	}
+	return notes
+}
+
+// maxLookBack bounds the search for a file's earlier versions, in versions.
 const maxLookBack = 5000
 
 // Earlier is a files.Earlier. It offers the recorded contents of a file, newest
 // first, until one is accepted, and reports whether one was.
 func (h *History) Earlier(file string, accept func(content []byte) bool) bool {
-	accepted, err := h.earlier(file, accept)
-	h.k.Report(err)
+	var accepted bool
+	h.k.Report(h.with(func() (err error) {
+		accepted, err = h.earlier(file, accept)
+		return err
+	}))
 	return accepted
 }
 
 func (h *History) earlier(file string, accept func(content []byte) bool) (bool, error) {
-	if err := h.lock(); err != nil {
-		return false, err
-	}
-	defer h.mu.Unlock()
 	var tried version
 	looked := 0
 	for c, err := range h.commits() {
-		looked++
 		if err != nil || looked > maxLookBack {
 			return false, err
 		}
@@ -280,6 +361,7 @@ func (h *History) earlier(file string, accept func(content []byte) bool) (bool, 
 			return true, nil
 		}
 		tried = v
+		looked++
 	}
 	return false, nil
 }
@@ -288,17 +370,23 @@ func (h *History) earlier(file string, accept func(content []byte) bool) (bool, 
 const maxDiff = 4 << 20
 
 // Diff returns its target as a unified diff.
-func (h *History) Diff(t Target) (string, error) {
-	if err := h.lock(); err != nil {
-		return "", err
-	}
-	defer h.mu.Unlock()
-	changed, err := h.editsOf(t)
+func (h *History) Diff(t Target) (patch string, err error) {
+	err = h.with(func() error {
+		patch, err = h.diff(t)
+		return err
+	})
+	return patch, err
+}
+
+func (h *History) diff(t Target) (string, error) {
+	changed, _, err := h.editsOf(t)
 	if err != nil {
 		return "", err
 	}
 	var out strings.Builder
-	for i, name := range changed.paths() {
+	names := changed.paths()
+	slices.SortStableFunc(names, ownFirst)
+	for i, name := range names {
 		if out.Len() > maxDiff {
 			fmt.Fprintf(&out, "[%d more files left out]\n", len(changed)-i)
 			break

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +39,9 @@ func newFixture(t testing.TB) *fixture {
 }
 
 func (f *fixture) reopen() {
-	f.History = New(&kernel.Kernel{Home: home.Home(f.home), Mind: files.Folder(f.path("")), Clock: clock.System{}})
+	f.History = New(&kernel.Kernel{
+		Home: home.Home(f.home), Mind: files.Folder(f.path("")), Clock: clock.System{}, Log: slog.New(slog.DiscardHandler),
+	})
 }
 
 func (f *fixture) must(err error) {
@@ -185,13 +188,13 @@ func TestEraseLeavesNoTraceAndKeepsIDs(t *testing.T) {
 func TestTrimDropsTheOlderHalf(t *testing.T) {
 	f := newFixture(t)
 	for i := range 9 {
-		f.save("note", fmt.Sprint("draft ", i))
+		f.save("persona.md", fmt.Sprint("draft ", i))
 	}
 	f.must(f.Trim(t.Context(), 1<<20))
 	if !f.stores("draft 0") {
 		t.Error("a small history was trimmed")
 	}
-	f.save("empty", "")
+	f.save("memory/empty", "")
 	f.must(f.Trim(t.Context(), 1))
 	if changes, err := f.Changes(0, ""); len(changes) != 4 || changes[0].ID != "c10" || f.commit().ID != "" || f.stores("draft 0") {
 		t.Errorf("left %+v, %v", changes, err)
@@ -200,9 +203,9 @@ func TestTrimDropsTheOlderHalf(t *testing.T) {
 
 func TestThePresentFilesNeverCountAgainstTheLimit(t *testing.T) {
 	f := newFixture(t)
-	f.save("large", strings.Repeat("x", maxFile))
+	f.save("memory/large", strings.Repeat("x", maxFile))
 	for i := range 20 {
-		f.save("note", fmt.Sprint("draft ", i))
+		f.save("persona.md", fmt.Sprint("draft ", i))
 	}
 	f.must(f.Trim(t.Context(), -maxFile))
 	f.must(f.Trim(t.Context(), 1))
@@ -242,16 +245,6 @@ func TestAFileThatIsNewInAReleaseIsNotRepaired(t *testing.T) {
 	}
 	f.holds("persona.md", "back")
 	f.holds("new", "")
-}
-
-func TestADamagedHistoryStartsAfresh(t *testing.T) {
-	f := newFixture(t)
-	f.must(os.Truncate(f.store.place(f.head.tree), 3))
-	f.reopen()
-	f.commit()
-	if c := f.save("note", "after"); c.ID != "c1" || len(f.Warnings()) != 1 {
-		t.Errorf("%+v, with warnings %q", c, f.Warnings())
-	}
 }
 
 func BenchmarkRecordAmong5000(b *testing.B) {

@@ -26,37 +26,62 @@ type Undo struct {
 	Only func(file string) bool
 }
 
-// Revert undoes its target. If that would lose a later edit, it touches nothing.
-func (h *History) Revert(t Target, u Undo) (Change, error) {
-	if err := h.lock(); err != nil {
-		return Change{}, err
-	}
-	defer h.mu.Unlock()
-	changed, err := h.editsOf(t)
+// Revert undoes its target. If that would lose a later edit, it touches nothing. Unless it is forced,
+// it leaves alone the files that are no longer followed, and names them in the change's notes.
+func (h *History) Revert(t Target, u Undo) (c Change, err error) {
+	err = h.with(func() error {
+		c, err = h.revert(t, u)
+		return err
+	})
+	return c, err
+}
+
+func (h *History) revert(t Target, u Undo) (Change, error) {
+	changed, notes, err := h.editsOf(t)
 	if err != nil {
 		return Change{}, err
 	}
 	want := tree{}
+	var unfollowed []string
 	for _, name := range changed.paths() {
 		e := changed[name]
 		now := h.files[name]
-		if now != e.after && now != e.before && !u.Force {
+		switch {
+		case u.Force:
+		case !h.follows(name):
+			unfollowed = append(unfollowed, name)
+			continue
+		case now != e.after && now != e.before:
 			return Change{}, fmt.Errorf("nothing was undone: %s has changed since %s; "+
 				"revert the later changes first (`mull changes %[1]s`), edit it by hand, "+
 				"or add --force to give them up", name, t.ID)
 		}
 		want[name] = e.before
 	}
-	return h.restore(want, u)
+	if len(unfollowed) > 0 {
+		why := Some(unfollowed) + " is no longer followed, being too large for the history or in a repository, " +
+			"so its contents would be lost; move it, or add --force"
+		if len(want) == 0 {
+			return Change{}, errors.New("nothing was undone: " + why)
+		}
+		notes = append(notes, "Not undone: "+why+".")
+	}
+	c, err := h.restore(want, u)
+	c.Notes = notes
+	return c, err
 }
 
 // Repair writes built-in files, whatever is in their way, even if they are
 // recorded as they should be. It leaves those that are new in this release to Install.
 func (h *History) Repair(contents map[string][]byte, by Stamp) (c Change, repaired []string, err error) {
-	if err := h.lock(); err != nil {
-		return c, nil, err
-	}
-	defer h.mu.Unlock()
+	err = h.with(func() error {
+		c, repaired, err = h.repair(contents, by)
+		return err
+	})
+	return c, repaired, err
+}
+
+func (h *History) repair(contents map[string][]byte, by Stamp) (c Change, repaired []string, err error) {
 	_, installed, err := h.store.checkOut(shippedRef)
 	if err != nil {
 		return c, nil, err
@@ -89,7 +114,7 @@ func (h *History) putFiles(contents map[string][]byte) (tree, error) {
 func (h *History) restore(want tree, u Undo) (Change, error) {
 	maps.DeleteFunc(want, func(name string, v version) bool {
 		excluded := u.Only != nil && !u.Only(name)
-		return excluded || v == h.files[name]
+		return excluded || (v == h.files[name] && h.follows(name))
 	})
 	return h.apply(want, u)
 }
@@ -202,10 +227,14 @@ func (h *History) Install(shipped map[string][]byte, by Stamp) (c Change, kept [
 	if err := os.MkdirAll(string(h.k.Mind), 0o755); err != nil {
 		return c, nil, err
 	}
-	if err := h.lock(); err != nil {
-		return c, nil, err
-	}
-	defer h.mu.Unlock()
+	err = h.with(func() error {
+		c, kept, err = h.install(shipped, by)
+		return err
+	})
+	return c, kept, err
+}
+
+func (h *History) install(shipped map[string][]byte, by Stamp) (c Change, kept []string, err error) {
 	_, last, err := h.store.checkOut(shippedRef)
 	if err != nil {
 		return c, nil, err
@@ -223,7 +252,7 @@ func (h *History) Install(shipped map[string][]byte, by Stamp) (c Change, kept [
 		e := changed[name]
 		now := h.files[name]
 		switch {
-		case now == e.before && (now.exists() || !h.k.Mind.Has(name)):
+		case now == e.before && h.follows(name) && (now.exists() || !h.k.Mind.Has(name)):
 			want[name] = e.after
 		case now != e.after && now.exists() && e.after.exists():
 			kept = append(kept, name)
@@ -253,5 +282,11 @@ func (h *History) fromShipped(path string) (edits, error) {
 	if len(then) == 0 {
 		return nil, fmt.Errorf("%q is not a built-in file; `mull diff --shipped` shows all that differ", path)
 	}
-	return editsBetween(then, now), nil
+	changed := editsBetween(then, now)
+	for name, v := range then {
+		if !h.follows(name) {
+			changed[name] = edit{v, now[name]}
+		}
+	}
+	return changed, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -17,63 +18,85 @@ const (
 	damagedSuffix = ".damaged"
 )
 
-// everything is a number of commits that leaves none out.
-const everything = -1
-
 // Rewrite returns what stays of one version of a file, or nil if it goes.
 type Rewrite = func(path string, content []byte) []byte
 
-// CopyTo writes the whole history, rewritten, into a new folder.
+func unchanged(_ string, content []byte) []byte { return content }
+
+// CopyTo writes the whole history, rewritten, into a new folder. Call Mend first.
 func (h *History) CopyTo(ctx context.Context, dir string, rewrite Rewrite) error {
-	if err := h.lock(); err != nil {
-		return err
-	}
-	defer h.mu.Unlock()
-	return h.copy(ctx, newStore(dir), everything, rewrite)
+	return h.with(func() error {
+		all, err := h.allCommits()
+		if err != nil {
+			return err
+		}
+		return h.copy(ctx, newStore(dir), all, rewrite)
+	})
 }
 
 // Erase rewrites the history in place, so that no object holds the bytes that
 // rewrite drops. Change the files in the mind first, or they will be recorded again.
+// Whatever is damaged is dropped, since it may hold the same bytes.
 func (h *History) Erase(ctx context.Context, rewrite Rewrite) error {
-	if err := h.lock(); err != nil {
+	if err := os.RemoveAll(h.store.dir + damagedSuffix); err != nil {
 		return err
 	}
-	defer h.mu.Unlock()
-	// A damaged history may hold the same text, so it goes even if the rewrite fails.
-	return errors.Join(h.replace(ctx, everything, rewrite), os.RemoveAll(h.store.dir+damagedSuffix))
-}
-
-// Trim drops the older half of the changes, if the history takes over limit bytes.
-func (h *History) Trim(ctx context.Context, limit int64) error {
-	if err := h.lock(); err != nil {
+	if _, err := h.Mend(ctx); err != nil {
 		return err
 	}
-	defer h.mu.Unlock()
-	// The files as they are now cannot be dropped, and are not held against the limit.
-	for _, s := range h.seen {
-		limit += onDisk(s.size)
-	}
-	size, err := h.store.measure()
-	if err != nil || size < limit {
-		return err
-	}
-	n := 0
-	for _, err := range h.commits() {
+	return h.with(func() error {
+		all, err := h.allCommits()
 		if err != nil {
 			return err
 		}
-		n++
-	}
-	const fewestToTrim = 4
-	if n < fewestToTrim {
-		return nil
-	}
-	return h.replace(ctx, n/2, func(_ string, content []byte) []byte { return content })
+		return h.replace(ctx, all, rewrite)
+	})
 }
 
-// replace copies the newest commits into a new store, which then takes the old one's place.
-func (h *History) replace(ctx context.Context, newest int, rewrite Rewrite) error {
-	err := h.prepareSwap(ctx, newest, rewrite)
+// Versions calls visit with each recorded version of each file, and the time since which the mind has held it.
+func (h *History) Versions(ctx context.Context, visit func(path string, content []byte, since time.Time)) error {
+	return h.with(func() error {
+		all, err := h.allCommits()
+		if err != nil {
+			return err
+		}
+		var before commit
+		var projectsFrom time.Time // a thinned commit has the projects of a later one
+		for _, c := range all {
+			if !c.thinned {
+				projectsFrom = c.Time
+			}
+		}
+		for _, c := range slices.Backward(all) {
+			changed, err := h.store.compare(before.tree, c.tree)
+			if err != nil {
+				return err
+			}
+			for name, e := range changed {
+				content, err := h.store.content(e.after)
+				if err != nil {
+					return err
+				}
+				since := c.Time
+				if c.thinned && !Defines(name) {
+					since = projectsFrom
+				}
+				if e.after.isFile() {
+					visit(name, content, since)
+				}
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			before = c
+		}
+		return nil
+	})
+}
+
+// replace copies commits, given newest first, into a new store, which then takes the old one's place.
+func (h *History) replace(ctx context.Context, commits []commit, rewrite Rewrite) error {
+	err := h.prepareSwap(ctx, commits, rewrite)
 	h.files = nil // so that it is loaded again
 	h.store.size = 0
 	h.store.disk.unsynced = nil
@@ -81,9 +104,9 @@ func (h *History) replace(ctx context.Context, newest int, rewrite Rewrite) erro
 }
 
 // prepareSwap makes the new store durable, and then moves the old one aside.
-func (h *History) prepareSwap(ctx context.Context, newest int, rewrite Rewrite) error {
+func (h *History) prepareSwap(ctx context.Context, commits []commit, rewrite Rewrite) error {
 	next := newStore(h.store.dir + newSuffix)
-	if err := h.copy(ctx, next, newest, rewrite); err != nil {
+	if err := h.copy(ctx, next, commits, rewrite); err != nil {
 		return err
 	}
 	if err := next.disk.sync(); err != nil {
@@ -111,31 +134,26 @@ func (h *History) finishSwap() error {
 	return errors.Join(os.RemoveAll(dir+oldSuffix), os.RemoveAll(dir+newSuffix))
 }
 
-// copy makes a store of the newest commits, and of the shipped files.
-func (h *History) copy(ctx context.Context, to *store, newest int, rewrite Rewrite) error {
-	var commits []commit
-	for c, err := range h.commits() {
-		if len(commits) == newest {
-			break
-		} else if err != nil {
-			return err
-		}
-		commits = append(commits, c)
-	}
+// copy makes a store of these commits, and of the shipped files.
+func (h *History) copy(ctx context.Context, to *store, commits []commit, rewrite Rewrite) error {
 	if err := os.RemoveAll(to.dir); err != nil {
 		return err
 	}
 	if err := to.create(); err != nil {
 		return err
 	}
-	c := copier{from: h.store, to: to, rewrite: rewrite, done: map[placed]version{}}
+	c := copier{from: h.store, to: to, rewrite: rewrite, done: map[placed]version{}, newer: map[string]version{}}
 	if err := c.branch(ctx, mainRef, commits); err != nil {
 		return err
 	}
 	shipped, err := h.store.tip(shippedRef)
+	if isLost(err) {
+		return nil // the release is installed again
+	}
 	if err != nil || shipped.hash.IsZero() {
 		return err
 	}
+	clear(c.newer)
 	return c.branch(ctx, shippedRef, []commit{shipped})
 }
 
@@ -149,20 +167,31 @@ type copier struct {
 	from, to *store
 	rewrite  Rewrite
 	done     map[placed]version
+	// newer holds what was last copied at each place. It stands in for a version that is lost,
+	// which would otherwise seem to have been deleted and made again.
+	newer map[string]version
 }
 
+// branch copies commits, given newest first. One whose list of files is lost is left out.
 func (c copier) branch(ctx context.Context, ref string, commits []commit) error {
-	var last commit
-	for _, next := range slices.Backward(commits) {
-		root, err := c.copy(placed{"", version{next.tree, filemode.Dir}})
-		if err != nil {
+	var copies []commit
+	for _, next := range commits {
+		root, err := c.copyFolder("", placed{"", version{next.tree, filemode.Dir}})
+		if isLost(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		next.tree = root.hash
+		copies = append(copies, next)
+	}
+	var last commit
+	for _, next := range slices.Backward(copies) {
 		next.parent = last.hash
+		var err error
 		if last, err = c.to.putCommit(next); err != nil {
 			return err
 		}
@@ -173,25 +202,28 @@ func (c copier) branch(ctx context.Context, ref string, commits []commit) error 
 	return c.to.point(ref, last.hash)
 }
 
-// copy returns the zero version for what is dropped.
-func (c copier) copy(p placed) (v version, err error) {
-	if v, ok := c.done[p]; ok {
-		return v, nil
-	}
-	if p.mode == filemode.Dir {
-		v, err = c.copyFolder(p)
-	} else {
+// copy returns the zero version for what is dropped. place is p's path with any shards in it.
+func (c copier) copy(place string, p placed) (v version, err error) {
+	v, done := c.done[p]
+	switch {
+	case done:
+	case p.mode == filemode.Dir:
+		v, err = c.copyFolder(place, p)
+	default:
 		v, err = c.copyFile(p)
 	}
-	c.done[p] = v
-	return v, err
+	if isLost(err) {
+		return c.newer[place], nil
+	} else if err != nil {
+		return v, err
+	}
+	c.done[p], c.newer[place] = v, v
+	return v, nil
 }
 
 func (c copier) copyFile(p placed) (version, error) {
 	content, err := c.from.get(p.hash)
-	if errors.Is(err, errDamaged) {
-		return version{}, nil // it is lost already, which must not stop the rest from being erased
-	} else if err != nil {
+	if err != nil {
 		return version{}, err
 	}
 	kept := c.rewrite(p.path, content)
@@ -199,17 +231,17 @@ func (c copier) copyFile(p placed) (version, error) {
 		return version{}, nil
 	}
 	hash, err := c.to.put(plumbing.BlobObject, kept)
-	return version{hash, p.mode}, err
+	return version{hash, p.mode}, notLost(err)
 }
 
-func (c copier) copyFolder(p placed) (version, error) {
+func (c copier) copyFolder(place string, p placed) (version, error) {
 	entries, err := c.from.entries(p.hash)
 	if err != nil {
 		return version{}, err
 	}
 	kept := tree{}
 	for name, old := range entries {
-		v, err := c.copy(placed{join(p.path, name), old})
+		v, err := c.copy(place+"/"+name, placed{join(p.path, name), old})
 		if err != nil {
 			return version{}, err
 		}
@@ -220,5 +252,14 @@ func (c copier) copyFolder(p placed) (version, error) {
 	if len(kept) == 0 && p.path != "" {
 		return version{}, nil
 	}
-	return c.to.putEntries(kept)
+	v, err := c.to.putEntries(kept)
+	return v, notLost(err)
+}
+
+// notLost keeps a failure to write the copy from being taken for damage to the original.
+func notLost(err error) error {
+	if isLost(err) {
+		return errors.New(err.Error())
+	}
+	return err
 }

@@ -36,6 +36,27 @@ func Ignored(name string) bool {
 		strings.HasSuffix(base, "~") || strings.HasSuffix(base, ".swp")
 }
 
+// Own lists what makes the agent, by top-level name. In every bound it comes before the rest
+// of the mind, which counts as projects.
+func Own() []string { return []string{"persona.md", "thinkers", "tools", "skills", "memory"} }
+
+// Defines reports whether a path is in Own.
+func Defines(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return slices.Contains(Own(), top)
+}
+
+// ownFirst sorts what defines the agent before the rest.
+func ownFirst(a, b string) int {
+	switch {
+	case Defines(a) == Defines(b):
+		return 0
+	case Defines(a):
+		return -1
+	}
+	return 1
+}
+
 // stat is what lets a scan skip a file that has not changed.
 type stat struct {
 	size     int64
@@ -52,18 +73,40 @@ type scanner struct {
 	found tree
 	used  map[string]usage  // by section
 	left  map[string]string // why each was left out
+	// unfollowed holds the files and folders that are there, but were not looked at.
+	unfollowed map[string]bool
 }
 
 // scan returns the mind's files, and stores their contents.
 func (h *History) scan() (tree, error) {
 	s := scanner{h: h, found: tree{}, used: map[string]usage{}, left: map[string]string{}}
+	s.unfollowed = map[string]bool{}
 	err := h.k.Mind.Do(func(root *os.Root) error {
 		s.root = root
 		return s.visitFolder(".")
 	})
 	maps.DeleteFunc(h.seen, func(name string, _ stat) bool { return !s.found[name].exists() })
 	h.leftOut.Store(&s.left)
+	h.unfollowed = s.unfollowed
+	// What is no longer followed has not been deleted, so it stays as it was last recorded.
+	for name, v := range h.files {
+		if !h.follows(name) {
+			s.found[name] = v
+		}
+	}
 	return s.found, err
+}
+
+// follows reports whether the last scan would have noticed a change to a file.
+func (h *History) follows(name string) bool {
+	for ; ; name = path.Dir(name) {
+		if h.unfollowed[name] {
+			return false
+		}
+		if name == "." {
+			return true
+		}
+	}
 }
 
 // skips reports whether a folder is not recorded. A git repository is skipped, since it keeps
@@ -72,8 +115,7 @@ func (s *scanner) skips(dir string) bool {
 	if strings.Count(dir, "/") >= maxDepth {
 		return true
 	}
-	top, _, _ := strings.Cut(dir, "/")
-	if slices.Contains([]string{".", "tools", "thinkers", "skills", "memory"}, top) {
+	if dir == "." || Defines(dir) {
 		return false
 	}
 	_, err := s.root.Lstat(dir + "/.git")
@@ -116,21 +158,21 @@ func (s *scanner) unreadable(name string, err error) {
 		return
 	}
 	s.leaveOut(name, "it cannot be read")
-	for file, v := range s.h.files {
-		if files.Within(file, name) {
-			s.keep(file, v)
-		}
-	}
+	s.unfollowed[name] = true
 }
 
 func (s *scanner) visitFolder(dir string) error {
 	if s.skips(dir) {
+		s.unfollowed[dir] = true
 		return nil
 	}
 	entries, err := files.EntriesIn(s.root, dir)
 	if err != nil {
 		s.unreadable(dir, err)
 		return nil
+	}
+	if dir == "." {
+		slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return ownFirst(a.Name(), b.Name()) })
 	}
 	for _, entry := range entries {
 		if err := s.visit(path.Join(dir, entry.Name()), entry); err != nil {
@@ -143,10 +185,12 @@ func (s *scanner) visitFolder(dir string) error {
 func (s *scanner) visitFile(name string, info fs.FileInfo) error {
 	if info.Size() > maxFile {
 		s.leaveOut(name, "it is over 1 MiB")
+		s.unfollowed[name] = true
 		return nil
 	}
 	if u := s.used[section(name)]; u.files >= maxFiles || u.bytes+info.Size() > maxBytes {
 		s.leaveOut(path.Clean(section(name)), "only 50,000 files and 64 MiB of it are")
+		s.unfollowed[name] = true
 		return nil
 	}
 	now := stat{info.Size(), info.ModTime(), info.Mode(), s.h.seen[name].version}

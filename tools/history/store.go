@@ -122,8 +122,8 @@ func onDisk(size int64) int64 {
 	return (size + block - 1) / block * block
 }
 
-// get returns an object's content. The error is errDamaged if the object is missing or corrupt.
-func (s *store) get(hash plumbing.Hash) ([]byte, error) {
+// object reads an object. The error is errDamaged if the object is missing or corrupt.
+func (s *store) object(hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	s.disk.readErr = nil
 	object, err := s.objects.EncodedObject(plumbing.AnyObject, hash)
 	if s.disk.readErr != nil {
@@ -131,6 +131,15 @@ func (s *store) get(hash plumbing.Hash) ([]byte, error) {
 	}
 	if err != nil || object.Hash() != hash {
 		return nil, fmt.Errorf("%w: object %s cannot be read", errDamaged, hash)
+	}
+	return object, nil
+}
+
+// get returns an object's content.
+func (s *store) get(hash plumbing.Hash) ([]byte, error) {
+	object, err := s.object(hash)
+	if err != nil {
+		return nil, err
 	}
 	r, err := object.Reader()
 	if err != nil {
@@ -152,10 +161,15 @@ func (s *store) content(v version) ([]byte, error) {
 type commit struct {
 	Change
 	hash, tree, parent plumbing.Hash
+	// thinned is set once Trim has dropped its versions of the projects.
+	thinned bool
 }
 
+// thinnedMark is a line in the message of a commit that is thinned.
+const thinnedMark = "Trimmed: projects"
+
 func (s *store) putCommit(c commit) (commit, error) {
-	c.Paths = nil
+	c.Paths, c.Notes = nil, nil
 	message, err := json.Marshal(c.Change)
 	if err != nil {
 		return c, err
@@ -166,6 +180,9 @@ func (s *store) putCommit(c commit) (commit, error) {
 	}
 	who := fmt.Sprintf("mull <mull@localhost> %d +0000", max(c.Time.Unix(), 0))
 	data := fmt.Appendf(nil, "%sauthor %s\ncommitter %s\n\n%s by %s\n\n%s\n", head, who, who, c.ID, c.By, message)
+	if c.thinned {
+		data = append(data, thinnedMark+"\n"...)
+	}
 	c.hash, err = s.put(plumbing.CommitObject, data)
 	return c, err
 }
@@ -187,6 +204,8 @@ func (s *store) commit(hash plumbing.Hash) (commit, error) {
 			c.tree = plumbing.NewHash(value)
 		case key == "parent":
 			c.parent = plumbing.NewHash(value)
+		case line == thinnedMark:
+			c.thinned = true
 		case strings.HasPrefix(line, "{"):
 			err = json.Unmarshal([]byte(line), &c.Change)
 		}
@@ -197,10 +216,16 @@ func (s *store) commit(hash plumbing.Hash) (commit, error) {
 // tip returns the commit that ref points at, or the zero commit.
 func (s *store) tip(ref string) (commit, error) {
 	data, err := os.ReadFile(filepath.Join(s.dir, ref))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return commit{}, nil
+	} else if err != nil {
 		return commit{}, err
 	}
-	return s.commit(plumbing.NewHash(strings.TrimSpace(string(data))))
+	hash := plumbing.NewHash(strings.TrimSpace(string(data)))
+	if hash.IsZero() {
+		return commit{}, fmt.Errorf("%w: %s names no change", errDamaged, ref)
+	}
+	return s.commit(hash)
 }
 
 // checkOut returns the commit that ref points at, and all of its files.

@@ -152,6 +152,32 @@ func (s *store) putTree(files tree) (_ version, err error) {
 			return version{}, err
 		}
 	}
+	return s.putFolder(entries)
+}
+
+// folder reads the entries of a folder, from all of its shards.
+func (s *store) folder(hash plumbing.Hash) (tree, error) {
+	entries, err := s.entries(hash)
+	if err != nil {
+		return nil, err
+	}
+	all := tree{}
+	for name, v := range entries {
+		if !strings.HasPrefix(name, shardPrefix) {
+			all[name] = v
+			continue
+		}
+		shard, err := s.entries(v.hash)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, shard)
+	}
+	return all, nil
+}
+
+// putFolder stores the entries of a folder, in shards if it is wide.
+func (s *store) putFolder(entries tree) (_ version, err error) {
 	if len(entries) <= wide {
 		return s.putEntries(entries)
 	}

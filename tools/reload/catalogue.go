@@ -50,6 +50,12 @@ func (c *catalogue) update(kind string, entries []tools.Entry) (news, problems [
 	return news, problems
 }
 
+func (c *catalogue) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.listed)
+}
+
 func (c *catalogue) warnings() (warnings []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

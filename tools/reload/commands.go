@@ -26,7 +26,22 @@ type commands struct {
 // Commands returns changes, diff and revert.
 func Commands(call *cli.Call, r *Reloader, box sandbox.Sandbox) []*cobra.Command {
 	c := commands{call, r, box}
-	return []*cobra.Command{c.changesCommand(), c.diffCommand(), c.revertCommand()}
+	return []*cobra.Command{c.changesCommand(), c.diffCommand(), c.revertCommand(), c.mendCommand()}
+}
+
+// MendCommand is the hidden command by which `mull verify --repair` has the home's holder mend the history.
+const MendCommand = "mend-history"
+
+func (c commands) mendCommand() *cobra.Command {
+	const short = "The part of verify --repair that runs in the kernel"
+	cmd := c.Command(MendCommand, short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if _, err := c.reloader.history.Mend(ctx); err != nil {
+			return err
+		}
+		return c.reloader.Record(ctx)
+	})
+	cmd.Hidden = true
+	return cmd
 }
 
 // mindPath turns an optional path, as the caller may write it, into one within the mind.
@@ -136,10 +151,11 @@ func (c commands) revert(ctx context.Context, t history.Target, to string, force
 	if err != nil {
 		return err
 	}
-	if change.ID == "" {
-		return c.One(change, "There was nothing to undo.")
+	done := "There was nothing to undo."
+	if change.ID != "" {
+		done = fmt.Sprintf("Reverted %s. That is change %s, which can be reverted in turn.", change.Files(), change.ID)
 	}
-	return c.One(change, "Reverted %s. That is change %s, which can be reverted in turn.", change.Files(), change.ID)
+	return c.One(change, "%s", strings.Join(append([]string{done}, change.Notes...), "\n"))
 }
 
 type skillCommands struct {

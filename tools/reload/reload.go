@@ -87,7 +87,9 @@ func New(k *kernel.Kernel, o Options) *Reloader {
 		catalogue: catalogue{listed: map[string][]tools.Entry{}},
 	}
 	if !k.Unwatched {
-		watching := watch.Options{Skip: history.Ignored, Marker: k.Home.Path("watch.mark"), Warn: k.Report}
+		watching := watch.Options{
+			Skip: history.Ignored, First: history.Own(), Marker: k.Home.Path("watch.mark"), Warn: k.Report,
+		}
 		r.watcher = watch.New(string(k.Mind), watching)
 	}
 	return r
@@ -102,7 +104,16 @@ func (r *Reloader) Part() kernel.Part {
 		Index:      r.IndexPart().Index,
 		BeforeTurn: r.awaitBlock,
 		Warnings:   r.warnings,
+		Erased:     r.erased,
 	}
+}
+
+// erased drops the last good versions of the mind's files, and the descriptions that the mind was told of.
+func (r *Reloader) erased() {
+	r.skills.Clear()
+	r.thinkers.Library.Clear()
+	r.catalogue.clear()
+	r.k.Report(r.Sync(context.Background(), nil))
 }
 
 // IndexPart only lists the tools and skills. It is for a home that uses another home's mind.
@@ -235,7 +246,11 @@ func (r *Reloader) record(paths []string, by history.Stamp) (history.Change, err
 	if err := os.MkdirAll(string(r.k.Mind), 0o755); err != nil {
 		return history.Change{}, err
 	}
-	return r.history.Record(by, paths...)
+	c, err := r.history.Record(by, paths...)
+	if err == nil && !r.history.Started() { // it was removed, and has begun again
+		_, _, err = r.install()
+	}
+	return c, err
 }
 
 // react puts paths into force. A folder stands for all that it holds, and nil

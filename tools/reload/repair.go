@@ -149,11 +149,8 @@ func (r *Reloader) firstSuspect() (first string, err error) {
 	if since == 0 {
 		return "", nil
 	}
-	changes, err := r.history.Changes(lookBack, "")
+	changes, err := r.history.ChangesTo(lookBack, shapesTurns)
 	for _, c := range changes {
-		if !slices.ContainsFunc(c.Paths, shapesTurns) {
-			continue
-		}
 		if c.Command < since {
 			break // a good turn has followed it, or it is not the agent's
 		}

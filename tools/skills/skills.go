@@ -122,3 +122,6 @@ func (s *Skills) Remove(name string) error {
 	}
 	return s.mind.Do(func(root *os.Root) error { return root.RemoveAll("skills/" + name) })
 }
+
+// Clear drops the last good versions, which may hold text that has since been forgotten.
+func (s *Skills) Clear() { s.files.Clear() }

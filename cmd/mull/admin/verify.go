@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -16,13 +17,14 @@ import (
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/tools/reload"
 )
 
 // VerifyCommand returns `mull verify`. It is local, because a home with a damaged stream cannot be opened.
 func VerifyCommand(call *cli.Call, opts app.Options) *cobra.Command {
 	c := commands{call, opts}
 	var repair bool
-	const short = "Check that the stream is whole"
+	const short = "Check that the stream and the history are whole"
 	cmd := c.Command("verify", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return c.verify(ctx, repair)
 	})
@@ -44,9 +46,19 @@ func (c commands) verify(ctx context.Context, repair bool) error {
 			return err
 		}
 	}
-	words := describe(found.Report)
+	if repair && len(found.History) > 0 {
+		if err := c.Invoke(ctx, "", io.Discard, reload.MendCommand); err != nil {
+			return err
+		}
+	}
+	words := describe(found.Report) + describeHistory(found.History, repair)
+	unchecked := false
 	for _, private := range found.Private {
-		words += fmt.Sprintf("\n\nIn private/%s:\n%s", private.Person, describe(private.Report))
+		state := describe(private.Report)
+		if private.Problem != "" {
+			state, unchecked = "It could not be read: "+private.Problem, true
+		}
+		words += fmt.Sprintf("\n\nIn private/%s:\n%s", private.Person, state)
 	}
 	if err := c.One(found, "%s", words); err != nil {
 		return err
@@ -55,7 +67,23 @@ func (c commands) verify(ctx context.Context, repair bool) error {
 		return errors.New("the stream is damaged; stop mull and run `mull verify --repair`, " +
 			"which keeps everything readable and a copy of the rest")
 	}
+	if len(found.History) > 0 && !repair {
+		return errors.New("the history is damaged; run `mull verify --repair`, which keeps everything readable")
+	}
+	if unchecked && !repair {
+		return errors.New("a private stream could not be read; mend its files' permissions, or put them back")
+	}
 	return nil
+}
+
+func describeHistory(damage []string, repaired bool) (words string) {
+	for _, place := range damage {
+		words += "\nhistory: " + place
+	}
+	if repaired && len(damage) > 0 {
+		words += "\nThe history is mended. What the mind still holds was recorded again, and the rest of that is lost."
+	}
+	return words
 }
 
 func describe(r stream.Report) string {

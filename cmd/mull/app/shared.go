@@ -137,6 +137,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Sources.Part(),
 		h.Briefs.Part(),
 		upkeep.Part(k, h.Disk.Daily, h.Exporter.Daily),
+		h.Exporter.Part(),
 		h.watcher.part(),
 		h.Private.Part(),
 	}

@@ -82,11 +82,13 @@ func (w *Writer) file(name string, content []byte) error {
 
 // Folder adds a folder under a name, if it exists. Its files are counted as what.
 func (w *Writer) Folder(ctx context.Context, what string, from files.Folder, name string) error {
-	err := w.walk(ctx, what, from, name, w)
-	if errors.Is(err, fs.ErrNotExist) && !from.Has(".") {
+	if err := from.Do(func(*os.Root) error { return nil }); err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			w.Report.Leave(what, name, unreadable)
+		}
 		return nil
 	}
-	return err
+	return w.walk(ctx, what, from, name, w)
 }
 
 func (w *Writer) put(h *tar.Header, content io.Reader) error {

@@ -134,6 +134,9 @@ func (w walker) file(name string, h *tar.Header) (err error) {
 	h.Size = info.Size()
 	content := &maskingReader{copier: w.copier, from: f, left: h.Size}
 	err = w.to.put(h, content)
+	if content.failed {
+		return errors.Join(err, w.leave(name, "could not be read to its end, so its copy has zeros"))
+	}
 	if content.shrank {
 		return errors.Join(err, w.leave(name, "shrank while it was read, so its copy ends in zeros"))
 	}
@@ -169,7 +172,8 @@ type maskingReader struct {
 	copier Copier
 	from   io.Reader
 	left   int64
-	shrank bool
+	// Once the file has shrunk or a read has failed, zeros stand in for the rest.
+	shrank, failed bool
 	// held is masked, but its end may be the start of a secret until more is read.
 	held []byte
 }
@@ -187,7 +191,7 @@ func (m *maskingReader) Read(p []byte) (int, error) {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			m.shrank = true
 		} else if err != nil {
-			return 0, err
+			m.failed = true
 		}
 		m.held = m.copier.Mask(append(m.held, more...))
 		m.left -= int64(len(more))

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
@@ -27,9 +27,6 @@ type Exporter struct {
 	memory   *memory.Store
 	reloader *reload.Reloader
 	history  *history.History
-
-	// exporting keeps two exports from sharing one temporary folder.
-	exporting sync.Mutex
 }
 
 // NewExporter returns the exporter of a shared home.
@@ -37,6 +34,22 @@ func NewExporter(
 	k *kernel.Kernel, eraser *forget.Eraser, store *memory.Store, reloader *reload.Reloader, past *history.History,
 ) *Exporter {
 	return &Exporter{k: k, eraser: eraser, memory: store, reloader: reloader, history: past}
+}
+
+// scratchPattern names the folders in which exports copy the history.
+const scratchPattern = "export*.tmp"
+
+// Part removes the copies of the history that a kill has left, since forget would not reach them.
+func (x *Exporter) Part() kernel.Part {
+	sweep := func(context.Context) error {
+		names, err := fs.Glob(os.DirFS(string(x.k.Home)), scratchPattern)
+		x.k.Report(err)
+		for _, name := range append(names, staging) {
+			x.k.Report(os.RemoveAll(x.k.Home.Path(name)))
+		}
+		return nil
+	}
+	return kernel.Part{Name: "export", Opened: sweep}
 }
 
 // ExportOptions say what an archive holds.
@@ -47,8 +60,6 @@ type ExportOptions struct {
 
 // Export writes the home as one archive. The agent carries on meanwhile.
 func (x *Exporter) Export(ctx context.Context, to io.Writer, opts ExportOptions) (*Report, error) {
-	x.exporting.Lock()
-	defer x.exporting.Unlock()
 	if err := x.eraser.Finish(ctx); err != nil {
 		return nil, err
 	}
@@ -111,20 +122,32 @@ func (x *Exporter) addHome(ctx context.Context, w *Writer, private bool) error {
 }
 
 // addHistory goes by way of a copy, since secrets cannot be seen in git's compressed objects.
+// If that cannot be made, as on a full disk, the rest is still exported.
 func (x *Exporter) addHistory(ctx context.Context, w *Writer) (err error) {
-	dir := x.k.Home.Path("export.tmp")
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := os.RemoveAll(dir); err != nil {
+	dir, err := os.MkdirTemp(string(x.k.Home), scratchPattern)
+	if err == nil {
+		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+		err = x.copyHistory(ctx, w, dir)
+	}
+	if err != nil {
+		w.Report.Note("The history of mind/ was left out: %v", err)
+		return ctx.Err()
+	}
+	return w.Folder(ctx, "history files", files.Folder(dir), "history")
+}
+
+func (x *Exporter) copyHistory(ctx context.Context, w *Writer, dir string) error {
+	damage, err := x.history.Mend(ctx)
+	if err != nil {
 		return err
+	}
+	for _, place := range damage {
+		w.Report.Leave("past versions", place, "damaged")
 	}
 	if err := x.reloader.Record(ctx); err != nil {
 		return err
 	}
-	mask := func(_ string, content []byte) []byte { return w.Mask(content) }
-	if err := x.history.CopyTo(ctx, dir, mask); err != nil {
-		return err
-	}
-	return w.Folder(ctx, "history files", files.Folder(dir), "history")
+	return x.history.CopyTo(ctx, dir, func(_ string, content []byte) []byte { return w.Mask(content) })
 }
 
 // addConversation adds the files and then the stream under a path of the home.
@@ -137,16 +160,19 @@ func (x *Exporter) addConversation(ctx context.Context, w *Writer, under string)
 		}
 	}
 	dir := path.Join(under, "stream")
-	erased, err := stream.Copy(stream.Dir(x.k.Home.Path(dir)), x.k.Scrub, func(name string, content []byte) error {
+	copied, err := stream.Copy(stream.Dir(x.k.Home.Path(dir)), x.k.Scrub, func(name string, content []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		w.Report.Add("stream files", 1)
 		return w.file(path.Join(dir, name), content)
 	})
-	if erased > 0 {
+	if copied.Erased > 0 {
 		w.Report.Note("%s held a secret or had lost a file, and the archive has only the scrubbed text.",
-			text.Count(erased, "event"))
+			text.Count(copied.Erased, "event"))
+	}
+	for _, damage := range copied.Damage {
+		w.Report.Leave("events", path.Join(under, damage.Place()), "damaged")
 	}
 	return err
 }

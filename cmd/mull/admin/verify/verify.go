@@ -10,17 +10,22 @@ import (
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/tools/history"
 )
 
-// Result is the state of a home's shared stream, and of each private one.
+// Result is the state of a home's shared stream, of each private one, and of its history.
 type Result struct {
 	stream.Report
 	Private []PrivateReport `json:"private,omitempty"`
+	// History describes what cannot be read in the history of mind/.
+	History []string `json:"history,omitempty"`
 }
 
 // PrivateReport is the state of one person's private stream.
 type PrivateReport struct {
 	Person string `json:"person"`
+	// Problem says why the stream could not be checked, or not be repaired.
+	Problem string `json:"problem,omitempty"`
 	stream.Report
 }
 
@@ -29,7 +34,8 @@ func (r Result) Damaged() bool {
 	return len(r.Damage) > 0 || slices.ContainsFunc(r.Private, func(p PrivateReport) bool { return len(p.Damage) > 0 })
 }
 
-// Home checks a home's streams. With repair it also mends them, and the caller holds the home's lock.
+// Home checks a home's streams and its history. With repair it also mends the streams,
+// and the caller holds the home's lock.
 func Home(ctx context.Context, h home.Home, repair bool) (r Result, err error) {
 	if r.Report, err = verifyStream(ctx, h, repair); err != nil {
 		return r, err
@@ -40,12 +46,14 @@ func Home(ctx context.Context, h home.Home, repair bool) (r Result, err error) {
 	}
 	for _, c := range conversations {
 		report, err := verifyStream(ctx, home.Home(h.Path(c.Path)), repair)
+		private := PrivateReport{Person: c.Person, Report: report}
 		if err != nil {
-			return r, err
+			private.Problem = err.Error()
 		}
-		r.Private = append(r.Private, PrivateReport{c.Person, report})
+		r.Private = append(r.Private, private)
 	}
-	return r, nil
+	r.History, err = history.Verify(ctx, h.Path("history"))
+	return r, err
 }
 
 func verifyStream(ctx context.Context, h home.Home, repair bool) (stream.Report, error) {
