@@ -40,6 +40,8 @@ type Incoming struct {
 	Key   string
 	Text  string
 	Files []event.File
+	// Attached is set if it comes with files, even before those have been fetched.
+	Attached bool
 	// ID, Edit and Written are those of the Post, if it was one.
 	ID, Edit string
 	Written  time.Time
