@@ -194,10 +194,7 @@ func (m meter) allow(entry Entry) error {
 		return nil
 	}
 	today := m.Today()
-	limit := today.Cap
-	if !m.charge.Answering && !m.charge.ByHand {
-		limit *= generalUse
-	}
+	limit := m.limit(today)
 	switch {
 	case entry.USD > today.Cap:
 		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
@@ -220,6 +217,20 @@ func (m meter) allow(entry Entry) error {
 		return refusal
 	}
 	return nil
+}
+
+// limit is how much of the day's cap this charge may use.
+func (m meter) limit(today Today) float64 {
+	if m.charge.Answering || m.charge.ByHand {
+		return today.Cap
+	}
+	return today.Cap * generalUse
+}
+
+// Available implements model.Bounded.
+func (m meter) Available() float64 {
+	today := m.Today()
+	return m.limit(today) - today.Spent - today.Reserved
 }
 
 func (b *Budget) setLive(seq int64, live bool) {
@@ -276,10 +287,18 @@ type accountMeter struct {
 	charge Charge
 }
 
-func (m accountMeter) Reserve(ctx context.Context, name string, worst float64) (func(model.Bill), error) {
+// payer is the meter of the budget that pays.
+func (m accountMeter) payer() model.Meter {
 	outer := m.account
 	outer.Answering = m.charge.Answering
-	settle, err := m.main.For(outer).Reserve(ctx, name, worst)
+	return m.main.For(outer)
+}
+
+// Available implements model.Bounded.
+func (m accountMeter) Available() float64 { return model.Available(m.payer()) }
+
+func (m accountMeter) Reserve(ctx context.Context, name string, worst float64) (func(model.Bill), error) {
+	settle, err := m.payer().Reserve(ctx, name, worst)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
-	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
 )
 
@@ -222,19 +220,32 @@ func TestAnUnknownPriceIsNotFree(t *testing.T) {
 	})
 }
 
-func TestStatusWarnsWhileAProviderThatShouldCacheDoesNot(t *testing.T) {
-	apptest.Run(t, strings.Replace(apptest.PricedModel, "base_url = \"http://model.invalid/v1\"", "key_env = 'KEY'", 1), func(t *testing.T, w *apptest.World) {
-		var cached atomic.Int64
-		w.Env["KEY"] = "not-a-real-key"
-		w.SetScript(func(modeltest.Request) modeltest.Reply {
-			return modeltest.Reply{Text: strings.Repeat("Hm. ", 1000), Cached: int(cached.Load())}
-		})
-		w.Start().Pass(10 * time.Minute)
-		want(t, "warnings", len(w.Budget.Warnings()), 1)
-		cached.Store(1000)
-		w.Pass(5 * time.Minute)
-		usage, err := w.Budget.Usage(t.Context(), 1, "thinker")
+func TestStatusWarnsWhileAProviderThatShouldCacheDoesSoBadly(t *testing.T) {
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
+		w.Open()
+		turns := func(n, cached int, rest time.Duration) string {
+			for range n {
+				settle, err := w.Budget.For(answering).Reserve(t.Context(), "fake", 0)
+				w.Must(err)
+				settle(model.Bill{Usage: model.Usage{Input: 10000, Cached: cached}, ShouldCache: true})
+				w.Pass(rest)
+			}
+			return strings.Join(w.Budget.Warnings(), "\n")
+		}
+		want(t, "misses after long rests", turns(8, 0, time.Hour), "")
+		want(t, "no hits", strings.Contains(turns(6, 0, time.Minute), "no cache hit"), true)
+		want(t, "few hits", strings.Contains(turns(10, 1500, time.Minute), "only 15%"), true)
+		want(t, "many hits", turns(10, 9000, time.Minute), "")
+		usage, err := w.Budget.Usage(t.Context(), 2, "thinker")
 		w.Must(err)
-		want(t, "a hit counts, and ends the warning", usage[0].HitRate > 0 && len(w.Budget.Warnings()) == 0, true)
+		want(t, "hits are counted", usage[0].HitRate > 0, true)
+	})
+}
+
+func TestAMeterSaysWhatItCanReserve(t *testing.T) {
+	apptest.Run(t, quiet, func(t *testing.T, w *apptest.World) {
+		spend(w.Open(), upkeep, 2)
+		want(t, "for upkeep", model.Available(w.Budget.For(upkeep)), 7)
+		want(t, "for an answer", model.Available(w.Budget.For(answering)), 8)
 	})
 }

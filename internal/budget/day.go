@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -88,24 +87,6 @@ func (b *Budget) SetPaused(paused bool) error {
 		e.Type = Paused
 	}
 	return b.root().stream.Record(e)
-}
-
-// missesToWarn is enough that a cold start or a new chapter does not count.
-const missesToWarn = 5
-
-// Warnings names the models that should cache and do not.
-func (b *Budget) Warnings() (warnings []string) {
-	b.ledger.Read(func(l *ledger) {
-		for _, m := range b.config().Models {
-			if n := l.Misses[m.Name]; n >= missesToWarn {
-				warnings = append(warnings,
-					fmt.Sprintf("%s reported no cache hit in its last %d turns, which can cost eight times as much; "+
-						"check that the provider caches this model, "+
-						"and that loop.backoff_cap is within its cache lifetime", m.Name, n))
-			}
-		}
-	})
-	return slices.Compact(warnings)
 }
 
 // Keep settles calls that a crash left open, and warns the owner as the cap nears, until ctx ends.

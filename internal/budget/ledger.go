@@ -69,8 +69,8 @@ type ledger struct {
 	// LastSelf is what the newest call caused by self cost.
 	LastSelf float64
 	Paused   bool
-	// Misses counts, for each model, the calls in a row that should have hit its cache and did not.
-	Misses map[string]int
+	// Caches is how well each model's cache has served the mind's latest turns.
+	Caches map[string]cacheRecord
 }
 
 const daysKept = 3
@@ -80,7 +80,6 @@ func (l *ledger) apply(e event.Event) {
 		l.Days = map[string]*day{}
 		l.Open = map[int64]reservation{}
 		l.Asking = map[event.Cause]bool{}
-		l.Misses = map[string]int{}
 	}
 	switch e.Type {
 	case Reserved:
@@ -132,11 +131,7 @@ func (l *ledger) spent(e event.Event, entry Entry) {
 		l.Debt, l.DebtAt = entry.Debt, e.Time
 		l.LastSelf = entry.USD
 	}
-	if entry.Cached > 0 {
-		delete(l.Misses, entry.Model)
-	} else if entry.ShouldCache && entry.Thinker == event.Mind {
-		l.Misses[entry.Model]++
-	}
+	l.noteCache(e.Time, entry)
 }
 
 func (l *ledger) decided(cause event.Cause, choice *int) {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"slices"
 
 	"github.com/mull-agent/mull/internal/config"
@@ -58,4 +59,18 @@ func Typical(models []config.Model, input, output int) float64 {
 		}
 	}
 	return 0
+}
+
+// A Bounded Meter can say how much it has left, so that a call can be sized to fit.
+type Bounded interface {
+	// Available is the most that Reserve would set aside now without waiting, in USD.
+	Available() float64
+}
+
+// Available is what meter has left, which is infinite unless it is Bounded.
+func Available(meter Meter) float64 {
+	if bounded, ok := meter.(Bounded); ok {
+		return bounded.Available()
+	}
+	return math.Inf(1)
 }

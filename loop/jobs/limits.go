@@ -121,6 +121,19 @@ func (m meter) Reserve(ctx context.Context, name string, worst float64) (func(mo
 	}, nil
 }
 
+// Available implements model.Bounded.
+func (m meter) Available() float64 {
+	usd := model.Available(m.next)
+	m.jobs.underWay.mu.Lock()
+	defer m.jobs.underWay.mu.Unlock()
+	for _, job := range m.jobs.Lineage(m.job) {
+		if job.MaxUSD > 0 {
+			usd = min(usd, job.MaxUSD-job.USD-m.jobs.underWay.within(job.ID))
+		}
+	}
+	return usd
+}
+
 // begin counts c as under way, or returns a channel that says when to try again.
 func (t *Table) begin(id string, c *call) (crowded <-chan struct{}, err error) {
 	t.underWay.mu.Lock()
