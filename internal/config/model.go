@@ -40,14 +40,16 @@ func (m *Model) check(t table) error {
 	if m.Provider == "demo" {
 		m.Name = cmp.Or(m.Name, "demo")
 	}
-	noSpeech := m.Provider == "anthropic" || m.Provider == "demo"
+	onlyChat := m.Provider == "anthropic" || m.Provider == "demo"
 	return firstError(
 		t.oneOf("provider", m.Provider, Providers()...),
 		t.require(strings.TrimSpace(m.Name) != "", "name", "missing",
 			`add name = "…" with the provider's id for the model`),
 		t.require(len(m.Roles) > 0 && !slices.Contains(m.Roles, ""), "roles",
 			"empty", `name each role, as in ["mind"]`),
-		t.require(!noSpeech || !slices.Contains(m.Roles, "transcribe"), "roles",
+		t.require(!onlyChat || !slices.Contains(m.Roles, "embed"), "roles",
+			"this provider has no embeddings", `give "embed" to an OpenAI-compatible one`),
+		t.require(!onlyChat || !slices.Contains(m.Roles, "transcribe"), "roles",
 			"this provider takes no speech", `give "transcribe" to an OpenAI-compatible one`),
 		t.require(m.ContextTokens >= 1000, "context_tokens", "too small",
 			"give the model's window in tokens, at least 1000"),

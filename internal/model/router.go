@@ -12,6 +12,16 @@ import (
 	"github.com/mull-agent/mull/internal/config"
 )
 
+// Roles that the owner may give a model of their own.
+const (
+	// Idle takes the turns that nobody asked for. It does not fall back to the mind's models.
+	Idle = "idle"
+	// Embed turns text into vectors. It does not fall back to the mind's models.
+	Embed = "embed"
+	// Check gives a second opinion on the mind's work.
+	Check = "check"
+)
+
 const (
 	mind = "mind"
 	// Retry makes this many passes, and gives up rather than wait longer than retryCap.
@@ -49,8 +59,9 @@ func NewRouter(models []config.Model, secret func(name string) string, dial Dial
 // Has reports whether a model is configured for role itself.
 func (r *Router) Has(role string) bool { return len(r.roles[role]) > 0 }
 
+// routesOf is empty for a role that has no model and does not fall back to the mind's.
 func (r *Router) routesOf(role string) []*route {
-	if r.Has(role) {
+	if r.Has(role) || role == Idle || role == Embed {
 		return r.roles[role]
 	}
 	return r.roles[mind]
@@ -72,11 +83,15 @@ func (r *Router) Check() error {
 }
 
 // Complete makes one pass over the models of role, and never sleeps. Its error
-// is ctx's, or is the Meter's refusal, or is an *Error.
+// is ctx's, the Meter's refusal or an *Error, unless the role has no model.
 func (r *Router) Complete(ctx context.Context, role string, req Request, meter Meter) (Reply, error) {
+	routes := r.routesOf(role)
+	if len(routes) == 0 {
+		return Reply{}, fmt.Errorf("no [[model]] has the role %q; add one to config.toml", role)
+	}
 	p := pass{req: req, meter: meter}
 	var soonest *opened
-	for _, route := range r.routesOf(role) {
+	for _, route := range routes {
 		to, closed := route.open()
 		switch {
 		case closed != nil:
@@ -177,9 +192,12 @@ type Limits struct {
 // Input is how many tokens can be sent. They are estimated, so a tenth stays free.
 func (l Limits) Input() int { return (l.Context - l.MaxOutput) * 9 / 10 }
 
-// Limits returns the limits of role.
+// Limits returns the limits of role, which are zero if it has no model.
 func (r *Router) Limits(role string) Limits {
 	routes := r.routesOf(role)
+	if len(routes) == 0 {
+		return Limits{}
+	}
 	window := routes[0].model.ContextTokens
 	room := window
 	for _, to := range routes {
