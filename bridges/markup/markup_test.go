@@ -49,3 +49,41 @@ func FuzzSplit(f *testing.F) {
 		}
 	})
 }
+
+func TestTextArrivesAsWritten(t *testing.T) {
+	for _, written := range []string{
+		"3~5 days, 10~20 dollars", "3~~5 and 10~~20", "2*3*4", "2**3**4", "(a+b)*(c+d)*(e)", "a*b and c*d", "가로*세로*높이",
+		`C:\Users\_sam\*.txt`, `\\server\share\.git`, `logs\_old_\a`, "C:\\dir\\\nnext", `^\d+\.\d+$`, `¯\_(ツ)_/¯`,
+		"__init__.py", "pkg/__pycache__/x", "/tmp/_a_/b", "snake_case_name", "_a_.txt", "*.go,*.md", "src/**/*.go and lib/**/*.go",
+		"**/node_modules/**", "count(*), sum(*)", `"*" or "*"`, "[a]: https://a.example",
+	} {
+		if got := dialect().Render(written); got != written {
+			t.Errorf("%q arrived as %q", written, got)
+		}
+	}
+	tags := dialect()
+	tags.Bold, tags.Italic, tags.Strike = "<b>%s</b>", "<i>%s</i>", "<s>%s</s>"
+	for markdown, want := range map[string]string{
+		"**15%**입니다":             "<b>15%</b>입니다",
+		"这是**“重要”**的":            "这是<b>“重要”</b>的",
+		"**Note:** _a_, (*b*).":  "<b>Note:</b> <i>a</i>, (<i>b</i>).",
+		"**/etc/hosts** ~~old~~": "<b>/etc/hosts</b> <s>old</s>",
+		"**a**/**b** ***c***":    "<b>a</b>/<b>b</b> <i><b>c</b></i>",
+		`\*plain\* 2\*3`:         "*plain* 2*3",
+	} {
+		if got := tags.Render(markdown); got != want {
+			t.Errorf("%q gave %q, want %q", markdown, got, want)
+		}
+	}
+}
+
+func TestWhatNestsTooDeeplyIsShownAsWritten(t *testing.T) {
+	for _, written := range []string{
+		strings.Repeat("- ", 5000) + "a", strings.Repeat(">", 5000) + "a",
+		strings.Repeat("*a ", 2000) + strings.Repeat("a* ", 2000),
+	} {
+		if got := dialect().Render(written); got != Escape(written) {
+			t.Errorf("%.20q gave %d bytes, starting %.20q", written, len(got), got)
+		}
+	}
+}

@@ -6,11 +6,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
 	extended "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 )
@@ -25,6 +24,10 @@ type Dialect struct {
 	Link   func(address, label string) string
 	// Table, if set, lays out the rows of one. Otherwise they are a Block, in which columns at least stay as written.
 	Table func(rows string) string
+	// Prose, if set, rewrites the text that is neither code nor a link's label.
+	Prose func(text string) string
+	// Gap goes between a mark and a letter that touches it, for a service that sees marks only at a word's edge.
+	Gap string
 }
 
 // Escape disarms the three characters that both HTML and Slack read as markup.
@@ -32,17 +35,18 @@ func Escape(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, "&", "&amp;"), "<", "&lt;"), ">", "&gt;")
 }
 
-// Render translates Markdown. HTML in it is shown as it was written.
+// Render translates Markdown. HTML in it is shown as it was written, and so is all of a text that is over a limit.
 func (d Dialect) Render(markdown string) string {
 	r := renderer{Dialect: d, source: []byte(markdown)}
-	const strikethroughPriority = 500 // as in goldmark's own extension
-	strikethrough := util.Prioritized(extension.NewStrikethroughParser(), strikethroughPriority)
-	document := parser.NewParser(
-		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
-		parser.WithInlineParsers(append(parser.DefaultInlineParsers(), strikethrough)...),
-		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
-	).Parse(text.NewReader(r.source))
-	return cmp.Or(strings.TrimSpace(r.children(document, "\n\n")), r.Escape(markdown))
+	document, ok := Parse(NewParser(), r.source)
+	if !ok {
+		return r.Escape(markdown)
+	}
+	rendered := strings.TrimSpace(r.children(document, "\n\n"))
+	if rendered == "" || len(rendered) > MaxOutput(len(markdown)) {
+		return r.Escape(markdown)
+	}
+	return rendered
 }
 
 type renderer struct {
@@ -54,13 +58,60 @@ type renderer struct {
 func (r renderer) children(n ast.Node, between string) string {
 	var parts []string
 	for child := n.FirstChild(); child != nil; child = child.NextSibling() {
-		if child.Type() == ast.TypeInline {
-			parts = append(parts, r.inline(child))
-		} else {
+		switch {
+		case child.Type() != ast.TypeInline:
 			parts = append(parts, r.block(child))
+		case isText(child):
+			// The parser cuts text at every mark, and Prose must see whole words.
+			var words strings.Builder
+			for ; isText(child.NextSibling()); child = child.NextSibling() {
+				words.WriteString(r.text(child))
+			}
+			parts = append(parts, r.prose(words.String()+r.text(child)))
+		default:
+			parts = append(parts, r.inline(child))
 		}
 	}
 	return strings.Join(parts, between)
+}
+
+func isText(n ast.Node) bool {
+	return n != nil && (n.Kind() == ast.KindText || n.Kind() == ast.KindString)
+}
+
+func (r renderer) text(node ast.Node) (words string) {
+	switch n := node.(type) {
+	case *ast.String:
+		words = string(n.Value)
+	case *ast.Text:
+		words = string(n.Value(r.source))
+		if !n.IsRaw() {
+			words = plain(n.Value(r.source))
+		}
+		if n.SoftLineBreak() || n.HardLineBreak() {
+			words += "\n"
+		}
+	}
+	return words
+}
+
+func (r renderer) prose(words string) string {
+	if r.Prose == nil {
+		return r.Escape(words)
+	}
+	return r.Prose(r.Escape(words))
+}
+
+// marked formats a span, and keeps it apart from a letter that touches it.
+func (r renderer) marked(format string, n ast.Node) string {
+	span := fmt.Sprintf(format, r.children(n, ""))
+	if before, _ := utf8.DecodeLastRuneInString(r.text(n.PreviousSibling())); isWordRune(before) {
+		span = r.Gap + span
+	}
+	if after, _ := utf8.DecodeRuneInString(r.text(n.NextSibling())); isWordRune(after) {
+		span += r.Gap
+	}
+	return span
 }
 
 func (r renderer) raw(lines *text.Segments) string {
@@ -77,11 +128,6 @@ func (r renderer) block(node ast.Node) string {
 		return r.Block(r.Escape(strings.ReplaceAll(string(n.Language(r.source)), `"`, "")), r.raw(n.Lines()))
 	case *ast.CodeBlock:
 		return r.Block("", r.raw(n.Lines()))
-	case *ast.HTMLBlock:
-		if n.HasClosure() {
-			return r.raw(n.Lines()) + "\n" + r.Escape(strings.TrimSpace(string(n.ClosureLine.Value(r.source))))
-		}
-		return r.raw(n.Lines())
 	case *ast.ThematicBreak:
 		return "———"
 	case *ast.Blockquote:
@@ -132,24 +178,14 @@ func plain(source []byte) string {
 
 func (r renderer) inline(node ast.Node) string {
 	switch n := node.(type) {
-	case *ast.Text:
-		words := string(n.Value(r.source))
-		if !n.IsRaw() {
-			words = plain(n.Value(r.source))
-		}
-		if n.SoftLineBreak() || n.HardLineBreak() {
-			words += "\n"
-		}
-		return r.Escape(words)
 	case *ast.CodeSpan:
-		return fmt.Sprintf(r.Code, r.children(n, ""))
+		r.Prose = nil
+		return r.marked(r.Code, n)
 	case *ast.Emphasis:
 		formats := map[int]string{1: r.Italic, 2: r.Bold}
-		return fmt.Sprintf(formats[n.Level], r.children(n, ""))
+		return r.marked(formats[n.Level], n)
 	case *extended.Strikethrough:
-		return fmt.Sprintf(r.Strike, r.children(n, ""))
-	case *ast.RawHTML:
-		return r.raw(n.Segments)
+		return r.marked(r.Strike, n)
 	case *ast.AutoLink:
 		return r.Escape(string(n.Label(r.source)))
 	case *ast.Link:
@@ -163,6 +199,7 @@ func (r renderer) inline(node ast.Node) string {
 // link lets only web and mail addresses be links, since in Slack a ping has the same syntax as a link.
 func (r renderer) link(n ast.Node, address string) string {
 	inner := r
+	inner.Prose = nil
 	inner.Link = func(_, label string) string { return label }
 	label := cmp.Or(inner.children(n, ""), r.Escape(address))
 	if u, err := url.Parse(address); err != nil || !slices.Contains([]string{"http", "https", "mailto"}, u.Scheme) {

@@ -106,9 +106,6 @@ func (s Style) fit(out io.Writer) Style {
 	return s
 }
 
-// maxMarkdown bounds the work on odd input. Longer text is shown as written.
-const maxMarkdown = 32 << 10
-
 // paintedMarkdown is Markdown as a terminal shows it.
 func paintedMarkdown() markup.Dialect {
 	return markup.Dialect{
@@ -136,6 +133,22 @@ func link(address, label string) string {
 
 // table lines up the columns, and leaves out the rule under the heading.
 func table(rows string) string {
+	// Every row is padded to the widest cells, which must not multiply the text without bound.
+	var widths []int
+	padded := 0
+	for row := range strings.SplitSeq(rows, "\n") {
+		for i, cell := range strings.Split(row, "|") {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			padded += max(len(cell)+1-widths[i], 0)
+			widths[i] = max(widths[i], len(cell)+1)
+		}
+	}
+	if padded*strings.Count(rows, "\n") > markup.MaxOutput(len(rows)) {
+		return rows
+	}
+
 	var out strings.Builder
 	columns := tabwriter.NewWriter(&out, 0, 0, 1, ' ', 0)
 	for row := range strings.SplitSeq(rows, "\n") {

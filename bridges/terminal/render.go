@@ -255,7 +255,7 @@ func (s Style) painted(e event.Event, l look) string {
 func (s Style) bodyLines(l look, width int) []string {
 	body := expandTabs(l.body)
 	switch {
-	case l.kind == markdown && len(body) <= maxMarkdown:
+	case l.kind == markdown:
 		return wrap(paintedMarkdown().Render(body), width)
 	case l.kind == code, l.kind == folded:
 		return breakLines(l.ink.on(body), width)

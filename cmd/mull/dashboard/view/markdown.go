@@ -10,43 +10,31 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
-	markup "github.com/yuin/goldmark/renderer/html"
+	htmlrenderer "github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/mull-agent/mull/bridges/markup"
 )
 
-// maxMarkdown is the longest text that is formatted. Deep nesting parses in
-// quadratic time, so anything longer is shown as it was written.
-const maxMarkdown = 32 << 10
-
 var converter = sync.OnceValue(func() goldmark.Markdown {
-	// The parsers for raw HTML are left out, so that a tag is text like any other.
-	blocks := []util.PrioritizedValue{
-		util.Prioritized(parser.NewSetextHeadingParser(), 100), util.Prioritized(parser.NewThematicBreakParser(), 200),
-		util.Prioritized(parser.NewListParser(), 300), util.Prioritized(parser.NewListItemParser(), 400),
-		util.Prioritized(parser.NewCodeBlockParser(), 500), util.Prioritized(parser.NewATXHeadingParser(), 600),
-		util.Prioritized(parser.NewFencedCodeBlockParser(), 700), util.Prioritized(parser.NewBlockquoteParser(), 800),
-		util.Prioritized(parser.NewParagraphParser(), 1000),
-	}
-	inlines := []util.PrioritizedValue{
-		util.Prioritized(parser.NewCodeSpanParser(), 100), util.Prioritized(parser.NewLinkParser(), 200),
-		util.Prioritized(parser.NewAutoLinkParser(), 300), util.Prioritized(parser.NewEmphasisParser(), 500),
-	}
 	return goldmark.New(
-		goldmark.WithParser(parser.NewParser(parser.WithBlockParsers(blocks...), parser.WithInlineParsers(inlines...),
-			parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...))),
-		goldmark.WithExtensions(extension.Linkify, extension.Strikethrough,
+		goldmark.WithParser(markup.NewParser()),
+		goldmark.WithExtensions(extension.Linkify,
 			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
-		goldmark.WithRendererOptions(markup.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(links{}, 1))),
+		goldmark.WithRendererOptions(htmlrenderer.WithHardWraps(), renderer.WithNodeRenderers(
+			util.Prioritized(links{}, 1), util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 2))),
 	)
 })
 
 // Markdown formats text that anyone may have written. HTML in it stays text,
 // an image becomes a link, and only http, https and mailto links are live.
+// Text that is over one of markup's limits is shown as it was written.
 func Markdown(text string) template.HTML {
 	var out strings.Builder
-	if len(text) > maxMarkdown || converter().Convert([]byte(text), &out) != nil {
+	source := []byte(text)
+	document, ok := markup.Parse(converter().Parser(), source)
+	if !ok || converter().Renderer().Render(&out, source, document) != nil || out.Len() > markup.MaxOutput(len(text)) {
 		return template.HTML("<pre>" + html.EscapeString(text) + "</pre>")
 	}
 	return template.HTML(out.String())

@@ -36,3 +36,19 @@ func FuzzMarkdown(f *testing.F) {
 		}
 	})
 }
+
+func TestMarkdownIsBoundedAndLiteral(t *testing.T) {
+	for _, written := range []string{
+		"|" + strings.Repeat("a|", 1000) + "\n|" + strings.Repeat("-|", 1000) + "\n" + strings.Repeat("a\n", 1000),
+		"[a]: https://a.example/" + strings.Repeat("x", 9000) + "\n\n" + strings.Repeat("[a] ", 4000),
+		strings.Repeat("> - ", 4000) + "a",
+	} {
+		if got := view.Markdown(written); len(got) > 3*len(written) {
+			t.Errorf("%d bytes that start %.20q became %d", len(written), written, len(got))
+		}
+	}
+	const want = `<p>3~5, 10~20, 2*3*4, C:\a\_b_\c <del>old</del></p>`
+	if got := view.Markdown(`3~5, 10~20, 2*3*4, C:\a\_b_\c ~~old~~`); !strings.Contains(string(got), want) {
+		t.Errorf("got %s", got)
+	}
+}
