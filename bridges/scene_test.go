@@ -3,6 +3,8 @@ package bridges_test
 import (
 	"context"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"net/url"
 	"path"
@@ -24,7 +26,12 @@ import (
 // secret is part of every token. The kernel is not told of it, so only the bridge can keep it out of sight.
 const secret = "s3cr3t"
 
-const picture = "\x89PNG\r\n\x1a\n and so on"
+// picture is a PNG of one pixel.
+var picture = func() string {
+	var out strings.Builder
+	_ = png.Encode(&out, image.NewGray(image.Rect(0, 0, 1, 1))) // a Builder takes every write
+	return out.String()
+}()
 
 // dialect is one service, for the tests that hold on both.
 type dialect struct {
@@ -132,7 +139,7 @@ func (s *scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case handler != nil:
 		handler(w, r)
 	case method == "picture":
-		answer(w, picture)
+		answer(w, "%s", picture)
 	case strings.HasPrefix(r.URL.Path, "/file/"):
 		answer(w, "%s", method)
 	default:

@@ -23,12 +23,15 @@ func Part(k *kernel.Kernel) kernel.Part {
 		Chat: []inbox.Command{
 			{
 				Name: "pause", Help: "stop all model calls; messages are kept",
-				Urgent: true, OwnerOnly: true, Run: c.pause,
+				Urgent: true, OwnerOnly: true, Sets: "paused", Run: c.pause,
 			},
-			{Name: "resume", Help: "carry on after a pause", Urgent: true, OwnerOnly: true, Run: c.resume},
+			{
+				Name: "resume", Help: "carry on after a pause",
+				Urgent: true, OwnerOnly: true, Sets: "paused", Run: c.resume,
+			},
 			{
 				Name: "budget", Help: "today's spend; the owner can add an amount in USD to set today's cap",
-				Urgent: true, Run: c.budget,
+				Urgent: true, Sets: "cap", Run: c.budget,
 			},
 			{Name: decision.ApproveCommand, Help: "approve what waits for you, by its id", Urgent: true, Run: c.approve},
 			{Name: decision.DenyCommand, Help: "deny it, by its id and with any reason", Urgent: true, Run: c.deny},

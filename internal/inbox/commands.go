@@ -3,9 +3,12 @@ package inbox
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/index"
 )
 
 // ChatCommand is the type of the event that records a Command as it was typed.
@@ -21,19 +24,40 @@ type Command struct {
 	// Urgent lets it overtake earlier posts whose files are still being fetched. One of
 	// those may be a /private, so an urgent command must not carry anything confidential.
 	Urgent bool
+	// Sets names the setting that it changes, if any. Since commands can arrive out of order,
+	// it is not run if its sender has already changed that setting with one that they wrote later.
+	Sets string
 	// Run returns the reply. An error is shown to the person too.
 	Run func(ctx context.Context, from Incoming, args string) (string, error)
 }
 
-// Help lists the chat commands that a person may use.
+// Commands returns the chat commands, with those that people need most first.
+func (b *Inbox) Commands() []Command {
+	first := []string{"stop", "status", "private", "pause", "budget", "tasks"}
+	rank := func(c Command) int {
+		if i := slices.Index(first, c.Name); i >= 0 {
+			return i
+		}
+		return len(first)
+	}
+	commands := b.parts.Chat()
+	slices.SortStableFunc(commands, func(a, b Command) int { return rank(a) - rank(b) })
+	return commands
+}
+
+// Help lists the chat commands that a person may use. It leads with the five that matter most.
 func (b *Inbox) Help(handle string) string {
-	lines := []string{"These act at once, with no model. Each starts with / or, in Slack, with !"}
-	for _, c := range b.parts.Chat() {
+	const leading = 5
+	var lines []string
+	for _, c := range b.Commands() {
 		if !c.OwnerOnly || handle == event.Owner {
 			lines = append(lines, fmt.Sprintf("- `/%s`: %s", c.Name, c.Help))
 		}
 	}
-	return strings.Join(lines, "\n")
+	if len(lines) > leading {
+		lines = slices.Insert(lines, leading, "\nAnd for when you need them:")
+	}
+	return "Write to me as you would to a colleague. These act at once:\n" + strings.Join(lines, "\n")
 }
 
 // IsCommand reports whether text is a chat command.
@@ -45,6 +69,12 @@ func (b *Inbox) IsCommand(text string) bool {
 // SplitCommand returns the lower-case name after a leading / or !, and the rest. Other text has no name.
 func SplitCommand(text string) (name, args string) {
 	text = strings.TrimSpace(text)
+	// A command that is copied from a notice keeps its code formatting.
+	if code := strings.Trim(text, "`"); len(code) < len(text) && !strings.Contains(code, "`") && text[len(text)-1] == '`' {
+		if name, args = SplitCommand(code); name != "" {
+			return name, args
+		}
+	}
 	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "!") {
 		return "", text
 	}
@@ -67,21 +97,44 @@ func (b *Inbox) CommandIn(text string) (command Command, args string, ok bool) {
 func (b *Inbox) runCommand(ctx context.Context, m Incoming, command Command, args string) (int64, error) {
 	seq, fresh, err := b.index.Once(ctx, event.Event{
 		Type: ChatCommand, Actor: m.From, From: m.From,
-		Conversation: m.Conversation, Key: m.Key, Text: m.Text, Data: m.data(),
+		Conversation: m.Conversation, Key: m.Key, Text: m.Text, Data: event.Pack(m.data()),
 	})
 	if err != nil || !fresh {
 		return seq, err
 	}
-	reply := fmt.Sprintf("Only the owner can use /%s.", command.Name)
-	if !command.OwnerOnly || m.From == event.Owner {
-		if reply, err = command.Run(ctx, m, args); err != nil {
-			reply = fmt.Sprintf("/%s: %v", command.Name, err)
-		}
+	reply, err := b.reply(ctx, m, command, args)
+	if err != nil {
+		reply = fmt.Sprintf("/%s: %v", command.Name, err)
 	}
 	return seq, b.stream.Record(event.Event{
 		Type: event.Notice, To: m.From, Conversation: m.Conversation, Re: []int64{seq}, Text: reply,
 	})
 }
+
+func (b *Inbox) reply(ctx context.Context, m Incoming, command Command, args string) (string, error) {
+	if command.OwnerOnly && m.From != event.Owner {
+		return fmt.Sprintf("Only the owner can use /%s.", command.Name), nil
+	}
+	if command.Sets == "" || m.Written.IsZero() {
+		return command.Run(ctx, m, args)
+	}
+	const lookBack = 20
+	earlier, err := b.index.Find(ctx, index.Query{Types: []string{ChatCommand}, Person: m.From, Limit: lookBack})
+	if err != nil {
+		return "", err
+	}
+	for _, e := range earlier {
+		other, otherArgs, _ := b.CommandIn(e.Text)
+		alike := other.Sets == command.Sets && (otherArgs == "") == (args == "")
+		if alike && event.Unpack[MessageData](e.Data).Written.After(m.Written.Add(clockSlack)) {
+			return fmt.Sprintf("Your /%s reached me late, after your /%s, so I have not run it.", command.Name, other.Name), nil
+		}
+	}
+	return command.Run(ctx, m, args)
+}
+
+// clockSlack allows for a service that gives times in whole seconds.
+const clockSlack = time.Second
 
 // shownInChat bounds a list in a chat command's reply.
 const shownInChat = 30

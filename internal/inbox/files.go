@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
@@ -35,11 +38,15 @@ const (
 // errTooLarge refuses a file of more than MaxFile bytes.
 var errTooLarge = fmt.Errorf("it is over the limit of %d MiB", MaxFile>>20)
 
+var errSignIn = errors.New("the service sent a sign-in page in its place, so I may not be allowed to download it")
+
 // Attachment is a file that is fetched only if its sender is known.
 type Attachment struct {
 	Name string
 	// Size is what the service claims, or 0.
 	Size int64
+	// Type is the media type that the service claims, or "".
+	Type string
 	// Voice marks speech, and Seconds is its length if that is known.
 	Voice   bool
 	Seconds int
@@ -133,6 +140,9 @@ func (f Files) fetch(ctx context.Context, a Attachment) ([]byte, error) {
 		if to.full {
 			return nil, errTooLarge
 		}
+		if err == nil && a.isSignInPage(to.data) {
+			return nil, errSignIn
+		}
 		if err == nil || retry.IsFinal(err) || n == fetchTries {
 			return to.data, err
 		}
@@ -141,6 +151,17 @@ func (f Files) fetch(ctx context.Context, a Attachment) ([]byte, error) {
 			return to.data, err
 		}
 	}
+}
+
+// isSignInPage reports whether a download is a web page that the service sent in place of the file.
+func (a Attachment) isSignInPage(data []byte) bool {
+	if !strings.HasPrefix(http.DetectContentType(data), "text/html") {
+		return false
+	}
+	if a.Size > 0 {
+		return a.Size != int64(len(data))
+	}
+	return a.Type != "" && !strings.HasPrefix(a.Type, "text/")
 }
 
 // capped holds up to MaxFile bytes, whatever size a service claimed.
@@ -169,13 +190,14 @@ func (f Files) store(name string, data []byte) (event.File, error) {
 }
 
 // safeName makes a file's name one short path element that needs no quoting in a shell.
+// It keeps the marks and joiners that many scripts are written with.
 func safeName(name string) string {
 	runes := []rune(strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.L, unicode.N) || strings.ContainsRune("._-", r) {
+		if unicode.In(r, unicode.L, unicode.N, unicode.M, unicode.Join_Control) || strings.ContainsRune("._-", r) {
 			return r
 		}
 		return '_'
-	}, name[strings.LastIndexAny(name, `/\`)+1:]))
+	}, norm.NFC.String(name[strings.LastIndexAny(name, `/\`)+1:])))
 	const longest, ending = 50, 10
 	if len(runes) > longest {
 		runes = append(runes[:longest-ending], runes[len(runes)-ending:]...)

@@ -25,7 +25,7 @@ import (
 type Parts interface {
 	// Intake may change a message before it is stored.
 	Intake(ctx context.Context, m *Incoming) error
-	// Locate returns the conversation of a channel, or of someone who has not written yet, or "".
+	// Locate returns the conversation of a channel, or a direct one with a person, or "".
 	Locate(name string) string
 	// Chat returns the chat commands.
 	Chat() []Command
@@ -41,6 +41,8 @@ type Inbox struct {
 
 	// receiving ensures one welcome, even if a person's first two messages arrive together.
 	receiving sync.Mutex
+	// coming holds a *Incoming for each message whose files are being fetched, with a channel that closes afterwards.
+	coming sync.Map
 }
 
 // Open is a message that nothing has answered.
@@ -53,6 +55,10 @@ type Open struct {
 	Until time.Time `json:"until,omitzero"`
 	// Told lists the reasons for a delay that its sender has been given.
 	Told []Reason `json:"told,omitempty"`
+	// Written, Overheard and Continues are those of its MessageData.
+	Written   time.Time `json:"written,omitzero"`
+	Overheard bool      `json:"overheard,omitempty"`
+	Continues int64     `json:"continues,omitempty"`
 }
 
 // PassData is the Data of a pass event.
@@ -64,13 +70,17 @@ type state struct {
 	Open   []Open
 	Newest int64
 	People map[string]location
+	// Zones holds each person's time zone, where it is known.
+	Zones map[string]string
+	// Removed holds the people who have had an account removed, and none admitted since.
+	Removed map[string]bool
 	// ForOwner holds the newest notices and errors that were meant for the owner.
 	ForOwner []int64
 }
 
 // New adds the inbox's fold to s. only is nil for an inbox that reaches everyone.
 func New(s *stream.Stream, ix *index.Index, parts Parts, only *Only) *Inbox {
-	return &Inbox{stream: s, index: ix, parts: parts, only: only, state: stream.NewFold(s, "inbox", (*state).apply)}
+	return &Inbox{stream: s, index: ix, parts: parts, only: only, state: stream.NewFold(s, "inbox/2", (*state).apply)}
 }
 
 func (in *state) apply(e event.Event) {
@@ -84,25 +94,50 @@ func (in *state) apply(e event.Event) {
 		}
 	case event.Notice, event.Error:
 		in.told(e)
+	case ChatCommand:
+		in.wroteDirectly(e)
+	case Profile:
+		in.setZone(e.To, event.Unpack[ProfileData](e.Data).Zone)
 	case Account:
-		delete(in.People, event.Unpack[accountData](e.Data).Retires)
+		in.accountChanged(event.Unpack[accountData](e.Data))
 	}
 }
 
 func (in *state) heard(e event.Event) {
+	data := event.Unpack[MessageData](e.Data)
+	in.wroteDirectly(e)
 	where := in.People[e.From]
 	where.Last = e.Conversation
-	if event.Unpack[MessageData](e.Data).Direct {
-		where.Direct = e.Conversation
-	}
-	if in.People == nil {
-		in.People = map[string]location{}
-	}
-	in.People[e.From] = where
+	where.Spoke = where.Spoke || !data.Overheard
+	put(&in.People, e.From, where)
+	in.setZone(e.From, data.Zone)
 	if e.Branch == event.Mind {
-		in.Open = append(in.Open, Open{Seq: e.Seq, From: e.From, Conversation: e.Conversation, Time: e.Time})
+		in.Open = append(in.Open, Open{
+			Seq: e.Seq, From: e.From, Conversation: e.Conversation, Time: e.Time,
+			Written: data.Written, Overheard: data.Overheard, Continues: data.Continues,
+		})
 		in.Newest = e.Seq
 	}
+}
+
+// wroteDirectly notes a person's direct chat, if a message or a command was written in it.
+func (in *state) wroteDirectly(e event.Event) {
+	data := event.Unpack[MessageData](e.Data)
+	// A command typed in a terminal, perhaps over ssh, does not move a person out of their chat.
+	if !data.Direct || (e.Type == ChatCommand && BridgeOf(e.Conversation) == Terminal) {
+		return
+	}
+	where := in.People[e.From]
+	where.Direct = cmp.Or(data.Top, e.Conversation)
+	put(&in.People, e.From, where)
+}
+
+// put sets a key of a map that may be nil, as one in a fold is at first.
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
 }
 
 func (in *state) putOff(e event.Event) {
@@ -127,14 +162,20 @@ func (b *Inbox) Receive(ctx context.Context, m Incoming) (int64, error) {
 	if err := b.check(m); err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
+	data := m.data()
+	data.Continues = b.burstOf(m)
+	data.Zone = cmp.Or(m.Zone, b.ZoneName(m.From))
 	events := []event.Event{{
 		Type: event.Message, Branch: m.Branch, Actor: m.From, From: m.From, Conversation: m.Conversation,
-		Key: m.Key, Text: m.Text, Files: m.Files, Data: m.data(),
+		Key: m.Key, Text: m.Text, Files: m.Files, Data: event.Pack(data),
 	}}
+	if m.Detail != (MessageDetail{}) {
+		events[0].Detail = event.Pack(m.Detail)
+	}
 
 	b.receiving.Lock()
 	defer b.receiving.Unlock()
-	if m.Welcome != "" && m.From != event.Owner && !b.Knows(m.From) {
+	if m.Welcome != "" && m.From != event.Owner && !m.Overheard && !b.whereIs(m.From).Spoke {
 		events = append(events, event.Event{
 			Type: event.Notice, Branch: Branch, To: m.From, Conversation: m.Conversation, Text: m.Welcome,
 		})
@@ -175,8 +216,11 @@ func (b *Inbox) Stored(ctx context.Context, key string) (int64, error) {
 	return seqs[0], err
 }
 
-func (m Incoming) data() []byte {
-	return event.Pack(MessageData{Direct: m.Direct, ID: m.ID, Edit: m.Edit, Written: m.Written.UTC()})
+func (m Incoming) data() MessageData {
+	return MessageData{
+		Direct: m.Direct, ID: m.ID, Edit: m.Edit, Written: m.Written.UTC(),
+		Top: m.Top, Overheard: m.Overheard, Zone: m.Zone,
+	}
 }
 
 // Open returns the open messages, oldest first, and when the next of those that

@@ -13,6 +13,9 @@ import (
 // Branch holds the events about chat that the mind need not see.
 const Branch = "bridges"
 
+// TalkKey starts the Key of an observation that holds a post which was not for the agent.
+const TalkKey = "talk:"
+
 // Terminal is the name of the bridge that `mull send` and `mull chat` use.
 const Terminal = "terminal"
 
@@ -45,6 +48,14 @@ type Incoming struct {
 	// ID, Edit and Written are those of the Post, if it was one.
 	ID, Edit string
 	Written  time.Time
+	// Top is the conversation of the Post's Top.
+	Top string
+	// Overheard is set if the post does not address the agent, and is only in a thread that the agent is in.
+	Overheard bool
+	// Zone is the sender's time zone, if it is known.
+	Zone string
+	// Detail holds what else the bridge knows of the post.
+	Detail MessageDetail
 	// Welcome, if set, is stored with a member's first message, as a notice to them.
 	Welcome string
 
@@ -56,10 +67,25 @@ type Incoming struct {
 
 // MessageData is the Data of a message event.
 type MessageData struct {
-	Direct  bool      `json:"direct,omitempty"`
-	ID      string    `json:"id,omitempty"`
-	Edit    string    `json:"edit,omitempty"`
-	Written time.Time `json:"written,omitzero"`
+	Direct    bool      `json:"direct,omitempty"`
+	ID        string    `json:"id,omitempty"`
+	Edit      string    `json:"edit,omitempty"`
+	Written   time.Time `json:"written,omitzero"`
+	Top       string    `json:"top,omitempty"`
+	Overheard bool      `json:"overheard,omitempty"`
+	Zone      string    `json:"zone,omitempty"`
+	// Continues is the first message of the burst that this one adds to.
+	Continues int64 `json:"continues,omitempty"`
+}
+
+// MessageDetail is the Detail of a message event.
+type MessageDetail struct {
+	// Name is the sender's on the service. It proves nothing.
+	Name string `json:"name,omitempty"`
+	// Channel is the name of the channel in which it was written, such as "#general".
+	Channel string `json:"channel,omitempty"`
+	// Words is a digest of what the sender wrote, by which an edit that changes nothing is known.
+	Words string `json:"words,omitempty"`
 }
 
 // ErrRefused marks a message that will never be taken, as against one that could not be stored.

@@ -66,13 +66,13 @@ func (b *Inbox) Tell(ctx context.Context, to, key, text string) error {
 }
 
 // Delay tells the senders of these messages why they wait: once for each reason
-// in each conversation, however many messages wait there.
+// in each conversation, however many messages wait there. One that was only overheard draws no notice.
 func (b *Inbox) Delay(waiting []Open, reason Reason, text string) error {
 	_, err := b.stream.Update(func(int64) (notices []event.Event, _ error) {
 		open, _ := b.Open()
 		seen := map[string]bool{}
 		for _, m := range waiting {
-			if seen[m.Conversation] {
+			if seen[m.Conversation] || m.Overheard {
 				continue
 			}
 			seen[m.Conversation] = true

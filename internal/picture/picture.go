@@ -12,6 +12,7 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
+	"math"
 	"net/http"
 
 	"golang.org/x/image/bmp"
@@ -42,8 +43,34 @@ type Picture struct {
 	Scaled bool
 }
 
+// A provider charges about a token for so many pixels, and a little for each picture.
+const (
+	pixelsPerToken = 750
+	tokensEach     = 85
+	// bytesPerToken makes a large file count as more, so that a bound on tokens is one on bytes too.
+	bytesPerToken = 1000
+)
+
 // Tokens is about what a provider charges for the picture.
-func (p Picture) Tokens() int { return p.Width*p.Height/750 + 85 }
+func (p Picture) Tokens() int {
+	return max(p.Width*p.Height/pixelsPerToken+tokensEach, len(p.Data)/bytesPerToken)
+}
+
+// Tokens is about what a provider charges for the picture in a file. One that cannot be read counts as large.
+func Tokens(data []byte) int {
+	p := Picture{Data: data, Width: MaxSide, Height: MaxSide / 2}
+	if f, known := formatOf(http.DetectContentType(data)); known {
+		if size, err := f.config(bytes.NewReader(data)); err == nil {
+			p.Width, p.Height = min(size.Width, MaxSide), min(size.Height, MaxSide)
+		}
+	}
+	return p.Tokens()
+}
+
+// SideFor returns the side of the largest square picture that costs at most so many tokens.
+func SideFor(tokens int) int {
+	return int(math.Sqrt(float64(max(tokens-tokensEach, 0) * pixelsPerToken)))
+}
 
 type format struct {
 	config func(io.Reader) (image.Config, error)

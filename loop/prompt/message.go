@@ -2,27 +2,26 @@ package prompt
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"path"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// maxImage keeps a picture under every provider's limit once it is encoded.
-const maxImage = 3_700_000
-
 func attachments(e event.Event) (list string) {
 	for _, f := range e.Files {
-		list += fmt.Sprintf("\n[file: %s, %d bytes]", text.Line(cmp.Or(f.Path, f.Name), 300), f.Size)
+		list += fileLine(f, "")
 	}
 	return list
+}
+
+func fileLine(f event.File, note string) string {
+	return fmt.Sprintf("\n[file: %s, %d bytes%s]", text.Line(cmp.Or(f.Path, f.Name), 300), f.Size, note)
 }
 
 func (b *Builder) message(e event.Event) (Piece, error) {
@@ -44,31 +43,54 @@ func (b *Builder) message(e event.Event) (Piece, error) {
 			text.Head(body, b.settings.Tokens/10), len(body), where)
 	}
 	piece := Piece{Seq: e.Seq, conversations: []string{e.Conversation}}
-	piece.Text = quote.Wrap("message", body+attachments(e),
-		"id", quote.IDs(e.Seq), "from", from, "role", role, "in", e.Conversation, "time", b.when(e)) + "\n"
-	return b.withImages(piece, e.Files)
+	var files string
+	piece.Images, files = b.pictures(e.Files)
+	attrs := []string{"id", quote.IDs(e.Seq), "from", from, "role", role, "in", e.Conversation, "time", b.when(e)}
+	piece.Text = quote.Wrap("message", body+files, append(attrs, b.circumstances(e)...)...) + "\n"
+	return piece, nil
 }
 
-// withImages adds the pictures that the model can see, as far as they fit in a quarter of the prompt.
-func (b *Builder) withImages(piece Piece, files []event.File) (Piece, error) {
-	imageTypes := []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
-	for _, f := range files {
-		if !b.settings.Vision || f.Size > maxImage || !slices.Contains(imageTypes, f.Type) {
-			continue
-		}
-		blob, err := b.k.Stream.OpenBlob(f.Blob)
-		if err != nil {
-			return Piece{}, err
-		}
-		data, err := io.ReadAll(blob)
-		if err = errors.Join(err, blob.Close()); err != nil {
-			return Piece{}, err
-		}
-		with := piece
-		with.Images = append(slices.Clone(piece.Images), &model.Image{MediaType: f.Type, Data: data})
-		if with.measured().Tokens <= b.settings.Tokens/4 {
-			piece = with
-		}
+// circumstances returns the attributes that tell who wrote a post on a chat service, and where and when.
+func (b *Builder) circumstances(e event.Event) (attrs []string) {
+	// A post that was written longer than this before it was heard is shown with its own time.
+	const late = 2 * time.Minute
+	data := event.Unpack[inbox.MessageData](e.Data)
+	if e.Type != event.Message || data.ID == "" {
+		return nil
 	}
-	return piece, nil
+	detail := event.Unpack[inbox.MessageDetail](e.Detail)
+	if !strings.EqualFold(detail.Name, e.From) {
+		attrs = append(attrs, "name", detail.Name)
+	}
+	if data.Direct {
+		attrs = append(attrs, "place", "direct")
+	} else {
+		attrs = append(attrs, "place", strings.TrimSpace("public "+detail.Channel))
+	}
+	if data.Overheard {
+		attrs = append(attrs, "addressed", "no, so it may be for someone else in the thread")
+	}
+	if data.Continues != 0 {
+		attrs = append(attrs, "continues", quote.IDs(data.Continues)+", so answer them together")
+	}
+	if age := e.Time.Sub(data.Written); age > late && data.Written.Unix() > 0 && data.Edit == "" {
+		ago := strings.TrimSuffix(age.Round(time.Minute).String(), "0s")
+		attrs = append(attrs, "written", data.Written.In(b.settings.Zone).Format(timeOfDay)+", "+ago+" before it came")
+	}
+	if zone, ok := inbox.Zone(data.Zone); ok && data.Zone != b.settings.Zone.String() {
+		attrs = append(attrs, "their-time", e.Time.In(zone).Format(timeOfDay)+" "+data.Zone)
+	}
+	return attrs
+}
+
+const timeOfDay = "Mon 2 Jan 15:04"
+
+// talk returns a post from a channel, shown short. It keeps both ends, since a report often closes with what matters.
+func talk(e event.Event) string {
+	const shownTokens = 150
+	short := text.Clip(e.Text, shownTokens)
+	if short != e.Text {
+		short += fmt.Sprintf("\n[`mull log --range %d --full` has all of it]", e.Seq)
+	}
+	return short
 }
