@@ -31,6 +31,12 @@ var builtin embed.FS
 // Shipped holds, under builtin/, the starter tools and skills.
 func Shipped() fs.FS { return builtin }
 
+// IsShipped reports whether mull ships a file or folder at this path of the mind.
+func IsShipped(name string) bool {
+	_, err := fs.Stat(builtin, "builtin/"+name)
+	return err == nil
+}
+
 const (
 	// maxTools bounds what is listed. Any beyond it are still on the PATH.
 	maxTools = 5000
@@ -54,6 +60,8 @@ type Entry struct {
 	// Problem says what is wrong, and in which file. An entry with no Description cannot be used.
 	Problem  string    `json:"problem,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
+	// Shipped is set if it came with mull.
+	Shipped bool `json:"-"`
 }
 
 // List returns the tools by name.
@@ -82,7 +90,7 @@ func read(root *os.Root, name string) (tool Entry, ok bool) {
 	if err != nil || !info.Mode().IsRegular() {
 		return tool, false
 	}
-	tool = Entry{Name: name, Modified: info.ModTime()}
+	tool = Entry{Name: name, Modified: info.ModTime(), Shipped: IsShipped("tools/" + name)}
 	head, err := readHead(root, "tools/"+name)
 	first, _, _ := strings.Cut(string(head), "\n")
 	script := strings.HasPrefix(first, "#!")
@@ -128,46 +136,54 @@ func firstComment(head string) string {
 }
 
 // Index writes a section of the prompt within tokens. lister is the command that lists all the entries.
+// Every description is shortened before any is left out.
 func Index(title, lister string, entries []Entry, tokens int) string {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Description == "" })
 	if len(entries) == 0 {
 		return ""
 	}
 	const mostBytesAToken = 4
-	whole := title + "\n"
-	for _, e := range entries {
-		if len(whole) > mostBytesAToken*tokens {
-			break // it cannot fit
+	for _, width := range []int{longWidth, shortWidth} {
+		whole := title + "\n"
+		for _, e := range entries {
+			if len(whole) > mostBytesAToken*tokens {
+				break // it cannot fit
+			}
+			whole += describe(e, width)
 		}
-		whole += describe(e)
-	}
-	if text.Tokens(whole) <= tokens {
-		return whole
+		if text.Tokens(whole) <= tokens {
+			return whole
+		}
 	}
 	return shortIndex(title, lister, entries, tokens)
 }
 
-func describe(e Entry) string {
-	return "- " + quote.Line(e.Name, nameWidth) + ": " + quote.Line(e.Description, longWidth) + "\n"
+func describe(e Entry, width int) string {
+	return "- " + quote.Line(e.Name, nameWidth) + ": " + quote.Line(e.Description, width) + "\n"
 }
 
-// shortIndex describes the newest entries in two thirds of the room, names others in what is left, and counts all.
+// shortIndex describes the shipped entries, so that no collection can crowd them out. It describes the
+// newest of the others in two thirds of the room that is left, names more in the rest, and counts all.
 func shortIndex(title, lister string, entries []Entry, tokens int) string {
-	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Modified.Compare(a.Modified) })
+	shipped := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !e.Shipped })
+	others := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Shipped })
+	slices.SortStableFunc(others, func(a, b Entry) int { return b.Modified.Compare(a.Modified) })
 	const margin = 2
 	ending := fmt.Sprintf("(%d in all; `%s` lists them.)", len(entries), lister)
 	room := tokens - text.Tokens(ending) - margin
 
 	index := title + "\n"
-	for len(entries) > 0 {
-		line := describe(Entry{Name: entries[0].Name, Description: text.Line(entries[0].Description, shortWidth)})
-		if text.Tokens(index+line) > room*2/3 {
-			break
+	describeUpTo := func(limit int, entries []Entry) (rest []Entry) {
+		for len(entries) > 0 && text.Tokens(index+describe(entries[0], shortWidth)) <= limit {
+			index += describe(entries[0], shortWidth)
+			entries = entries[1:]
 		}
-		index += line
-		entries = entries[1:]
+		return entries
 	}
-	for _, e := range entries {
+	shipped = describeUpTo(room, shipped)
+	used := text.Tokens(index)
+	others = describeUpTo(used+(room-used)*2/3, others)
+	for _, e := range slices.Concat(shipped, others) {
 		name := quote.Line(e.Name, nameWidth)
 		if text.Tokens(index+name) >= room {
 			break

@@ -16,9 +16,14 @@ import (
 	"github.com/mull-agent/mull/sandbox/internal/wire"
 )
 
+// readFile lets a block type `read FILE`, although bash's own read hides any program of that name.
+// A word with a dot or a slash cannot name a variable, so bash's read has no use for it.
+const readFile = `read() { case ${1-} in *]) builtin read "$@" ;; ` +
+	`--?* | [./]* | [!-]*[./]*) env read "$@" ;; *) builtin read "$@" ;; esac; }; `
+
 // The script arrives on descriptor 3. As an argument it would have a size
 // limit, and `pkill -f` in a block would match the block itself.
-const loader = `eval "$(</dev/fd/3)" 3<&-`
+const loader = readFile + `eval "$(</dev/fd/3)" 3<&-`
 
 // lateOutputWait is how long output is awaited after a command's exit while some
 // process still holds its pipe, as with `exec > >(tee log)`.

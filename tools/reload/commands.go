@@ -197,6 +197,7 @@ func (c skillCommands) show(_ context.Context, args []string) error {
 		mind = string(c.Kernel.Mind)
 	}
 	folder := path.Join(mind, "skills", skill.Name)
+	skill.Body = strings.ReplaceAll(skill.Body, skills.BaseDir, folder) // for one that was copied in by hand
 	return c.One(skill, "%s: %s\nIts files are in %s.\n\n%s", skill.Name, skill.Description, folder, skill.Body)
 }
 
@@ -207,13 +208,15 @@ func (c skillCommands) remove(ctx context.Context, args []string) error {
 
 func (c skillCommands) addCommand() *cobra.Command {
 	var opts skills.AddOptions
-	const short = "Install the skills in a folder, an archive or a git URL"
+	const short = "Install the skills in a folder, an archive, a git URL or a folder on GitHub"
 	cmd := c.Command("add SOURCE", short, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		opts.Source = args[0]
+		opts.Mind = c.box.Info().Mind
 		return c.add(ctx, opts)
 	})
 	cmd.Example = "  mull skill add ./pdf\n  mull skill add pdf.zip\n" +
-		"  mull skill add https://example.com/team/skills.git --only pdf"
+		"  mull skill add https://example.com/team/skills.git --only pdf\n" +
+		"  mull skill add https://github.com/team/skills/tree/main/pdf"
 	cmd.Flags().StringVar(&opts.Only, "only", "", "take only the skill with this `NAME` from a collection")
 	cmd.Flags().BoolVar(&opts.Replace, "force", false, "replace a skill of the same name")
 	return c.WithJSON(cli.ForAgent(cmd))
@@ -238,6 +241,9 @@ func (c skillCommands) add(ctx context.Context, opts skills.AddOptions) error {
 	errs := []error{err} // some skills may have been added although others were wrong
 	for _, skill := range added {
 		errs = append(errs, c.One(skill.Entry, "Added %s: %s", skill.Name, text.Line(skill.Description, 100)))
+		for _, warning := range skill.Needs.Warnings(ctx, c.box) {
+			c.Note("Warning: %s %s", skill.Name, warning)
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -27,26 +27,6 @@ const (
 
 var errTooLarge = errors.New("it is over the limit of 64 MiB or 10,000 files; name the folder of one skill")
 
-// Fetch returns the command that prints a source, seen from dir, as an archive. It is run where
-// the caller is, so the kernel never opens a path or a URL that the agent names.
-func Fetch(dir, source string) []string {
-	const script = `set -e
-cd "$2"
-if [ -d "$1" ]; then exec tar -C "$1" --exclude=.git --exclude=node_modules -cf - .; fi
-if [ -f "$1" ]; then exec cat -- "$1"; fi
-case $1 in
-http*://*.zip | http*://*.tar | http*://*.tar.gz | http*://*.tgz | http*://*.skill)
-	exec curl -fsSL --max-time 120 -- "$1" ;;
-*://* | *@*:*) ;;
-*) echo "there is no such file or folder" >&2; exit 1 ;;
-esac
-clone=$(mktemp -d)
-trap 'rm -rf "$clone"' EXIT
-GIT_TERMINAL_PROMPT=0 git clone -q --depth 1 -- "$1" "$clone" >&2
-tar -C "$clone" --exclude=.git -cf - .`
-	return []string{"sh", "-c", script, "sh", source, cmp.Or(dir, ".")}
-}
-
 type file struct {
 	data []byte
 	mode fs.FileMode
@@ -152,11 +132,14 @@ type AddOptions struct {
 	// Only, if set, is the one skill to take from a collection.
 	Only    string
 	Replace bool
+	// Mind is where blocks see the mind, for filling in BaseDir.
+	Mind string
 }
 
 // Add installs every skill in an archive, each whole or not at all. Those that
 // are wrong make up the error, and do not stop the rest.
 func (s *Skills) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
+	b.capitalise()
 	for _, name := range slices.Sorted(maps.Keys(b.files)) {
 		dir := path.Dir(name)
 		content := b.files[name].data
@@ -164,7 +147,7 @@ func (s *Skills) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
 			continue
 		}
 		skill, skillErr := parse(name, content)
-		folderName := path.Base(path.Join(strings.TrimSuffix(opts.Source, ".git"), dir))
+		folderName := path.Base(path.Join(folderOf(opts.Source), dir))
 		skill.Name = cmp.Or(slug(skill.Name), slug(folderName), "skill")
 		skill.Problem = ""
 		switch {
@@ -174,7 +157,7 @@ func (s *Skills) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
 		case len(content) > maxText:
 			skillErr = fmt.Errorf("%s:1: it is over the limit of 256 KiB", name)
 		default:
-			skillErr = s.install("skills/"+skill.Name, dir, b.files, opts.Replace)
+			skillErr = s.install("skills/"+skill.Name, dir, b.files, opts)
 		}
 		if skillErr == nil {
 			added = append(added, skill)
@@ -185,6 +168,19 @@ func (s *Skills) Add(b *Bundle, opts AddOptions) (added []Skill, err error) {
 		err = fmt.Errorf("%s holds no %s", opts.Source, path.Join(opts.Only, mainFile))
 	}
 	return added, err
+}
+
+// capitalise renames each skill.md that is a skill's main file, and not one of another skill's references.
+func (b *Bundle) capitalise() {
+	outermostFirst := func(x, y string) int { return strings.Count(x, "/") - strings.Count(y, "/") }
+	for _, name := range slices.SortedFunc(maps.Keys(b.files), outermostFirst) {
+		dir := path.Dir(name)
+		proper := path.Join(dir, mainFile)
+		if _, taken := b.files[proper]; !taken && strings.EqualFold(name, proper) && !b.insideSkill(dir) {
+			b.files[proper] = b.files[name]
+			delete(b.files, name)
+		}
+	}
 }
 
 func (b *Bundle) insideSkill(dir string) bool {
@@ -204,8 +200,8 @@ func slug(name string) string {
 	return string(joined[:min(len(joined), longestName)])
 }
 
-func (s *Skills) install(to, from string, files map[string]file, replace bool) error {
-	if s.mind.Has(to) && !replace {
+func (s *Skills) install(to, from string, files map[string]file, opts AddOptions) error {
+	if s.mind.Has(to) && !opts.Replace {
 		return fmt.Errorf("%s is there already; add --force to replace it", to)
 	}
 	return s.mind.Do(func(root *os.Root) (err error) {
@@ -215,6 +211,9 @@ func (s *Skills) install(to, from string, files map[string]file, replace bool) e
 			name, inside := strings.CutPrefix(name, from+"/")
 			if !inside && from != "." {
 				continue
+			}
+			if path.Ext(name) == ".md" {
+				f.data = bytes.ReplaceAll(f.data, []byte(BaseDir), []byte(path.Join(opts.Mind, to)))
 			}
 			name = path.Join(temp, name)
 			if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {

@@ -23,6 +23,8 @@ const (
 	mainFile  = "SKILL.md"
 	maxText   = 256 << 10
 	maxSkills = 1000
+	// BaseDir stands for a skill's own folder in skills that were written for other agents.
+	BaseDir = "{baseDir}"
 	// The format's own limits, in characters.
 	longestName        = 64
 	longestDescription = 1024
@@ -32,6 +34,8 @@ const (
 type Skill struct {
 	tools.Entry
 	Body string `json:"body"`
+	// Needs is what it says that it cannot do without.
+	Needs Needs `json:"-"`
 }
 
 // Skills is the skills of one mind. It is safe for concurrent use.
@@ -59,6 +63,7 @@ func parse(file string, data []byte) (s Skill, err error) {
 	}
 	s.Description = text.Line(s.Description, longestDescription)
 	s.Body = strings.TrimSpace(m.Body)
+	s.Needs = needsOf(m)
 	if s.Description == "" {
 		return Skill{}, m.Errorf("description", "it needs front matter with a description, which says when to use it")
 	}
@@ -83,6 +88,7 @@ func (s *Skills) Get(name string) (Skill, error) {
 		skill.Problem = problem.Error()
 	}
 	skill.Name = name
+	skill.Shipped = tools.IsShipped(file)
 	return skill, nil
 }
 

@@ -84,3 +84,42 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func TestAFolderOnGitHubIsFetchedByItsAddress(t *testing.T) {
+	need.Program(t, "git")
+	hub := t.TempDir()
+	seed := exec.Command("sh", "-ec", `git init -qb next/v2 team/set.git; cd team/set.git; git config uploadpack.allowFilter true
+mkdir -p 'all/green tea/ref' all/other; echo other >all/other/SKILL.md; cd 'all/green tea'; echo notes >ref/skill.md
+printf '%s\n' --- 'description: d' --- 'Run {baseDir}/brew' >skill.md
+git add -A; git -c user.name=sam -c user.email=sam@example.com -c commit.gpgsign=false commit -qm tea`)
+	seed.Dir = hub
+	must(t, seed.Run())
+	t.Setenv("GIT_CONFIG_COUNT", "1")
+	t.Setenv("GIT_CONFIG_KEY_0", "url.file://"+hub+"/.insteadOf")
+	t.Setenv("GIT_CONFIG_VALUE_0", "https://github.com/")
+	fetch := func(source string) ([]byte, error) {
+		argv := Fetch("", source)
+		return exec.Command(argv[0], argv[1:]...).Output()
+	}
+	for _, end := range []string{"tree/next/v2/all/green%20tea/", "blob/next/v2/all/green%20tea/skill.md"} {
+		source := "https://github.com/team/set/" + end
+		archive, err := fetch(source)
+		must(t, err)
+		b, err := Unpack(bytes.NewReader(archive))
+		must(t, err)
+		all := New(files.Folder(t.TempDir()), func(string, func([]byte) bool) bool { return false })
+		added, err := all.Add(b, AddOptions{Source: source, Mind: "/mind"})
+		if must(t, err); len(added) != 1 {
+			t.Fatalf("%s gave %+v", end, added)
+		}
+		skill, err := all.Get("green-tea")
+		if skill.Body != "Run /mind/skills/green-tea/brew" || !all.mind.Has("skills/green-tea/ref/skill.md") {
+			t.Errorf("%s gave %+v, %v", end, added, err)
+		}
+	}
+	for _, end := range []string{"tree/none/all", "tree/next/v2/none"} {
+		if _, err := fetch("https://github.com/team/set/" + end); err == nil {
+			t.Errorf("%s was fetched", end)
+		}
+	}
+}
