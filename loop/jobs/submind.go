@@ -50,7 +50,7 @@ func (s *Supervisor) branchOf(started event.Event, at loop.Place) *loop.Branch {
 	job, mind := From(started), s.mind.Spec
 	rules := func() string { return s.opts.Instructions(cmp.Or(at.Dir, mind.Place.Box.Info().Desk)) }
 	spec := loop.Spec{
-		Name: job.ID, Thinker: thinker, Role: cmp.Or(job.Role, thinker), Effort: job.Effort, Instructions: rules,
+		Name: job.ID, Thinker: thinker, Role: job.ModelRole(), Effort: job.Effort, Instructions: rules,
 		Speaker: mind.Speaker, Place: at, ByHand: job.ByHand, Limit: s.table.limit(job.ID),
 	}
 	past := &past{started: started, place: life.Place{Left: job.Seq - 1, Closed: job.Seq - 1}}
@@ -58,7 +58,6 @@ func (s *Supervisor) branchOf(started event.Event, at loop.Place) *loop.Branch {
 
 	if job.Fork != nil {
 		// A fork keeps the mind's instructions and events, so that it shares the mind's cached prefix.
-		spec.Role = cmp.Or(job.Role, event.Mind)
 		spec.Instructions = mind.Instructions
 		past.place = life.Place{Left: job.Fork.Left, Closed: job.Fork.Left, LeftAt: job.Fork.LeftAt}
 		past.life = mind.Life

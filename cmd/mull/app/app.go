@@ -47,6 +47,7 @@ import (
 	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools/history"
+	"github.com/mull-agent/mull/tools/preview"
 	"github.com/mull-agent/mull/tools/reload"
 	"github.com/mull-agent/mull/tools/skills"
 )
@@ -108,17 +109,19 @@ type Home struct {
 	Directory *sources.Directory
 	Briefs    *brief.Briefs
 	Disk      *upkeep.Disk
+	Previews  *preview.Previews
 
 	// Only a shared home has these.
-	History  *history.History
-	Reloader *reload.Reloader
-	Exporter *archive.Exporter
-	Links    *bridges.Links
-	People   *bridges.People
-	Hub      *bridges.Hub
-	Web      *web.Bridge
-	Private  *private.Router[*Home]
-	watcher  *settingsWatcher
+	PreviewServer *preview.Server
+	History       *history.History
+	Reloader      *reload.Reloader
+	Exporter      *archive.Exporter
+	Links         *bridges.Links
+	People        *bridges.People
+	Hub           *bridges.Hub
+	Web           *web.Bridge
+	Private       *private.Router[*Home]
+	watcher       *settingsWatcher
 
 	opts Options
 	// mounts returns the folders that a config gives this home's sandbox to read.

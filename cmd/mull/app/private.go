@@ -33,6 +33,7 @@ import (
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/thinkers"
+	"github.com/mull-agent/mull/tools/preview"
 )
 
 // privateParts is the list that makes one person's private conversation.
@@ -81,6 +82,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 
 	// Its person, and their sources.
 	h.Outbox = bridges.NewOutbox(k, private.Carrier{Carrier: shared.Hub})
+	h.Previews = preview.New(shared.PreviewServer, h.Box, h.Jobs, person)
 	h.Sources = sources.New(k, sources.Options{
 		Kinds: h.opts.SourceKinds, Home: shared.Home, Audience: person, Box: h.Box,
 	})
@@ -110,6 +112,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		limits.Part(),
 		{Name: "typing", Run: []func(context.Context){typing}},
 		h.Outbox.Part(),
+		h.Previews.Part(),
 		h.Memory.Part(),
 		memory.NewReminder(k, h.Memory, h.Life, shared.Thinkers).Part(),
 		recap.New(k, h.Life, shared.Thinkers, mind.LifeTokens).Part(),

@@ -35,6 +35,7 @@ import (
 	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools/history"
+	"github.com/mull-agent/mull/tools/preview"
 	"github.com/mull-agent/mull/tools/reload"
 	"github.com/mull-agent/mull/tools/skills"
 )
@@ -96,6 +97,8 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Web = web.New(k, h.People, web.Options{
 		Serve: h.serveWeb, PushClient: h.opts.PushClient, Reload: h.ReloadSettings,
 	})
+	h.PreviewServer = preview.NewServer(k, h.Web)
+	h.Previews = preview.New(h.PreviewServer, h.Box, h.Jobs, "")
 	h.Sources = sources.New(k, sources.Options{Kinds: h.opts.SourceKinds, Home: k.Home, Box: h.Box})
 	h.Directory = sources.NewDirectory(h.Sources, h.privateSources)
 	h.Briefs = brief.New(k, brief.Options{
@@ -127,6 +130,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Hub.Part(),
 		h.Outbox.Part(),
 		h.Web.Part(),
+		h.Previews.Part(),
 		h.Memory.Part(),
 		memory.NewReminder(k, h.Memory, h.Life, h.Thinkers).Part(),
 		recap.New(k, h.Life, h.Thinkers, mind.LifeTokens).Part(),

@@ -38,6 +38,8 @@ import (
 	"github.com/mull-agent/mull/tools"
 	"github.com/mull-agent/mull/tools/agent"
 	"github.com/mull-agent/mull/tools/delegate"
+	"github.com/mull-agent/mull/tools/look"
+	"github.com/mull-agent/mull/tools/preview"
 	"github.com/mull-agent/mull/tools/reload"
 )
 
@@ -76,6 +78,8 @@ func all(c *cli.Call, h *app.Home, opts app.Options) []cli.Group {
 		group("The mind",
 			agent.Commands(c, h.Speaker, h.Thinkers, h.Reloader),
 			list{
+				look.Command(c, h.Jobs),
+				preview.Command(c, h.Previews),
 				tools.Command(c, h.SharedMind),
 				reload.SkillCommand(c, h.Skills, h.Reloader, h.Box),
 				thinkers.Command(c, h.Thinkers, h.Reloader.Refresh),

@@ -14,6 +14,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/tools/preview"
 )
 
 const (
@@ -44,6 +45,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !knownHost(c, r.Host):
 		http.Error(w, "This host is not known. If it is yours, set public_url under [web] in config.toml.",
 			http.StatusMisdirectedRequest)
+		return
+	case strings.HasPrefix(r.URL.Path, preview.ContentPath): // it has its own origin, key and limits
+		extendDeadline(w, transferTime)
+		s.home.PreviewServer.ServeHTTP(w, r)
 		return
 	case strings.HasPrefix(r.URL.Path, "/hooks/"): // a webhook has its own secret and its own limits
 	case !sameOrigin(c, r):

@@ -61,6 +61,7 @@ func Handler(h *app.Home) http.Handler {
 	s.routeStatic()
 	s.routePairing()
 	s.routeChat()
+	s.routePreviews()
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET /api/events": s.events, "GET /api/status": s.status, "GET /api/files/{seq}/{n}": s.file,
 		"POST /api/messages": s.post, "POST /api/seen": s.seen,

@@ -118,6 +118,8 @@ type Tab struct {
 	URL string
 	// refusals is set once requests may fail.
 	refusals atomic.Bool
+	// errors is set once anything may fail.
+	errors atomic.Bool
 }
 
 // Unpaired returns a blank tab.
@@ -131,6 +133,9 @@ func Unpaired(t testing.TB, w *apptest.World, size Size) *Tab {
 		for m, err := range console {
 			if err != nil {
 				return
+			}
+			if tab.errors.Load() {
+				continue
 			}
 			if m.IsException() || (m.Type == "error" && (m.Source != "network" || !tab.refusals.Load())) {
 				t.Errorf("the console has an error: %s (%s)", m.Text, m.URL)
@@ -163,6 +168,9 @@ func Open(t testing.TB, w *apptest.World, person string, size Size) *Tab {
 
 // ExpectRefusals lets requests fail from now on, each of which Chromium logs as an error.
 func (tab *Tab) ExpectRefusals() { tab.refusals.Store(true) }
+
+// ExpectErrors lets the page write any error to the console from now on.
+func (tab *Tab) ExpectErrors() { tab.errors.Store(true) }
 
 // Do runs any of chromedp's actions.
 func (tab *Tab) Do(actions ...chromedp.Action[chromedp.Void]) {
