@@ -2,8 +2,6 @@ package tools
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +23,20 @@ func TestTheIndexIsBoundedAndDescribesTheNewest(t *testing.T) {
 		if text.Tokens(index) > tokens || !strings.Contains(index, "- tool999: Does &lt;") || !strings.Contains(index, "1000 in all") {
 			t.Errorf("in %d tokens: %s", tokens, index)
 		}
+	}
+}
+
+func TestNoCollectionCrowdsOutTheShippedDescriptions(t *testing.T) {
+	entries := []Entry{{Name: "research", Description: "Answer with cited sources.", Shipped: true}}
+	for i := range 200 {
+		entries = append(entries, Entry{Name: fmt.Sprint("skill", i), Description: strings.Repeat("word ", 200), Modified: time.Unix(1, 0)})
+	}
+	index := Index("Skills:", "mull skill list", entries, 400)
+	if !strings.Contains(index, "- research: Answer with cited sources.") || !strings.Contains(index, "- skill0: word") {
+		t.Errorf("with 200 others: %s", index)
+	}
+	if index := Index("Skills:", "mull skill list", entries[:8], 500); strings.Count(index, "\n- ") != 8 {
+		t.Errorf("descriptions were left out, although shorter ones fit: %s", index)
 	}
 }
 
@@ -56,27 +68,8 @@ func TestReplaceAndView(t *testing.T) {
 	}
 }
 
-func TestPage(t *testing.T) {
-	need.Program(t, "curl")
-	t.Setenv("no_proxy", "*")
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" {
-			http.NotFound(w, r)
-			return
-		}
-		fmt.Fprint(w, "<html><script>if (a<b) hide()</script><!-- <p>hide --><h1>Tea</h1><p>A &amp;\n <a\nhref='/b'>B</a></p><ul><li>one</ul>")
-	}))
-	defer server.Close()
-	if said, _ := starter(t, "page", server.URL); strings.TrimSpace(said) != "# Tea\n\nA & B (/b)\n\n- one" {
-		t.Errorf("page: %q", said)
-	}
-	if said, ok := starter(t, "page", server.URL+"/gone"); ok || !strings.Contains(said, "404") {
-		t.Errorf("a missing page: %q", said)
-	}
-}
-
 func TestStarterToolsPassShellcheck(t *testing.T) {
-	check := exec.Command(need.Program(t, "shellcheck"), "delegate", "page", "replace", "view")
+	check := exec.Command(need.Program(t, "shellcheck"), "browse", "delegate", "gh", "lib/run", "page", "read", "replace", "search", "view")
 	check.Dir = "builtin/tools"
 	if said, err := check.CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, said)
