@@ -1,0 +1,4 @@
+package preview
+
+// Redirection is for the fuzz test.
+var Redirection = redirection
