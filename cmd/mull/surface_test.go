@@ -113,6 +113,9 @@ func running(t *testing.T) released {
 	if err := files.Folder(r.home).Write("mind/thinkers/ticker/prompt.md", strings.NewReader("---\nevery: 24h\n---\nSay the time.\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
+	if err := files.Folder(r.home).Write("desk/site/index.html", strings.NewReader("Hello"), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	daemon := exec.Command("mull", "--home", r.home, "run", "--quiet")
 	if err := daemon.Start(); err != nil {
 		t.Fatal(err)
