@@ -3,11 +3,14 @@ package loop
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/loop/prompt"
 )
 
 const (
@@ -24,39 +27,61 @@ type Adopter interface {
 	Adopt(ctx context.Context, p *Process, command event.Event, after []event.Event) (last int64, err error)
 }
 
-// runBlock runs a turn's block, stores its output, and returns the seq of the last event
-// that it stored. life outlasts the turn, as a block that is adopted does.
-func (b *Branch) runBlock(
-	life, turn context.Context, r Request, command event.Event,
-) (last int64, stuck bool, err error) {
+// commandOf returns the event for a reply's block, or the zero event if it has none.
+func (b *Branch) commandOf(r Request, turn Result, speech *Speech) (event.Event, error) {
+	if turn.Reply.Block == "" {
+		return event.Event{}, nil
+	}
+	cause := blockCause(r, turn, speech)
+	asked, err := b.k.Request(cause)
+	elsewhere := func(m inbox.Open) bool { return m.Conversation != asked.Conversation }
+	data := prompt.BlockData{
+		// What went wrong in a reply must be read in a further turn.
+		Rest:   turn.Reply.Rest && b.Spec.Name == event.Mind && len(speech.Problems)+len(speech.HeldBack) == 0,
+		Work:   turn.Reply.Work,
+		Shared: slices.ContainsFunc(turn.Prompt.Open, elsewhere),
+	}
+	command := event.Event{Type: event.Command, Cause: cause, Text: turn.Reply.Block}
+	if data != (prompt.BlockData{}) {
+		command.Data = event.Pack(data)
+	}
+	return command, err
+}
+
+// runBlock runs a turn's block and stores its output. life outlasts the turn, as a block that is adopted does.
+func (b *Branch) runBlock(life, ctx context.Context, r Request, turn Result) (_ Result, err error) {
 	b.show(Working, 0)
+	command := turn.Command
 	p := Start(life, b.k, b.Spec.Place, command, b.k.Config().Sandbox.Timeout.Duration, nil)
-	defer p.StopWith(turn)()
+	defer p.StopWith(ctx)()
 
 	if r.Adopter != nil && !b.endsSoon(p, r.Heard) {
-		warnings, stuck := b.checkStuck(command, "carried on as a job")
-		if last, err = r.Adopter.Adopt(life, p, command, warnings); err != nil {
+		warnings := b.checkStuck(&turn, "carried on as a job")
+		if turn.Output, err = r.Adopter.Adopt(life, p, command, warnings); err != nil {
 			p.stop(err)
 			p.Wait()
 		}
-		return last, stuck, err
+		return turn, err
 	}
 
 	outcome := p.Wait()
-	warnings, stuck := b.checkStuck(command, outcome.Text)
+	warnings := b.checkStuck(&turn, outcome.Text)
 	output := OutputOf(command, outcome.Text)
 	output.Exit = outcome.Exit
+	if turn.Rests = outcome.State == Done && event.Unpack[prompt.BlockData](command.Data).Rest; turn.Rests {
+		output.Data = event.Pack(prompt.BlockData{Rest: true})
+	}
 	err = b.k.Stream.Retry(life, func() error {
 		stored, err := b.k.Stream.Append(append([]event.Event{output}, warnings...)...)
 		if err == nil {
-			last = stored[len(stored)-1].Seq
+			turn.Output = stored[len(stored)-1].Seq
 		}
 		return err
 	})
-	if errors.Is(context.Cause(turn), ErrStopped) {
+	if errors.Is(context.Cause(ctx), ErrStopped) {
 		err = errors.Join(ErrStopped, err)
 	}
-	return last, stuck, err
+	return turn, err
 }
 
 // endsSoon waits for a block for as long as the mind can, and reports whether it has ended.

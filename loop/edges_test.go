@@ -79,7 +79,7 @@ func TestAMessageCutsIdleThoughtShortThoughAnotherLiesDormant(t *testing.T) {
 		w.SetScript(always(modeltest.Reply{Text: "Hm."}))
 		w.Start().Pass(time.Second)
 		w.SetScript(func(r modeltest.Request) modeltest.Reply {
-			if len(r.Open) == 1 {
+			if isOpen(r, "never answered") {
 				return modeltest.Reply{Text: "Hm.", Delay: 5 * time.Minute}
 			}
 			return modeltest.Echo(r)

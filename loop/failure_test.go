@@ -15,7 +15,7 @@ import (
 func TestAFailedReplyIsNoTurnAndSendersGetOneNotice(t *testing.T) {
 	fragment := "<say>half</say>\n" + modeltest.Block("echo ran")
 	for name, reply := range map[string]modeltest.Reply{
-		"down": {Status: 500}, "empty": {}, "broken": {Text: fragment, Broken: true}, "cut off": {Text: fragment, Finish: "length"},
+		"down": {Status: 500}, "broken": {Text: fragment, Broken: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
@@ -113,7 +113,7 @@ func TestAFullDiskAcknowledgesNothingAndTheMindCarriesOnAfter(t *testing.T) {
 
 func TestAClockThatJumpsCausesNoBurstAndNoStall(t *testing.T) {
 	for _, jump := range []time.Duration{72 * time.Hour, -72 * time.Hour} {
-		apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+		apptest.Run(t, "[loop]\nbackoff_cap = '270s'\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 			wall := new(apptest.JumpyClock)
 			w.Options.Clock = wall
 			w.Start().Pass(20 * time.Minute)

@@ -24,13 +24,14 @@ type Mind struct {
 	k       *kernel.Kernel
 	branch  *Branch
 	adopter Adopter
-	// block is the mind's command that has no output yet, or 0.
-	block *stream.Fold[int64]
+	duties  Duties
+	blocks  *stream.Fold[blocks]
 
-	seen  int64 // the last event that a turn took into account
-	heard int64 // the newest message that has made the rests short again
-	rests int   // taken since that message, each twice as long as the last
-	rest  pause
+	seen  int64     // the last event that a turn took into account
+	heard int64     // the newest message that has made the rests short again
+	asked time.Time // when the last turn began
+	rest  resting
+	run   run
 	idle  int // turns in a row that neither acted nor answered
 	// redo is the cause of a turn that is due because the last reply was malformed.
 	redo event.Cause
@@ -41,12 +42,14 @@ type Mind struct {
 // plan is the next turn, or the wait before it.
 type plan struct {
 	cause event.Cause
-	wait  time.Duration
-	why   string
+	// idle is set if nothing but the end of a rest calls for the turn.
+	idle bool
+	wait time.Duration
+	why  string
 }
 
-// run thinks until ctx ends.
-func (m *Mind) run(ctx context.Context) {
+// think takes turns until ctx ends.
+func (m *Mind) think(ctx context.Context) {
 	m.k.Report(m.k.Stream.Retry(ctx, m.closeInterruptedBlock))
 	wake, stop := m.k.Stream.Watch(append(budget.Lifts(), event.Message, event.Observation, event.Error)...)
 	defer stop()
@@ -60,7 +63,7 @@ func (m *Mind) run(ctx context.Context) {
 			m.branch.show(next.why, next.wait)
 			m.branch.Wait(ctx, next.wait, wake)
 		default:
-			m.takeTurn(ctx, next.cause)
+			m.takeTurn(ctx, next)
 		}
 	}
 }
@@ -69,7 +72,8 @@ func (m *Mind) run(ctx context.Context) {
 func (m *Mind) plan() (plan, error) {
 	if newest := m.k.Inbox.Newest(); newest > m.heard {
 		m.heard = newest
-		m.rests = 0
+		m.rest.taken = 0
+		m.rest.stir(m.k.Config().Loop)
 		m.branch.stuck = guard{}
 		m.hearDuringOutage()
 	}
@@ -90,16 +94,26 @@ func (m *Mind) plan() (plan, error) {
 	if m.k.Budget.Held(m.redo) {
 		m.redo = ""
 	}
+	if woken.News {
+		m.rest.stir(m.k.Config().Loop)
+	}
+	if m.run.cause == "" && woken.Continues && woken.Cause.Seq() != 0 {
+		m.run.cause = woken.Cause // the run began before a restart
+	}
+	if m.k.Budget.Held(m.run.cause) {
+		m.run.cause = ""
+	}
 	switch {
-	case woken != "":
-		return plan{cause: woken}, nil
+	case woken.Cause != "":
+		return plan{cause: woken.Cause}, nil
 	case m.redo != "":
 		return plan{cause: m.redo}, nil
 	case len(without(open, m.ignored)) > 0:
 		return plan{cause: event.Self}, nil // the turn makes a message its cause
 	}
-	rest := max(m.rest.left(now), m.k.Budget.Rest())
-	return plan{cause: event.Self, wait: min(rest, longest), why: "resting"}, nil
+	m.run = run{} // for a run that the budget has put on hold
+	rest := max(m.rest.pause.left(now), m.k.Budget.Rest())
+	return plan{cause: event.Self, idle: true, wait: min(rest, longest), why: "resting"}, nil
 }
 
 // OpenMessages returns the open messages that the mind may spend on, and when the next that it put off comes back.
@@ -109,18 +123,17 @@ func OpenMessages(k *kernel.Kernel) (open []inbox.Open, comesBack time.Time) {
 	return slices.DeleteFunc(open, onHold), comesBack
 }
 
-func (m *Mind) takeTurn(ctx context.Context, cause event.Cause) {
+func (m *Mind) takeTurn(ctx context.Context, next plan) {
 	m.branch.show(Thinking, 0)
+	m.asked = m.k.Clock.Now()
 	heard := m.k.Stream.Last()
 	open, _ := OpenMessages(m.k)
 	m.k.Report(m.k.Parts.BeforeTurn(ctx, open))
 
-	// The ignored messages go last, so that they cannot fill the prompt's list.
-	ignored := within(open, m.ignored)
-	turn, err := m.branch.Turn(ctx, Request{
-		Open: append(without(open, ignored), ignored...), Ignored: ignored,
-		Cause: cause, Heard: heard, Interruptible: true, Gap: m.gap(), Adopter: m.adopter,
-	})
+	r := m.request(next, open)
+	r.Heard = heard
+	narrowed := m.narrow(&r)
+	turn, err := m.branch.Turn(ctx, r)
 	switch {
 	case ctx.Err() != nil, errors.Is(err, errInterrupted):
 	case errors.Is(err, ErrStopped):
@@ -130,23 +143,46 @@ func (m *Mind) takeTurn(ctx context.Context, cause event.Cause) {
 	case err != nil:
 		m.failed(ctx, turn, err)
 	default:
-		m.seen = turn.Prompt.Seen
+		if !narrowed { // or else whatever called for a turn still does
+			m.seen = turn.Prompt.Seen
+		}
 		m.redo = ""
 		m.k.Report(m.afterTurn(ctx, turn))
 	}
 }
 
-// gap is the longest that the mind expects to rest, unless that is too long for any cache.
-func (m *Mind) gap() time.Duration {
-	gap := m.k.Config().Loop.BackoffCap.Duration
-	if pace := m.k.Budget.Pace(); pace > gap && pace < time.Hour {
-		return pace
+// request says what the next turn is for.
+func (m *Mind) request(next plan, open []inbox.Open) Request {
+	ignored := within(open, m.ignored)
+	listed := without(open, ignored)
+	switch {
+	case len(listed) == 0:
+		listed = ignored // only now, so that they cannot keep the model from the others
+	case m.idle >= MaxIdle-1:
+		listed = listed[:1] // so that a message is given up only if it goes unanswered on its own
 	}
-	return gap
+	r := Request{
+		Open: listed, Ignored: ignored,
+		Cause: next.cause, Whose: m.whose, Room: m.room(), Idle: next.idle && len(open) == len(ignored),
+		Interruptible: true, Gap: m.gap(), Adopter: m.adopter,
+	}
+	if m.run.cause != "" {
+		r.Cause, r.Continues = m.run.cause, true
+	}
+	r.Pinned = m.pinned(r.Cause)
+	if r.Idle && m.rest.isQuiet() {
+		m.economize(&r)
+	}
+	return r
 }
 
 // afterTurn decides from what a turn did whether the mind goes straight on or rests.
 func (m *Mind) afterTurn(ctx context.Context, turn Result) error {
+	m.run.note(turn, m.duties)
+	if turn.Spoke || turn.Cause != event.Self || (turn.Command.Seq != 0 && !turn.Repeated) {
+		m.rest.stirred = true
+	}
+
 	open, _ := OpenMessages(m.k)
 	unanswered := slices.DeleteFunc(without(open, m.ignored), func(o inbox.Open) bool {
 		return !turn.Prompt.Lists(o.Seq)
@@ -158,7 +194,10 @@ func (m *Mind) afterTurn(ctx context.Context, turn Result) error {
 	}
 	if turn.Command.Seq != 0 {
 		m.idle = 0
-		return nil // its output calls for the next turn
+		if turn.Rests {
+			m.startRest()
+		}
+		return nil // otherwise its output calls for the next turn
 	}
 	m.idle++
 	if turn.Answered {
@@ -172,14 +211,17 @@ func (m *Mind) afterTurn(ctx context.Context, turn Result) error {
 		return nil
 	}
 	m.idle = 0
+	if len(without(open, m.ignored)) > len(unanswered) && len(unanswered) > 0 {
+		m.idle = MaxIdle - 1 // each of the others gets one try on its own
+	}
 	m.startRest()
 	return m.ignore(unanswered, open)
 }
 
+// startRest ends the run of work.
 func (m *Mind) startRest() {
-	cfg := m.k.Config().Loop
-	m.rest = pauseFor(m.k.Clock.Now(), clock.Backoff(cfg.BackoffBase.Duration, cfg.BackoffCap.Duration, m.rests))
-	m.rests++
+	m.run = run{}
+	m.rest.start(m.k.Config().Loop, m.asked, m.k.Clock.Now())
 }
 
 // ignore lets the mind rest though some of the open messages are unanswered, and tells their senders.

@@ -37,11 +37,19 @@ func (m *Mind) failed(ctx context.Context, turn Result, cause error) {
 		m.k.Report(m.tellWaiting(ctx, turn.Cause, turn.Answering, reason, refusal.Text))
 		return
 	}
-	wait := m.branch.retry.pause.length
-	if wait == 0 {
-		return // the cause is mended, so the next turn follows at once
+	if m.branch.retry.mended {
+		return // the next turn follows at once
+	}
+	if IsUnusable(cause) {
+		m.k.Report(m.tellOwnerOfUnusable(ctx, cause))
+		stepped, err := m.isolate(ctx, turn, cause)
+		m.k.Report(err)
+		if stepped {
+			return
+		}
 	}
 
+	wait := m.branch.retry.pause.length
 	now := m.k.Clock.Now()
 	open, _ := OpenMessages(m.k)
 	if failure, ok := errors.AsType[*model.Error](cause); ok && failure.Kind == model.Unavailable && len(open) > 0 {
@@ -55,6 +63,16 @@ func (m *Mind) failed(ctx context.Context, turn Result, cause error) {
 		key := fmt.Sprintf("failing:%s:%s", now.Format(time.DateOnly), text.Line(cause.Error(), 40))
 		m.k.Report(m.k.Inbox.Tell(ctx, event.Owner, key, "My turns are failing: "+cause.Error()))
 	}
+}
+
+// tellOwnerOfUnusable tells the owner, once a day, of replies that are lost in a way that only they can mend.
+func (m *Mind) tellOwnerOfUnusable(ctx context.Context, cause error) error {
+	failure, ok := errors.AsType[*model.Error](cause)
+	if !ok || (!failure.OwnLimit && !failure.Hopeless && m.branch.retry.unusable < giveUpAfter) {
+		return nil
+	}
+	key := fmt.Sprintf("unusable:%s:%s", m.k.Clock.Now().Format(time.DateOnly), failure.Kind)
+	return m.k.Inbox.Tell(ctx, event.Owner, key, "A reply of mine was lost: "+cause.Error())
 }
 
 // tellWaiting gives a reason for a delay, once. If the mind was answering, it goes to the

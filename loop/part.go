@@ -2,8 +2,8 @@ package loop
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"time"
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
@@ -37,32 +37,50 @@ func MindBranch(k *kernel.Kernel, o MindOptions) *Branch {
 }
 
 // NewMind returns the mind that drives a MindBranch. With a nil adopter, it waits for every block to end.
-func NewMind(k *kernel.Kernel, branch *Branch, adopter Adopter) *Mind {
-	return &Mind{k: k, branch: branch, adopter: adopter, block: stream.NewFold(k.Stream, "mind-block", trackBlock)}
+func NewMind(k *kernel.Kernel, branch *Branch, adopter Adopter, duties Duties) *Mind {
+	return &Mind{
+		k: k, branch: branch, adopter: adopter, duties: duties,
+		blocks: stream.NewFold(k.Stream, "mind-blocks", (*blocks).apply),
+	}
 }
 
 // Part makes the daemon think.
 func (m *Mind) Part() kernel.Part {
 	return kernel.Part{
 		Name:        "mind",
-		Run:         []func(context.Context){m.run},
+		Run:         []func(context.Context){m.think},
+		Warnings:    m.warnings,
 		Erased:      m.branch.Spec.Builder.Reset,
 		Bookkeeping: []string{life.Chapter, life.Leave},
 	}
 }
 
-func trackBlock(waiting *int64, e event.Event) {
+// blocks is the fold of the mind's blocks.
+type blocks struct {
+	// Waiting is the command that has no output yet, or 0.
+	Waiting int64
+	// Worked is when the last block for a person began. IdleTurns counts the mind's own turns since.
+	Worked    time.Time
+	IdleTurns int
+}
+
+func (b *blocks) apply(e event.Event) {
 	switch {
 	case e.Branch != event.Mind:
 	case e.Type == event.Command:
-		*waiting = e.Seq
+		b.Waiting = e.Seq
+		if e.Cause.Seq() != 0 {
+			b.Worked, b.IdleTurns = e.Time, 0
+		}
 	case e.Type == event.Output:
-		*waiting = 0
+		b.Waiting = 0
+	case e.Type == event.Thought && e.Cause == event.Self:
+		b.IdleTurns++
 	}
 }
 
 func (m *Mind) waitingBlock() int64 {
-	return stream.View(m.block, func(waiting *int64) int64 { return *waiting })
+	return stream.View(m.blocks, func(b *blocks) int64 { return b.Waiting })
 }
 
 // InBlock reports whether the mind is waiting for a block.
@@ -96,27 +114,6 @@ func (m *Mind) Check(cfg *config.Config, models *model.Router) error {
 	return nil
 }
 
-// Stop ends the mind's turn if a person caused it, or for the owner whoever did.
-// It makes no model call, and reports whether it stopped anything.
-func (m *Mind) Stop(by string) (stopped bool, err error) {
-	turn := m.branch.current.Load()
-	if turn == nil {
-		return false, nil
-	}
-	asked, unreadable := m.k.Request(turn.cause) // the owner can stop a turn even so
-	if by != event.Owner && asked.From != by {
-		return false, unreadable
-	}
-	defer turn.stop(ErrStopped)
-	words := by + " stopped the work that you were doing. Do not take it up again unless asked."
-	events := []event.Event{{Type: event.Observation, Cause: turn.cause, Text: words}}
-	if asked.Type == event.Message {
-		// If it stayed open, the work would start again.
-		events = append(events, asked.Answer(event.Pass, turn.cause, ""))
-	}
-	return true, errors.Join(unreadable, m.k.Stream.Record(events...))
-}
-
 // Prompt returns what the mind's model would be sent now, and stores nothing.
 func (m *Mind) Prompt(ctx context.Context) (prompt.Prompt, error) {
 	spec := m.branch.Spec
@@ -128,8 +125,24 @@ func (m *Mind) Prompt(ctx context.Context) (prompt.Prompt, error) {
 		Branch: event.Mind, Past: past, Preview: true, Parent: spec.Builder,
 	})
 	open, _ := OpenMessages(m.k)
-	return preview.Build(ctx, m.branch.settings(), spec.Instructions(), open)
+	return m.branch.build(ctx, preview, Request{Open: open, Pinned: m.duties.Requests(), Room: m.room()})
 }
 
-// PromptTokens is the most that the mind's prompt holds.
-func (m *Mind) PromptTokens() int { return m.branch.PromptTokens() }
+// PromptTokens is the most that the mind's next prompt holds.
+func (m *Mind) PromptTokens() int {
+	if m.room() == UsualRoom {
+		return m.branch.PromptTokens()
+	}
+	return m.branch.WorkTokens()
+}
+
+// warnings says when the instructions leave little room for work.
+func (m *Mind) warnings() []string {
+	instructions, room := text.Tokens(m.branch.Spec.Instructions()), m.branch.PromptTokens()
+	if instructions <= room/2 || instructions < 2*prompt.MinRoom {
+		return nil
+	}
+	return []string{fmt.Sprintf(
+		"the persona and the rules take %d of the prompt's %d tokens, so outputs are cut short and leave early; "+
+			"shorten mind/persona.md, or raise loop.prompt_tokens", instructions, room)}
+}

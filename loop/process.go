@@ -15,7 +15,7 @@ import (
 )
 
 // keptOutput is how many bytes of a command's output are stored, from its two ends.
-const keptOutput = 30_000
+const keptOutput = 1 << 20
 
 // Place is where a branch's commands run.
 type Place struct {
@@ -50,6 +50,7 @@ func Start(
 	go func() {
 		defer finish()
 		defer stop(nil)
+		defer k.Revoke(token)
 		p.result, p.err = at.Box.Run(ctx, sandbox.Command{
 			Script: script, Env: []string{call.TokenEnv + "=" + token},
 			Stdin: stdin, Timeout: timeout, Output: p.output,
@@ -66,8 +67,8 @@ func (p *Process) StopWith(ctx context.Context) (release func() bool) {
 	return context.AfterFunc(ctx, func() { p.stop(context.Cause(ctx)) })
 }
 
-// Output is what the command has printed so far.
-func (p *Process) Output() string { return p.output.String() }
+// Output is what the command has printed so far, as a screen would show it.
+func (p *Process) Output() string { return text.Screen(p.output.String()) }
 
 // State is how a piece of work stands.
 type State string

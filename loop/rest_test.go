@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
@@ -48,6 +50,51 @@ func TestALongBlockCarriesOnAsAJob(t *testing.T) {
 		requests := w.Requests(event.Mind)
 		if last := requests[len(requests)-1]; !last.Arrived.Equal(time.Now()) || !strings.Contains(last.Last(), `"running":true`) {
 			t.Errorf("the job's end did not wake the mind with its output: %s", last.Last())
+		}
+	})
+}
+
+func TestQuietRestsSkipToAnHourAndAChangeBringsThemBack(t *testing.T) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
+		inMemory(w).Start().Pass(6 * time.Hour)
+		const usual = 270 * time.Second
+		want := []time.Duration{usual, usual, usual, time.Hour, 2 * time.Hour, 2 * time.Hour}
+		if got := gaps(w.Requests(event.Mind))[6:]; !slices.Equal(got, want) {
+			t.Errorf("rests were %v, want %v", got, want)
+		}
+		before := len(w.Requests(event.Mind))
+		succeed(w, w.Agent("observe", "a branch was pushed"))
+		w.Pass(2 * usual)
+		wantTurns(w, before+3)
+	})
+}
+
+func TestASlowTurnShortensTheDefaultRest(t *testing.T) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
+		w.SetScript(always(modeltest.Reply{Text: "Resting.", Delay: time.Minute}))
+		w.Start().Pass(25 * time.Minute)
+		if longest := slices.Max(gaps(w.Requests(event.Mind))); longest != 270*time.Second {
+			t.Errorf("requests were up to %v apart", longest)
+		}
+	})
+}
+
+func TestAnIdleModelTakesQuietWakesAndHandsWorkOver(t *testing.T) {
+	const idle = "[[model]]\nprovider = 'openai'\nbase_url = 'http://127.0.0.1:1/v1'\nname = 'small'\nroles = ['idle']\n"
+	apptest.Run(t, apptest.FreeModel+idle, func(t *testing.T, w *apptest.World) {
+		var asked []string
+		w.Options.Dial = func(m config.Model, _ string) model.Client {
+			return modeltest.Client(func(modeltest.Request) modeltest.Reply {
+				if asked = append(asked, m.Name); len(asked) == 5 {
+					return modeltest.Reply{Text: modeltest.Block("echo something")}
+				}
+				return modeltest.Reply{Text: "Resting."}
+			})
+		}
+		w.Start().Pass(100 * time.Second)
+		w.Stop()
+		if mind := asked[0]; !slices.Equal(asked, []string{mind, mind, mind, "small", "small", mind}) {
+			t.Errorf("the turns went to %v", asked)
 		}
 	})
 }

@@ -5,22 +5,23 @@ import (
 	"errors"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
-	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/prompt"
+	"github.com/mull-agent/mull/loop/reply"
 )
 
 const (
 	firstRetry   = time.Second
 	longestRetry = 5 * time.Minute
-	// correctedCuts is how many cut replies in a row the model is told of.
-	correctedCuts = 3
-	// probeAfter is the rejection in a row at which the prompt is searched for its cause.
+	// corrected is how many lost replies in a row the model is told of.
+	corrected = 3
+	// probeAfter is the refusal in a row at which the prompt is searched for its cause.
 	// It is searched again each time that the count doubles.
 	probeAfter = 2
 )
@@ -28,8 +29,14 @@ const (
 // retry is where a branch stands after a turn that did not happen. The mind and every job wait in this one way.
 type retry struct {
 	failures int // in a row, not counting refusals by the budget
-	pause    pause
-	why      string
+	// unusable counts those in which the model was reached, but gave no reply that could be used.
+	unusable int
+	// mended is set if the last failure's cause was found and removed.
+	mended bool
+	// scope is how much of the prompt the mind's next turn keeps.
+	scope scope
+	pause pause
+	why   string
 	// refused is set if it was the budget that stopped the last turn.
 	refused bool
 	// models is the router that the turn failed with. A new config brings a new one, which is worth trying at once.
@@ -39,7 +46,7 @@ type retry struct {
 // Failed takes note of a turn that did not happen, does what it can about the cause,
 // and sets when to try again. It returns how many turns in a row have failed.
 func (b *Branch) Failed(ctx context.Context, turn Result, cause error) (failures int) {
-	next := retry{failures: b.retry.failures, models: b.k.Models()}
+	next := retry{failures: b.retry.failures, unusable: b.retry.unusable, scope: b.retry.scope, models: b.k.Models()}
 	var wait time.Duration
 	if refusal, ok := errors.AsType[*budget.Refusal](cause); ok {
 		next.refused = true
@@ -47,7 +54,10 @@ func (b *Branch) Failed(ctx context.Context, turn Result, cause error) (failures
 	} else {
 		next.failures++
 		next.why = Retrying
-		if !b.handleFailure(ctx, turn, cause, next.failures) {
+		if IsUnusable(cause) {
+			next.unusable++
+		}
+		if next.mended = b.handleFailure(ctx, turn, cause, next.failures); !next.mended {
 			wait = backoff(cause, next.failures)
 		}
 	}
@@ -95,34 +105,45 @@ func backoff(cause error, failures int) time.Duration {
 
 // handleFailure records a failure, and reports whether it could remove the cause.
 func (b *Branch) handleFailure(ctx context.Context, turn Result, cause error, failures int) (mended bool) {
-	record := event.Event{Type: event.Error, Branch: b.Spec.Name, Cause: turn.Cause, Text: cause.Error()}
-	if failure, ok := errors.AsType[*model.Error](cause); ok {
-		isPowerOfTwo := bits.OnesCount(uint(failures)) == 1
-		switch {
-		case failure.Kind == model.Cut && failures <= correctedCuts:
-			record = b.correction(turn.Cause,
-				"Your reply was cut off at the output limit, so none of it counted. Write less at a time.")
-		case failure.Kind == model.Overflow:
-			mended = b.shrink()
-		case failure.Kind == model.Rejected && failures >= probeAfter && isPowerOfTwo:
-			mended = b.setAside(ctx, turn)
-		}
+	records := []event.Event{{Type: event.Error, Branch: b.Spec.Name, Cause: turn.Cause, Text: cause.Error()}}
+	// The same words may be in several places, so one find is followed at once by another search.
+	isPowerOfTwo := bits.OnesCount(uint(failures)) == 1
+	search := b.retry.mended || (failures >= probeAfter && isPowerOfTwo)
+	switch kind := failureOf(cause); {
+	case kind == model.Cut && failures <= corrected:
+		records[0] = b.correction(turn.Cause,
+			"Your reply was cut off at the output limit, so none of it counted. Write less at a time.")
+	case kind == model.NativeCall && failures <= corrected:
+		records = append(records, b.correction(turn.Cause, reply.UnreadableCall))
+	case kind == model.Overflow:
+		mended = b.shrink(turn.Prompt)
+	case (kind == model.Rejected || kind == model.Declined) && search:
+		mended = b.removeRefused(ctx, turn, kind)
 	}
-	b.k.Report(b.k.Stream.Record(record))
+	b.k.Report(b.k.Stream.Record(records...))
 	return mended
 }
 
-// shrink makes later prompts smaller, unless that would leave no room.
-func (b *Branch) shrink() bool {
-	if shrunk(b.PromptTokens()) < text.Tokens(b.Spec.Instructions())+prompt.MinRoom {
-		return false
+// failureOf returns the kind of a model's error, or "" for any other.
+func failureOf(err error) model.Failure {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return failure.Kind
 	}
-	b.overflows.Add(1)
-	return true
+	return ""
 }
 
-// shrunk is the size of a prompt after one more overflow.
-func shrunk(tokens int) int { return tokens * 3 / 4 }
+// IsUnusable reports whether the model was reached, but gave no reply that could be used.
+// Such a failure is paid for, and waiting does not mend it.
+func IsUnusable(cause error) bool {
+	kinds := []model.Failure{model.Declined, model.Cut, model.Empty, model.NativeCall}
+	return slices.Contains(kinds, failureOf(cause))
+}
+
+// IsHopeless reports whether the same request is not worth sending again.
+func IsHopeless(cause error) bool {
+	failure, ok := errors.AsType[*model.Error](cause)
+	return ok && failure.Hopeless
+}
 
 // NeedsOwner reports whether a failure will last until a person does something.
 func NeedsOwner(cause error) bool {

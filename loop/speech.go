@@ -1,11 +1,14 @@
 package loop
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
@@ -51,36 +54,44 @@ func (s *Speaker) review(speech *Speech) {
 	}
 }
 
-// storedReply is what came of storing a reply.
-type storedReply struct {
-	command             event.Event
-	answered, malformed bool
-}
-
 // storeReply stores a reply's events together, with an error for whatever in it led nowhere.
-func (b *Branch) storeReply(ctx context.Context, turn Result) (s storedReply, err error) {
+func (b *Branch) storeReply(ctx context.Context, r Request, turn Result) (Result, error) {
 	var stored []event.Event
-	err = b.k.Stream.Retry(ctx, func() (err error) {
+	err := b.k.Stream.Retry(ctx, func() (err error) {
 		stored, err = b.k.Stream.Update(func(int64) ([]event.Event, error) {
 			speech := b.Spec.Speaker.speechOf(turn)
-			s.malformed = len(speech.Problems) > 0
-			return b.eventsOf(turn, speech), nil
+			if b.Spec.Name == event.Mind && turn.Answering && isOnlyProse(turn.Reply) {
+				speech.Problems = append(speech.Problems, proseProblem(turn.Prompt.Open[0].Seq))
+			}
+			command, err := b.commandOf(r, turn, &speech)
+			turn.Malformed = len(speech.Problems) > 0
+			return b.eventsOf(turn, speech, command), err
 		})
 		return err
 	})
 	for _, e := range stored {
 		switch e.Type {
 		case event.Command:
-			s.command = e
+			turn.Command = e
 		case event.Say, event.Pass:
-			s.answered = s.answered || slices.ContainsFunc(e.Re, turn.Prompt.Lists)
+			turn.Spoke = turn.Spoke || e.Type == event.Say
+			turn.Answered = turn.Answered || slices.ContainsFunc(e.Re, turn.Prompt.Lists)
 		}
 	}
-	return s, err
+	return turn, err
+}
+
+func isOnlyProse(r reply.Reply) bool {
+	return len(r.Says) == 0 && len(r.Passes) == 0 && r.Block == "" && len(r.Problems) == 0
+}
+
+func proseProblem(seq int64) string {
+	return fmt.Sprintf(`Nobody received that, since prose goes only to your log. To answer, write `+
+		`<say re="%d">your answer</say>. If it needs no answer, write <pass re="%[1]d"/>.`, seq)
 }
 
 // eventsOf returns what the model wrote, and then what the kernel adds to that.
-func (b *Branch) eventsOf(turn Result, speech Speech) (events []event.Event) {
+func (b *Branch) eventsOf(turn Result, speech Speech, command event.Event) (events []event.Event) {
 	r := turn.Reply
 	didNothing := len(speech.Events) == 0 && r.Block == ""
 	if r.Thought != "" || didNothing { // every turn leaves an event
@@ -88,7 +99,7 @@ func (b *Branch) eventsOf(turn Result, speech Speech) (events []event.Event) {
 	}
 	events = append(events, speech.Events...)
 	if r.Block != "" {
-		events = append(events, event.Event{Type: event.Command, Text: r.Block})
+		events = append(events, command)
 	}
 	for i := range events {
 		events[i].Actor = b.Spec.Name
@@ -100,7 +111,7 @@ func (b *Branch) eventsOf(turn Result, speech Speech) (events []event.Event) {
 	}
 	for i := range events {
 		events[i].Branch = b.Spec.Name
-		events[i].Cause = turn.Cause
+		events[i].Cause = cmp.Or(events[i].Cause, turn.Cause)
 	}
 	return events
 }
@@ -126,10 +137,7 @@ func (s *Speaker) speechOf(turn Result) Speech {
 			problem("This <say> was not sent: %v. It was:\n%s", err, text.Clip(say.Text, 500))
 			continue
 		}
-		e.Type, e.Text = event.Say, say.Text
-		if say.Task != "" {
-			e.Detail = event.Pack(prompt.SayDetail{Task: say.Task})
-		}
+		e.Type, e.Text, e.Detail = event.Say, say.Text, detailOf(say)
 		speech.Events = append(speech.Events, e)
 	}
 	for _, pass := range turn.Reply.Passes {
@@ -141,7 +149,7 @@ func (s *Speaker) speechOf(turn Result) Speech {
 		e.Type = event.Pass
 		if pass.Until > 0 {
 			e.Time = s.k.Clock.Now().UTC()
-			e.Data = event.Pack(inbox.PassData{Until: e.Time.Add(pass.Until)})
+			e.Data = event.Pack(inbox.PassData{Until: e.Time.Add(s.putOffFor(pass, turn.Prompt.Open))})
 		}
 		speech.Events = append(speech.Events, e)
 	}
@@ -149,13 +157,42 @@ func (s *Speaker) speechOf(turn Result) Speech {
 	return speech
 }
 
+func detailOf(say reply.Say) json.RawMessage {
+	detail := prompt.SayDetail{Task: say.Task, Urgent: say.Urgent, Key: say.Key}
+	if detail == (prompt.SayDetail{}) {
+		return nil
+	}
+	return event.Pack(detail)
+}
+
+// putOffFor is how long a pass puts its messages off. A message that was put off for a moment
+// waits at least twice as long the next time, so that the mind cannot spin on it.
+func (s *Speaker) putOffFor(pass reply.Pass, open []inbox.Open) time.Duration {
+	longest := s.k.Config().Loop.BackoffCap.Duration
+	wait := pass.Until
+	for _, m := range open {
+		named := len(pass.Re) == 0 || slices.Contains(pass.Re, m.Seq)
+		if before := m.Until.Sub(m.Time); named && !m.Until.IsZero() && before <= longest {
+			doubled := max(2*before, time.Second)
+			wait = max(wait, min(doubled, longest))
+		}
+	}
+	return wait
+}
+
 // address works out the conversation, the person and the messages of a say.
-// One that names neither messages nor a person answers all that are open.
+// One that names neither messages nor a person answers all that are open, and
+// one that goes to a person's direct chat answers those that are open there.
 func (s *Speaker) address(say reply.Say, open []inbox.Open) (e event.Event, err error) {
 	e.Re = say.Re
 	if len(say.Re) == 0 && say.To != "" {
 		e.To = strings.ToLower(strings.TrimPrefix(say.To, "@"))
 		e.Conversation, err = s.k.Inbox.Address(e.To)
+		for _, m := range open {
+			if m.Conversation == e.Conversation && m.Conversation == s.k.Inbox.Direct(e.To) {
+				e.Re = append(e.Re, m.Seq)
+			}
+		}
 		return e, err
 	}
 	if len(say.Re) == 0 {
@@ -193,7 +230,7 @@ func (s *Speaker) Say(by kernel.Caller, origin string, say reply.Say, attached [
 		}
 		speech.Events = []event.Event{{
 			Type: event.Say, Actor: by.Branch, Branch: by.Branch, Cause: by.Cause, Origin: origin,
-			To: e.To, Conversation: e.Conversation, Re: e.Re, Text: say.Text, Files: attached,
+			To: e.To, Conversation: e.Conversation, Re: e.Re, Text: say.Text, Detail: detailOf(say), Files: attached,
 		}}
 		s.review(&speech)
 		return append(speech.Events, speech.Added...), nil

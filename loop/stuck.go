@@ -2,6 +2,7 @@ package loop
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/mull-agent/mull/internal/event"
 )
@@ -14,18 +15,20 @@ const (
 	restAfter  = 16
 )
 
-// checkStuck takes note of a block, and returns a warning if the branch is repeating itself.
-func (b *Branch) checkStuck(command event.Event, result string) (warnings []event.Event, stuck bool) {
-	repeats := b.stuck.note(command.Text, result)
+// checkStuck takes note of a turn's block, and returns a warning if the branch is repeating itself.
+func (b *Branch) checkStuck(turn *Result, result string) (warnings []event.Event) {
+	block := sha256.Sum256([]byte(turn.Command.Text + "\x00" + result))
+	turn.Repeated = slices.Contains(b.stuck.recent, block)
+	repeats := b.stuck.note(block)
 	if repeats == 0 {
-		return nil, false
+		return nil
 	}
 	words := "You have run the same commands several times with the same result. Change your approach, or rest."
-	if stuck = repeats >= restAfter; stuck {
+	if turn.Stuck = repeats >= restAfter; turn.Stuck {
 		words = "You are still repeating yourself, so you are being made to rest. " +
 			"Do something different, or say that you are stuck."
 	}
-	return []event.Event{b.correction(command.Cause, words)}, stuck
+	return []event.Event{b.correction(turn.Command.Cause, words)}
 }
 
 // guard notices a command, or a short cycle of them, that keeps giving the same result.
@@ -34,8 +37,8 @@ type guard struct {
 }
 
 // note takes one more block, and returns how many turns the cycle has lasted, or 0 if there is none.
-func (g *guard) note(command, result string) (turns int) {
-	g.recent = append(g.recent, sha256.Sum256([]byte(command+"\x00"+result)))
+func (g *guard) note(block [sha256.Size]byte) (turns int) {
+	g.recent = append(g.recent, block)
 	if len(g.recent) > restAfter {
 		g.recent = g.recent[1:]
 	}

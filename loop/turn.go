@@ -7,9 +7,11 @@
 //
 // To follow a turn, read mind.go, which decides when one is due, and then turn.go.
 // Its two halves are in speech.go and block.go, and retry.go deals with a failure.
+// rest.go says how long the mind rests, and work.go whose work a turn is.
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -57,8 +59,7 @@ type Branch struct {
 	k     *kernel.Kernel
 	stuck guard
 	retry retry
-	// overflows counts the times that the provider found the prompt too long.
-	overflows atomic.Int32
+	size  sizing
 	// activity and current are what other goroutines see of it.
 	activity activityBoard
 	current  atomic.Pointer[underWay]
@@ -67,7 +68,9 @@ type Branch struct {
 // underWay is a turn that can be stopped.
 type underWay struct {
 	cause event.Cause
-	stop  context.CancelCauseFunc
+	// working is set once a block has begun for that cause.
+	working bool
+	stop    context.CancelCauseFunc
 }
 
 // NewBranch returns a branch that has taken no turn.
@@ -82,6 +85,21 @@ type Request struct {
 	Ignored []inbox.Open
 	// Cause is why the turn is taken, if no message is.
 	Cause event.Cause
+	// Continues is set if a person's run of blocks goes on. Cause then stands, whoever is answered in passing.
+	Continues bool
+	// Whose, if set, returns the cause that a block takes when its reply names a message or a task.
+	Whose func(p prompt.Prompt, id int64) (event.Cause, error)
+
+	// Pinned are the requests that must stay in view, the most important first.
+	Pinned []int64
+	// Room is how large the prompt may be, and Reshape, if set, changes it once it is built.
+	Room    Room
+	Reshape func(prompt.Prompt) prompt.Prompt
+	// Idle is set for a wake that nothing called for.
+	Idle bool
+	// Role, if set, picks the model in place of the branch's own.
+	Role string
+
 	// Heard is the last event before Open was read. A later message is new to this turn.
 	Heard int64
 	// Interruptible lets a new message cancel a call that nobody asked for.
@@ -92,39 +110,56 @@ type Request struct {
 	Adopter Adopter
 }
 
+// Room is how large a prompt may be.
+type Room int
+
+// The sizes of a prompt.
+const (
+	// WorkRoom is for work under way.
+	WorkRoom Room = iota
+	// ShrinkingRoom is as large, but the oldest events are made ready to leave.
+	ShrinkingRoom
+	UsualRoom
+)
+
 // Result is a turn, as far as it got.
 type Result struct {
 	Prompt prompt.Prompt
 	Cause  event.Cause
-	// Answering is set if the cause is an open message.
+	// Answering is set if the prompt lists a message that the branch is trying to answer.
 	Answering bool
 
 	Reply reply.Reply
+	// Spoke is set if a say went out.
+	Spoke bool
 	// Answered is set if the reply closed an open message, and Malformed if it earned an error.
 	Answered, Malformed bool
 
 	// Command is the block's event, or the zero event. Output is the last event that the block led to.
 	Command event.Event
 	Output  int64
-	// Stuck is set if the block has given the same result too many times.
-	Stuck bool
+	// Repeated is set if the block has lately given the same result, and Stuck if it has too many times.
+	Repeated, Stuck bool
+	// Rests is set if the block succeeded, and its reply asked for no further turn.
+	Rests bool
 }
 
 // Turn builds a prompt, asks the model, stores its reply, runs its block and stores
 // the output. A block that is adopted outlives the turn, and ends with ctx.
 func (b *Branch) Turn(ctx context.Context, r Request) (turn Result, err error) {
 	turn.Cause = r.Cause
-	if turn.Prompt, err = b.Prompt(ctx, r.Open); err != nil {
+	if turn.Prompt, err = b.Prompt(ctx, r); err != nil {
 		return turn, err
 	}
-	if asked := without(turn.Prompt.Open, r.Ignored); len(asked) > 0 {
+	asked := without(turn.Prompt.Open, r.Ignored)
+	turn.Answering = len(asked) > 0
+	if turn.Answering && !r.Continues {
 		turn.Cause = event.Because(event.Message, asked[0].Seq)
-		turn.Answering = true
 	}
 
 	turnCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	b.current.Store(&underWay{turn.Cause, stop})
+	b.current.Store(&underWay{turn.Cause, r.Continues, stop})
 	defer b.current.Store(nil)
 
 	written, err := b.ask(turnCtx, r, turn)
@@ -132,15 +167,13 @@ func (b *Branch) Turn(ctx context.Context, r Request) (turn Result, err error) {
 		return turn, err
 	}
 	turn.Reply = reply.Parse(written.Text, written.Calls)
-
-	stored, err := b.storeReply(turnCtx, turn)
-	if err != nil {
+	if turn, err = b.storeReply(turnCtx, r, turn); err != nil {
 		return turn, err
 	}
-	turn.Answered, turn.Malformed, turn.Command = stored.answered, stored.malformed, stored.command
 
 	if turn.Command.Seq != 0 {
-		if turn.Output, turn.Stuck, err = b.runBlock(ctx, turnCtx, r, turn.Command); err != nil {
+		b.current.Store(&underWay{turn.Command.Cause, true, stop})
+		if turn, err = b.runBlock(ctx, turnCtx, r, turn); err != nil {
 			return turn, err
 		}
 	}
@@ -149,25 +182,28 @@ func (b *Branch) Turn(ctx context.Context, r Request) (turn Result, err error) {
 }
 
 // Prompt builds the prompt for a turn now. It may close a chapter, or let one leave.
-func (b *Branch) Prompt(ctx context.Context, open []inbox.Open) (prompt.Prompt, error) {
-	return b.Spec.Builder.Build(ctx, b.settings(), b.Spec.Instructions(), open)
+func (b *Branch) Prompt(ctx context.Context, r Request) (prompt.Prompt, error) {
+	return b.build(ctx, b.Spec.Builder, r)
 }
 
-// PromptTokens is the most that the branch's prompt holds.
-func (b *Branch) PromptTokens() int { return b.settings().Tokens }
-
-// LifeTokens is the part of that which the life so far gets.
-func (b *Branch) LifeTokens() int { return prompt.LifeShare(b.PromptTokens()) }
-
-func (b *Branch) settings() prompt.Settings {
-	cfg, limits := b.k.Config(), b.k.Models().Limits(b.Spec.Role)
-	tokens := min(cfg.Loop.PromptTokens, limits.Input())
-	for range b.overflows.Load() {
-		tokens = shrunk(tokens)
+func (b *Branch) build(ctx context.Context, builder *prompt.Builder, r Request) (prompt.Prompt, error) {
+	set := b.settings()
+	purpose := prompt.Purpose{
+		Instructions: b.Spec.Instructions(), Open: r.Open, Requests: r.Pinned,
+		Limit: set.WorkTokens, Target: set.WorkTokens, Idle: r.Idle, Hint: whoseHint(r),
 	}
-	return prompt.Settings{
-		Tokens: tokens, Zone: cfg.Location, DeskPath: b.Spec.Place.Box.Info().Desk, Vision: limits.Vision,
+	switch r.Room {
+	case WorkRoom:
+	case ShrinkingRoom:
+		purpose.Target = set.Tokens
+	case UsualRoom:
+		purpose.Limit, purpose.Target = set.Tokens, set.Tokens
 	}
+	p, err := builder.Build(ctx, set, purpose)
+	if err == nil && r.Reshape != nil {
+		p = r.Reshape(p)
+	}
+	return p, err
 }
 
 // ask calls the model. If the call is cancelled, the error says why.
@@ -183,9 +219,14 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 	}
 	req := b.request(turn.Prompt)
 	req.Gap = r.Gap
-	written, err := b.k.Models().Complete(ctx, b.Spec.Role, req, b.meter(turn))
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	written, err := b.k.Models().Complete(ctx, cmp.Or(r.Role, b.Spec.Role), req, b.meter(turn))
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return written, context.Cause(ctx)
+	case failureOf(err) == model.Empty && b.Spec.Name == event.Mind && !turn.Answering:
+		return model.Reply{}, nil // with nothing to answer, that is a rest
+	case err == nil && r.Role == "":
+		b.learnTokenSize(turn.Prompt, written.Usage)
 	}
 	return written, err
 }
@@ -193,7 +234,7 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 func (b *Branch) request(p prompt.Prompt) model.Request {
 	return model.Request{
 		Thinker: b.Spec.Thinker, Session: b.k.CacheKey(),
-		Messages: p.Messages(), Stop: reply.Runaway, Effort: b.Spec.Effort,
+		Messages: p.Messages(), Bash: true, Stop: reply.Runaway, Effort: b.Spec.Effort,
 	}
 }
 

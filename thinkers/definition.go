@@ -32,6 +32,8 @@ type Definition struct {
 	Every time.Duration
 	// Wake is whether its observations end the mind's rest.
 	Wake bool
+	// Task, if not 0, is the task whose work it does. It runs only while that task is open.
+	Task int64
 
 	// Role picks its model, and is its name unless the file says otherwise.
 	Role    string
@@ -145,7 +147,7 @@ func (d *Definition) readScript(file, script string) (err error) {
 
 // runnerKeys say when a thinker runs, and within what limits.
 func runnerKeys() []string {
-	return []string{"on", "match", "every", "wake", "timeout", "per_hour", "daily_usd"}
+	return []string{"on", "match", "every", "wake", "task", "timeout", "per_hour", "daily_usd"}
 }
 
 // readBuiltin refuses the keys that would have no effect. Any unknown one may be a Setting.
@@ -187,7 +189,7 @@ func (d *Definition) readMatter() error {
 	}
 	var pattern string
 	fields := map[string]any{
-		"on": &d.On, "match": &pattern, "every": &d.Every, "wake": &d.Wake,
+		"on": &d.On, "match": &pattern, "every": &d.Every, "wake": &d.Wake, "task": &d.Task,
 		"timeout": &d.Timeout, "per_hour": &d.PerHour, "daily_usd": &d.DailyUSD,
 	}
 	for _, key := range runnerKeys() {

@@ -142,9 +142,14 @@ func (r *Runner) whyWaiting(d Definition, s state) (why string, until time.Time)
 	now := r.now()
 	retryAt := s.Since.Add(clock.Backoff(firstBackoff, longestBackoff, s.Failures-1))
 	nextHour := s.Hour.Add(time.Hour)
+	task := r.k.Parts.CauseOf(d.Task)
 	switch {
 	case r.k.Budget.IsPaused():
 		return "paused", time.Time{}
+	case d.Task != 0 && task == "":
+		return "idle, since its task is not open", time.Time{}
+	case r.k.Budget.Held(task):
+		return "waiting for its task's budget", now.Add(longestBackoff)
 	case s.Since.After(now.Add(time.Hour)):
 		return "", time.Time{} // the clock was set back
 	case s.Failures > 0 && retryAt.After(now):

@@ -90,6 +90,7 @@ func (r *Runner) runScript(ctx context.Context, d Definition, branch string, b b
 		input.Write(append(bytes.TrimSpace(event.Pack(e)), '\n'))
 	}
 	token := r.k.Token(kernel.Caller{Branch: branch, Cause: b.cause})
+	defer r.k.Revoke(token)
 	stdout := sandbox.NewCapture(maxOutput)
 	stderr := sandbox.NewCapture(maxStderr)
 	result, err := r.box.Run(ctx, sandbox.Command{

@@ -139,6 +139,9 @@ func (w *worker) collect(ctx context.Context, d Definition, s state) (batch, err
 			break
 		}
 	}
+	if task := w.k.Parts.CauseOf(d.Task); task != "" {
+		b.cause = task
+	}
 	b.trail = append(b.trail, w.name)
 	return b, nil
 }

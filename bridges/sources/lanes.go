@@ -38,6 +38,8 @@ type Sorting struct {
 	Reason   string `json:"reason"`
 	// Rule counts from 1.
 	Rule int `json:"rule,omitempty"`
+	// Task is the task that the rule names, or 0.
+	Task int64 `json:"task,omitempty"`
 }
 
 // sortItem gives an item its lane. What is handled stays out of the action lane whatever the rules say.
@@ -56,6 +58,7 @@ func sortItem(c config.Source, item Item) Sorting {
 	for i, rule := range c.Rules {
 		if rule.Fits(item.From, item.Title+"\n"+item.Text) {
 			s.Lane, s.Reason, s.Rule = rule.Lane, byRule, i+1
+			s.Task = rule.Task
 			return s
 		}
 	}

@@ -241,6 +241,7 @@ func (s *Sources) observation(c config.Source, n change) event.Event {
 	if n.data.Lane == Action {
 		e.Branch = event.Mind
 		e.Wake = true
+		e.Cause = cmp.Or(s.k.Parts.CauseOf(n.data.Task), e.Cause)
 	}
 	return e
 }

@@ -141,7 +141,10 @@ func (m meter) Reserve(ctx context.Context, name string, worst float64) (func(mo
 	settled, stop := m.stream.Watch(Spent)
 	defer stop()
 	for {
-		entry := Entry{Day: m.today(), Model: name, Thinker: m.charge.Thinker, Bill: model.Bill{USD: worst}}
+		entry, err := m.entry(m.charge, name, model.Bill{USD: worst})
+		if err != nil {
+			return nil, err
+		}
 		seq, err := m.reserve(entry)
 		if err == nil {
 			return func(bill model.Bill) {
@@ -159,6 +162,16 @@ func (m meter) Reserve(ctx context.Context, name string, worst float64) (func(mo
 	}
 }
 
+// entry returns the ledger's record of a call that is made now.
+func (b *Budget) entry(c Charge, name string, bill model.Bill) (Entry, error) {
+	origin, err := b.Origin(c.Cause)
+	if c.ByHand && origin.Person == "" {
+		origin.Person = event.Owner
+	}
+	day, ends := b.day()
+	return Entry{Day: day, Ends: ends.UTC(), Origin: origin, Model: name, Thinker: c.Thinker, Bill: bill}, err
+}
+
 // reserve returns the seq of the reservation, or 0 for a free call, which needs none.
 func (m meter) reserve(entry Entry) (seq int64, err error) {
 	var held error
@@ -166,7 +179,7 @@ func (m meter) reserve(entry Entry) (seq int64, err error) {
 		if err := m.allow(entry); err != nil || entry.USD == 0 {
 			return nil, err
 		}
-		events, held, err = m.holdRequest(next, m.charge.Cause)
+		events, held, err = m.holdRequest(next, m.charge.Cause, entry.Origin)
 		if held != nil || err != nil {
 			return events, err
 		}
@@ -304,7 +317,8 @@ func (m accountMeter) Reserve(ctx context.Context, name string, worst float64) (
 	}
 	return func(bill model.Bill) {
 		settle(bill)
-		entry := Entry{Day: m.today(), Model: name, Thinker: m.charge.Thinker, Bill: bill}
+		entry, err := m.entry(m.charge, name, bill)
+		logs.Problem(m.log, err)
 		logs.Problem(m.log, m.settle(0, reservation{entry, m.charge.Branch, m.charge.Cause}))
 	}, nil
 }

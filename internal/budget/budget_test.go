@@ -151,7 +151,7 @@ func TestTheBankHoldsSixHoursAndSlowsOnlyUnpromptedWork(t *testing.T) {
 }
 
 func TestIdleThoughtSpendsItsShareEvenly(t *testing.T) {
-	apptest.Run(t, "[budget]\ndaily_usd = 1.0\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+	apptest.Run(t, "[loop]\nbackoff_cap = '270s'\n[budget]\ndaily_usd = 1.0\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
 		w.Options.FS = streamtest.New()
 		w.Start().Pass(12 * time.Hour)
 		if spent := w.Budget.Today().Spent; math.Abs(spent-0.5*(12+3)/24) > 0.03 {

@@ -23,17 +23,30 @@ type Today struct {
 	Reserved float64 `json:"reserved_usd"`
 }
 
+// day returns the name of the budget's day, and when it ends. A day that has
+// begun runs to its end, so that a change of time zone does not reset its spend.
+func (b *Budget) day() (name string, ends time.Time) {
+	const wholeDay = 24 * time.Hour
+	now := b.stream.Clock().Now().In(b.config().Location)
+	b.root().ledger.Read(func(l *ledger) { name, ends = l.Current, l.Ends })
+	if left := ends.Sub(now); left > 0 && left <= wholeDay {
+		return name, ends
+	}
+	ends = time.Date(now.Year(), now.Month(), now.Day()+1, 0, 0, 0, 0, now.Location())
+	if ends.Day() == now.Day() { // the clocks go forward at midnight here
+		ends = ends.Add(time.Hour)
+	}
+	return now.Format(time.DateOnly), ends
+}
+
 func (b *Budget) today() string {
-	return b.stream.Clock().Now().In(b.config().Location).Format(time.DateOnly)
+	name, _ := b.day()
+	return name
 }
 
 func (b *Budget) midnight() time.Time {
-	now := b.stream.Clock().Now().In(b.config().Location)
-	next := time.Date(now.Year(), now.Month(), now.Day()+1, 0, 0, 0, 0, now.Location())
-	if next.Day() == now.Day() { // the clocks go forward at midnight here
-		next = next.Add(time.Hour)
-	}
-	return next
+	_, ends := b.day()
+	return ends
 }
 
 // Today returns what has been spent since midnight, and the cap.
@@ -95,6 +108,7 @@ func (b *Budget) Keep(ctx context.Context) {
 		return
 	}
 	var warned string
+	told := map[string]bool{}
 	b.stream.OnEvents(ctx, func(ctx context.Context) (never time.Time, _ error) {
 		open := stream.View(b.ledger, func(l *ledger) map[int64]reservation { return maps.Clone(l.Open) })
 		for seq, r := range open {
@@ -104,6 +118,9 @@ func (b *Budget) Keep(ctx context.Context) {
 					return never, err
 				}
 			}
+		}
+		if err := b.tellOfDearRequests(ctx, told); err != nil {
+			return never, err
 		}
 		today := b.Today()
 		key := fmt.Sprintf("budget-warning:%s:%g", b.today(), today.Cap)

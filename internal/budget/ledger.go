@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -25,7 +26,10 @@ const (
 
 // Entry is the Data of the ledger's events. USD is the worst case, the cost or the cap.
 type Entry struct {
-	Day     string `json:"day"`
+	Day string `json:"day"`
+	// Ends is when that day ends, in the time zone that it began in.
+	Ends time.Time `json:"ends,omitzero"`
+	Origin
 	Model   string `json:"model,omitempty"`
 	Thinker string `json:"thinker,omitempty"`
 	model.Bill
@@ -47,12 +51,13 @@ type reservation struct {
 type day struct {
 	Spent float64
 	Cap   *float64
-	// Requests is what each thing that a person asked for has cost.
+	// Requests is what each thing that a person asked for has cost, by its account.
 	Requests map[event.Cause]request
 }
 
 type request struct {
-	Spent float64
+	Person string
+	Spent  float64
 	// Granted counts the further quarters of the cap that the owner agreed to.
 	Granted int
 	Denied  bool
@@ -60,12 +65,15 @@ type request struct {
 
 type ledger struct {
 	// Days holds a few, so that a clock that jumps and returns cannot reset the cap.
-	Days   map[string]*day
-	Order  []string
-	Open   map[int64]reservation
-	Asking map[event.Cause]bool
-	Debt   float64
-	DebtAt time.Time
+	Days  map[string]*day
+	Order []string
+	// Current is the day of the newest call. It lasts until Ends, whatever becomes of the time zone.
+	Current string
+	Ends    time.Time
+	Open    map[int64]reservation
+	Asking  map[event.Cause]bool
+	Debt    float64
+	DebtAt  time.Time
 	// LastSelf is what the newest call caused by self cost.
 	LastSelf float64
 	Paused   bool
@@ -83,7 +91,9 @@ func (l *ledger) apply(e event.Event) {
 	}
 	switch e.Type {
 	case Reserved:
-		l.Open[e.Seq] = reservation{event.Unpack[Entry](e.Data), e.Branch, e.Cause}
+		entry := event.Unpack[Entry](e.Data)
+		l.Open[e.Seq] = reservation{entry, e.Branch, e.Cause}
+		l.Current, l.Ends = entry.Day, entry.Ends
 	case Spent:
 		l.spent(e, event.Unpack[Entry](e.Data))
 	case Raised:
@@ -123,9 +133,11 @@ func (l *ledger) spent(e event.Event, entry Entry) {
 	d := l.day(entry.Day)
 	d.Spent += entry.USD
 	if e.Cause.Seq() != 0 && entry.USD > 0 {
-		r := d.Requests[e.Cause]
+		account := cmp.Or(entry.account(), e.Cause) // an entry of format 1 may have no origin
+		r := d.Requests[account]
+		r.Person = entry.Person
 		r.Spent += entry.USD
-		d.Requests[e.Cause] = r
+		d.Requests[account] = r
 	}
 	if e.Cause == event.Self && entry.USD > 0 {
 		l.Debt, l.DebtAt = entry.Debt, e.Time

@@ -128,10 +128,19 @@ type Loop struct {
 	BackoffBase  Duration `toml:"backoff_base"`
 	BackoffCap   Duration `toml:"backoff_cap"`
 	PromptTokens int      `toml:"prompt_tokens"`
+	// WorkTokens is the prompt's size while someone's work is under way.
+	WorkTokens int `toml:"work_tokens"`
+	// QuietCap is the longest rest once wake after wake has found nothing to do.
+	QuietCap Duration `toml:"quiet_cap"`
+	// OwnCap is set if the owner wrote backoff_cap.
+	OwnCap bool `toml:"-"`
 }
 
 func (l *Loop) defaults() {
-	*l = Loop{BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second}, PromptTokens: 24000}
+	*l = Loop{
+		BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second},
+		QuietCap: Duration{2 * time.Hour}, PromptTokens: 24000, WorkTokens: 64000,
+	}
 }
 
 func (l *Loop) check(t table) error {
@@ -142,12 +151,27 @@ func (l *Loop) check(t table) error {
 	if !t.has("backoff_base") {
 		l.BackoffBase.Duration = min(l.BackoffCap.Duration, l.BackoffBase.Duration)
 	}
+	// A limit that the owner wrote is never passed, unless they wrote the wider one too.
+	if !t.has("work_tokens") && t.has("prompt_tokens") {
+		l.WorkTokens = l.PromptTokens
+	}
+	if !t.has("prompt_tokens") {
+		l.PromptTokens = min(l.PromptTokens, l.WorkTokens)
+	}
+	l.OwnCap = t.has("backoff_cap")
+	if !t.has("quiet_cap") && (l.OwnCap || l.QuietCap.Duration < l.BackoffCap.Duration) {
+		l.QuietCap = l.BackoffCap
+	}
 	return firstError(
 		t.require(l.BackoffCap.Duration > 0, "backoff_cap", "zero", `use a duration such as "4m30s"`),
 		t.require(l.BackoffBase.Duration > 0, "backoff_base", "zero", `use a duration such as "5s"`),
 		t.require(l.BackoffCap.Duration >= l.BackoffBase.Duration, "backoff_cap",
 			"shorter than backoff_base", "raise it, or lower backoff_base"),
 		t.require(l.PromptTokens >= 1000, "prompt_tokens", "too small", "use at least 1000"),
+		t.require(l.WorkTokens >= l.PromptTokens, "work_tokens",
+			"smaller than prompt_tokens", "raise it, or lower prompt_tokens"),
+		t.require(l.QuietCap.Duration >= l.BackoffCap.Duration, "quiet_cap",
+			"shorter than backoff_cap", "raise it, or lower backoff_cap"),
 	)
 }
 

@@ -28,9 +28,12 @@ func TestDefaults(t *testing.T) {
 	c := mustParse(t, minimal)
 	want := &Config{
 		Name: "mull", Timezone: "Asia/Tokyo", Location: c.Location,
-		Models:     []Model{{Roles: []string{"mind"}, Provider: "openai", Name: "m", ContextTokens: 128000, MaxOutputTokens: 8000}},
-		Budget:     Budget{DailyUSD: 10, Unprompted: 0.5},
-		Loop:       Loop{BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second}, PromptTokens: 24000},
+		Models: []Model{{Roles: []string{"mind"}, Provider: "openai", Name: "m", ContextTokens: 128000, MaxOutputTokens: 8000}},
+		Budget: Budget{DailyUSD: 10, Unprompted: 0.5},
+		Loop: Loop{
+			BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second},
+			QuietCap: Duration{2 * time.Hour}, PromptTokens: 24000, WorkTokens: 64000,
+		},
 		Unprompted: Unprompted{PerDay: 5, QuietHours: Hours{22 * 60, 8 * 60}},
 		Sandbox:    Sandbox{Kind: "auto", Image: "auto", Timeout: Duration{10 * time.Minute}, Network: "public", MemoryMB: 2048, CPUs: 2, Processes: 512},
 	}

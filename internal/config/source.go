@@ -53,6 +53,8 @@ type Rule struct {
 	Match string `toml:"match"`
 	From  string `toml:"from"`
 	Lane  string `toml:"lane"`
+	// Task, if not 0, is the task whose work an item that fits is.
+	Task int64 `toml:"task"`
 
 	match, from *regexp.Regexp
 }
@@ -64,6 +66,9 @@ func (r Rule) Fits(from, text string) bool {
 
 func (r *Rule) check(t table) error {
 	const remedy = `write a regular expression, such as "invoice|overdue"`
+	if r.Task != 0 && r.Lane == "" {
+		r.Lane = "action"
+	}
 	var badMatch, badFrom error
 	r.match, badMatch = regexp.Compile("(?im)" + r.Match)
 	r.from, badFrom = regexp.Compile("(?i)" + r.From)

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (c commands) budgetCommand() *cobra.Command {
 func (c commands) usageCommand() *cobra.Command {
 	var by []string
 	var days int
-	const short = "Show spend and the cache hit rate, by day, model, thinker and cause"
+	const short = "Show spend and the cache hit rate, by day, model, thinker, cause, person and task"
 	cmd := c.Command("usage", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		unknown := func(name string) bool { return !slices.Contains(budget.Groupings(), name) }
 		if days < 1 || slices.ContainsFunc(by, unknown) {
@@ -82,7 +83,7 @@ func (c commands) usageCommand() *cobra.Command {
 		}
 		return c.Printf("$%.2f in %s.", total[0].USD, text.Count(days, "day"))
 	})
-	cmd.Flags().StringSliceVar(&by, "by", nil, "one table, grouped by any of day, model, thinker and cause")
+	cmd.Flags().StringSliceVar(&by, "by", nil, "one table, grouped by any of day, model, thinker, cause, person and task")
 	cmd.Flags().IntVar(&days, "days", 7, "how many days to cover, today included")
 	return c.WithJSON(cli.ForAgent(cmd))
 }
@@ -96,10 +97,20 @@ func (c commands) printUsage(ctx context.Context, days int, by ...string) error 
 	header := strings.ToUpper(strings.Join(by, " ")) + "\tCALLS\tINPUT\tCACHED\tOUTPUT\tUSD"
 	return cli.List(c.Call, groups, "No model calls in that time.", header, func(u budget.Usage) []string {
 		return []string{
-			strings.Join([]string{u.Day, u.Model, u.Thinker, u.Cause}, " "), cli.Number(u.Calls), cli.Number(u.Input),
+			groupName(u), cli.Number(u.Calls), cli.Number(u.Input),
 			fmt.Sprintf("%.0f%%", 100*u.HitRate), cli.Number(u.Output), fmt.Sprintf("%.4f", u.USD),
 		}
 	})
+}
+
+// groupName joins the fields by which a row of usage was grouped.
+func groupName(u budget.Usage) string {
+	fields := []string{u.Day, u.Model, u.Thinker, u.Cause, u.Person}
+	if u.Task != 0 {
+		fields = append(fields, fmt.Sprintf("task %d", u.Task))
+	}
+	fields = slices.DeleteFunc(fields, func(field string) bool { return field == "" })
+	return cmp.Or(strings.Join(fields, " "), "(none)")
 }
 
 func (c chat) pause(context.Context, inbox.Incoming, string) (string, error) {

@@ -114,6 +114,13 @@ const (
 	Upkeep Cause = "upkeep"
 )
 
+// Kinds of cause, besides Message and Source, that the budget tells apart.
+const (
+	// Task is work on something that is owed to a person, and Order is work on a task with no end.
+	Task  = "task"
+	Order = "order"
+)
+
 // Because names the event of a kind ("message", "task", "schedule") as a cause.
 func Because(kind string, seq int64) Cause { return Cause(fmt.Sprintf("%s:%d", kind, seq)) }
 

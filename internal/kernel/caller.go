@@ -36,10 +36,35 @@ func (c Caller) Actor() string {
 }
 
 // Token returns what a command in the sandbox carries. It is signed, so that the
-// agent cannot charge its own work to a person.
+// agent cannot charge its own work to a person. Revoke it when the command ends.
 func (k *Kernel) Token(c Caller) string {
 	claim := base64.RawURLEncoding.EncodeToString(event.Pack(c))
-	return claim + "." + k.sign(claim)
+	token := claim + "." + k.sign(claim)
+	k.tokens.add(token, 1)
+	return token
+}
+
+// Revoke ends a token's cause. A process that outlives its command works on the agent's own account.
+func (k *Kernel) Revoke(token string) { k.tokens.add(token, -1) }
+
+// tokens counts the commands that carry each token now.
+type tokens struct {
+	mu    sync.Mutex
+	inUse map[string]int
+}
+
+// add changes a token's count, and returns the result.
+func (t *tokens) add(token string, n int) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.inUse == nil {
+		t.inUse = map[string]int{}
+	}
+	t.inUse[token] += n
+	if t.inUse[token] <= 0 {
+		delete(t.inUse, token)
+	}
+	return t.inUse[token]
 }
 
 func (k *Kernel) sign(claim string) string {
@@ -56,7 +81,11 @@ func (k *Kernel) Agent(token string) Caller {
 	if err != nil || !hmac.Equal([]byte(signature), []byte(k.sign(claim))) {
 		return Caller{Branch: event.Mind, Cause: event.Self}
 	}
-	return event.Unpack[Caller](raw)
+	caller := event.Unpack[Caller](raw)
+	if k.tokens.add(token, 0) == 0 {
+		caller.Cause = event.Self
+	}
+	return caller
 }
 
 // Request returns the event behind a cause, whose From is the person who asked.
@@ -66,6 +95,17 @@ func (k *Kernel) Request(cause event.Cause) (event.Event, error) {
 		return event.Event{}, nil
 	}
 	return k.Stream.Get(cause.Seq())
+}
+
+// ForTask returns the caller at work on an open task, or as it is if id is 0.
+func (k *Kernel) ForTask(c Caller, id int64) (Caller, error) {
+	if id == 0 {
+		return c, nil
+	}
+	if c.Cause = k.Parts.CauseOf(id); c.Cause == "" {
+		return c, fmt.Errorf("task %d is not open; `mull task list` shows those that are", id)
+	}
+	return c, nil
 }
 
 // Refuse records that the agent was refused something, and shows its branch why.

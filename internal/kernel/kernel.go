@@ -77,6 +77,7 @@ type Kernel struct {
 	stripReasoning func(string) string
 	tokenKey       string
 	refusals       refusals
+	tokens         tokens
 	running        atomic.Bool
 }
 

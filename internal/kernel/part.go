@@ -3,8 +3,10 @@ package kernel
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/mull-agent/mull/internal/budget"
+	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
 )
 
@@ -26,6 +28,9 @@ type Part struct {
 	// Index follows the instructions in the prompt, and is written again only when a
 	// chapter leaves. Now is written for every turn, at the prompt's end.
 	Index, Now []Section
+	// Rules are like Index, but each has a room of its own, which nothing else can crowd.
+	// They are written again for every turn, so they must change only when the rules do.
+	Rules []Section
 	// BeforeTurn is called before each of the mind's prompts is built, and may append to the stream.
 	BeforeTurn func(context.Context, []inbox.Open) error
 
@@ -36,6 +41,8 @@ type Part struct {
 	// Chat holds the commands that people can type in any chat.
 	Chat []inbox.Command
 
+	// CauseOf returns the cause of work on the open task that an id names, or "" if the part knows none.
+	CauseOf func(id int64) event.Cause
 	// Charge may change or refuse the charge for a model call that a caller asks for.
 	Charge func(Caller, *budget.Charge) error
 
@@ -60,6 +67,10 @@ type Situation struct {
 	Branch string
 	// Open holds the messages that the turn is to answer. It is set only for Part.Now.
 	Open []inbox.Open
+	// Idle is set for a wake of the mind that nothing called for. LastTurn is when the branch
+	// last took a turn, if the prompt still shows it. Both are set only for Part.Now.
+	Idle     bool
+	LastTurn time.Time
 	// Tokens is the section's room. What is over it is cut.
 	Tokens int
 }
@@ -71,6 +82,14 @@ type Parts []Part
 func (ps *Parts) Index() (sections []Section) {
 	for _, p := range *ps {
 		sections = append(sections, p.Index...)
+	}
+	return sections
+}
+
+// Rules returns the sections that have room of their own.
+func (ps *Parts) Rules() (sections []Section) {
+	for _, p := range *ps {
+		sections = append(sections, p.Rules...)
 	}
 	return sections
 }
@@ -115,6 +134,16 @@ func (ps *Parts) Locate(name string) string {
 		}
 		if conversation := p.Locate(name); conversation != "" {
 			return conversation
+		}
+	}
+	return ""
+}
+
+// CauseOf returns the cause of work on an open task, or "" if there is no such task.
+func (ps *Parts) CauseOf(id int64) event.Cause {
+	for _, p := range *ps {
+		if p.CauseOf != nil && p.CauseOf(id) != "" {
+			return p.CauseOf(id)
 		}
 	}
 	return ""

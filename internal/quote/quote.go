@@ -12,8 +12,8 @@ import (
 // Only the tags that mean something to the mind are escaped, so that code and
 // markup reach it as they were written. Wrap may use no other.
 var reserved = text.Pattern(`(?i)<([\s\p{Cf}]*/?[\s\p{Cf}]*` +
-	`(?:message|output|observation|notice|error|now|later|earlier|life|chapter|` +
-	`events|memory|directive|index|say|pass|bash|think)(?:[^\w-]|$))`)
+	`(?:message|output|observation|notice|error|now|later|earlier|request|life|chapter|` +
+	`events|memory|directive|index|say|pass|rest|work|bash|think)(?:[^\w-]|$))`)
 
 // Escape disarms every reserved tag in s, and its control characters.
 func Escape(s string) string {

@@ -229,7 +229,7 @@ func (s *Supervisor) startEvent(ctx context.Context, r Request) (event.Event, er
 	if r.FromMind {
 		// Building the mind's prompt settles the prefix that the fork begins from.
 		open, _ := loop.OpenMessages(s.k)
-		if _, err := s.mind.Prompt(ctx, open); err != nil {
+		if _, err := s.mind.Prompt(ctx, loop.Request{Open: open}); err != nil {
 			return event.Event{}, err
 		}
 		r.Fork = new(s.mind.Spec.Life.Place())
@@ -241,7 +241,7 @@ func (s *Supervisor) startEvent(ctx context.Context, r Request) (event.Event, er
 
 func (s *Supervisor) defaultUSD() float64 {
 	output := s.k.Models().Limits(event.Mind).MaxOutput
-	fullCall := model.Typical(s.k.Config().Models, s.mind.PromptTokens(), output)
+	fullCall := model.Typical(s.k.Config().Models, s.mind.WorkTokens(), output)
 	return max(s.k.Budget.Today().Cap*defaultShare, leastCalls*fullCall)
 }
 

@@ -1,14 +1,13 @@
 package prompt
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
@@ -35,10 +34,26 @@ type Past interface {
 
 // Settings shape how events are shown. A change starts the prefix afresh.
 type Settings struct {
-	Tokens   int
-	Zone     *time.Location
-	DeskPath string
-	Vision   bool
+	// Tokens is the prompt's usual size, and WorkTokens the most that it grows to.
+	Tokens, WorkTokens int
+	Zone               *time.Location
+	DeskPath           string
+	Vision             bool
+}
+
+// Purpose is what one prompt is for.
+type Purpose struct {
+	Instructions string
+	// Open holds the messages to answer.
+	Open []inbox.Open
+	// Requests are the events that must stay in view, the most important first.
+	Requests []int64
+	// Limit is the most tokens that it may hold. Target is no more, and is what later prompts will be held to.
+	Limit, Target int
+	// Idle is set for a wake that nothing called for.
+	Idle bool
+	// Hint, if set, is a line of the kernel's for <now>.
+	Hint string
 }
 
 // Options say whose prompts a Builder makes.
@@ -63,6 +78,7 @@ func NewBuilder(k *kernel.Kernel, o Options) *Builder {
 		defer parent.mu.Unlock()
 		b.restart(parent.settings)
 		b.indexes = parent.indexes
+		b.withheld = maps.Clone(parent.withheld)
 		b.life = parent.life
 		b.settled = parent.settled
 	}
@@ -82,7 +98,8 @@ type Builder struct {
 	shown    int64   // the last event that the latest prompt took into account
 	missed   []int64 // what needs attention, and came while the last reply was being written
 	aside    map[int64]bool
-	indexes  string
+	withheld map[lineKey]bool
+	indexes  []string
 	life     string
 	settled  bool // set while indexes and life are current
 }
@@ -96,87 +113,35 @@ func (e *TooSmall) Error() string {
 }
 
 // Build returns the prompt for a turn now. It closes a chapter, or lets one leave, as room requires.
-func (b *Builder) Build(ctx context.Context, set Settings, instructions string, open []inbox.Open) (Prompt, error) {
+func (b *Builder) Build(ctx context.Context, set Settings, purpose Purpose) (Prompt, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if need := text.Tokens(instructions) + MinRoom; need > set.Tokens {
+	instructions := text.Tokens(purpose.Instructions)
+	if need := instructions + MinRoom; need > set.Tokens {
 		return Prompt{}, &TooSmall{set.Tokens, need}
 	}
 	for {
 		if err := b.catchUp(set); err != nil {
 			return Prompt{}, err
 		}
-		if err := b.settle(ctx, set.Tokens-text.Tokens(instructions)); err != nil {
+		if err := b.settle(ctx, set.Tokens-instructions); err != nil {
 			return Prompt{}, err
 		}
-		p := Prompt{System: instructions + b.indexes, Life: b.life, Events: b.window.pieces, Seen: b.read}
-		if err := b.now(ctx, &p, open); err != nil {
+		p := Prompt{Instructions: purpose.Instructions, Life: b.life, Events: b.window.pieces, Seen: b.read}
+		p.Indexes = b.withhold(slices.Concat(b.rules(ctx, set.Tokens-instructions), b.indexes))
+		if err := b.now(ctx, &p, purpose); err != nil {
 			return Prompt{}, err
 		}
-		room := set.Tokens - text.Tokens(p.System) - text.Tokens(p.Life) - text.Tokens(p.Now)
+		fixed := text.Tokens(p.System()) + text.Tokens(p.Life) + text.Tokens(p.Now)
+		room := purpose.Limit - fixed
 		if b.window.tokens <= room || len(b.window.pieces) == 0 {
 			b.shown = p.Seen
-			return p, b.closeEarly(room)
+			return p, b.closeEarly(purpose.Target-fixed, purpose.Target > set.Tokens)
 		}
-		if b.place.Closed == b.place.Left {
-			last := b.window.cut(max(room/2, 0))
-			if err := b.opts.Past.Close(last); err != nil {
-				return Prompt{}, err
-			}
-		}
-		if err := b.opts.Past.Leave(); err != nil {
-			return Prompt{}, err
-		}
-		if err := b.repeatUnseen(); err != nil {
+		if err := b.makeRoom(room); err != nil {
 			return Prompt{}, err
 		}
 	}
-}
-
-// repeatUnseen adds a short observation of the events that called for a turn, if they are
-// leaving the prompt before any turn has seen them.
-func (b *Builder) repeatUnseen() error {
-	const most = 5
-	left := b.opts.Past.Place().Left
-	var unseen []Piece
-	for _, p := range b.window.pieces {
-		if p.Assistant {
-			unseen = nil
-		} else if p.wakes != "" && p.Seq <= left {
-			unseen = append(unseen, p)
-		}
-	}
-	var lines []string
-	var cause event.Cause
-	for _, p := range unseen[max(len(unseen)-most, 0):] {
-		e, err := b.k.Stream.Get(p.Seq)
-		if err != nil {
-			return err
-		}
-		if e.Origin != repeated {
-			lines = append(lines,
-				fmt.Sprintf("Event %d, %s: %s", e.Seq, cmp.Or(e.Origin, e.Type), text.Line(e.Text, 200)))
-			cause = p.wakes
-		}
-	}
-	if len(lines) == 0 || b.opts.Preview {
-		return nil
-	}
-	return b.k.Stream.Record(event.Event{
-		Type: event.Observation, Branch: b.opts.Branch, Cause: cause, Origin: repeated, Wake: true,
-		Text: fmt.Sprintf(
-			"So much happened that events from %d on left your prompt unseen; `mull log --range` has them. "+
-				"The last that needed attention:\n%s", unseen[0].Seq, strings.Join(lines, "\n")),
-	})
-}
-
-// closeEarly ends a chapter when it fills most of the room, so that recap has
-// time to write the summary before the chapter must leave.
-func (b *Builder) closeEarly(room int) error {
-	if b.place.Closed > b.place.Left || b.window.tokens < room*8/10 || len(b.window.pieces) == 0 {
-		return nil
-	}
-	return b.opts.Past.Close(b.window.cut(0))
 }
 
 // settle renders the indexes and the life so far. They do not change until a chapter leaves, so they stay cached.
@@ -184,16 +149,16 @@ func (b *Builder) settle(ctx context.Context, room int) (err error) {
 	if b.settled {
 		return nil
 	}
-	b.indexes = ""
-	all := b.k.Parts.Index()
-	share := room / 5 // which the indexes divide evenly
-	each := kernel.Situation{Branch: b.opts.Branch, Tokens: share / max(len(all), 1)}
-	for _, index := range sections(ctx, all, each) {
-		b.indexes += "\n\n" + index
-	}
+	b.indexes = shareRoom(ctx, b.k.Parts.Index(), kernel.Situation{Branch: b.opts.Branch, Tokens: room / 5})
 	b.life, err = b.opts.Past.Prompt(LifeShare(b.settings.Tokens), b.settings.Zone)
 	b.settled = err == nil
 	return err
+}
+
+// rules renders the sections that have room of their own.
+func (b *Builder) rules(ctx context.Context, room int) []string {
+	each := kernel.Situation{Branch: b.opts.Branch, Tokens: min(b.settings.Tokens/6, room/3)}
+	return sections(ctx, b.k.Parts.Rules(), each)
 }
 
 // Reset forgets everything that was read, for when the stream's text has been rewritten.

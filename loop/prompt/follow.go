@@ -138,29 +138,39 @@ func (b *Builder) addEvent(e event.Event) error {
 	return err
 }
 
-// Waking returns the cause of the next turn among the events after seen: a
-// block's output or something that needs attention. With seen 0 it looks after
-// the last turn. Work that a person caused is preferred to unprompted work.
-func (b *Builder) Waking(set Settings, seen int64, skip func(event.Cause) bool) (cause event.Cause, err error) {
+// Wake is what has come since a turn.
+type Wake struct {
+	// Cause is that of the next turn, or "" if nothing calls for one.
+	Cause event.Cause
+	// Continues is set if that is a block's output, so that a run of blocks goes on.
+	Continues bool
+	// News is set if anything was observed, even if it can wait.
+	News bool
+}
+
+// Waking looks among the events after seen for a block's output or something that needs attention.
+// With seen 0 it looks after the last turn. Work that a person caused is preferred to unprompted work.
+func (b *Builder) Waking(set Settings, seen int64, skip func(event.Cause) bool) (wake Wake, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err := b.catchUp(set); err != nil {
-		return "", err
+		return Wake{}, err
 	}
 	for _, p := range b.window.after(seen) {
 		if p.Assistant && seen == 0 {
-			cause = ""
+			wake = Wake{}
 		}
+		wake.News = wake.News || p.news
 		if p.wakes == "" || skip(p.wakes) {
 			continue
 		}
-		wakes := p.wakes
-		if wakes == event.Upkeep {
-			wakes = event.Self
+		cause := p.wakes
+		if cause == event.Upkeep {
+			cause = event.Self
 		}
-		if cause == "" || cause == event.Self || (p.output && wakes != event.Self) {
-			cause = wakes
+		if wake.Cause == "" || wake.Cause == event.Self || (p.output && cause != event.Self) {
+			wake.Cause, wake.Continues = cause, p.output
 		}
 	}
-	return cause, nil
+	return wake, nil
 }

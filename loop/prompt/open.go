@@ -23,10 +23,10 @@ const (
 )
 
 // now fills in the element that ends the request, with the open messages that fit.
-func (b *Builder) now(ctx context.Context, p *Prompt, open []inbox.Open) error {
+func (b *Builder) now(ctx context.Context, p *Prompt, purpose Purpose) error {
 	room := b.settings.Tokens * 3 / 10
 	var earlier []string
-	for _, m := range fairOrder(open) {
+	for _, m := range fairOrder(purpose.Open) {
 		if !b.window.holds(m.Seq) {
 			e, err := b.k.Stream.Get(m.Seq)
 			if err != nil {
@@ -57,19 +57,31 @@ func (b *Builder) now(ctx context.Context, p *Prompt, open []inbox.Open) error {
 	}
 	slices.SortFunc(p.Open, func(a, b inbox.Open) int { return cmp.Compare(a.Seq, b.Seq) })
 	slices.SortFunc(p.Carried, func(a, b Piece) int { return cmp.Compare(a.Seq, b.Seq) })
-	p.Now = b.renderNow(ctx, *p, earlier, len(open)-len(p.Open))
-	return nil
+
+	requests, err := b.requests(ctx, *p, purpose.Requests)
+	each := kernel.Situation{
+		Branch: b.opts.Branch, Open: p.Open, Tokens: b.settings.Tokens / 30,
+		Idle: purpose.Idle, LastTurn: b.window.lastTurn(),
+	}
+	before := b.withhold(slices.Concat(requests, earlier))
+	after := b.withhold(sections(ctx, b.k.Parts.Now(), each))
+	p.Notes = slices.Concat(before, after)
+	if purpose.Hint != "" {
+		after = append(after, purpose.Hint)
+	}
+	p.Now = b.renderNow(*p, before, after, len(purpose.Open)-len(p.Open))
+	return err
 }
 
-// renderNow writes the element. unlisted counts the open messages that did not fit.
-func (b *Builder) renderNow(ctx context.Context, p Prompt, earlier []string, unlisted int) string {
+// renderNow writes the element, with notes before and after its messages. unlisted counts the open messages that did not fit.
+func (b *Builder) renderNow(p Prompt, before, after []string, unlisted int) string {
 	seqs := make([]int64, len(p.Open))
 	for i, m := range p.Open {
 		seqs[i] = m.Seq
 	}
 	clock := b.k.Clock.Now().In(b.settings.Zone).Format("Mon 2006-01-02 15:04 MST")
 	lines := []string{fmt.Sprintf(`<now open="%s" time="%s">`, quote.IDs(seqs...), clock)}
-	lines = append(lines, earlier...)
+	lines = append(lines, before...)
 	for _, piece := range p.Carried {
 		lines = append(lines, strings.TrimSuffix(piece.Text, "\n"))
 	}
@@ -82,8 +94,7 @@ func (b *Builder) renderNow(ctx context.Context, p Prompt, earlier []string, unl
 	if unlisted > 0 {
 		lines = append(lines, fmt.Sprintf("Open messages that will be shown once these are answered: %d.", unlisted))
 	}
-	each := kernel.Situation{Branch: b.opts.Branch, Open: p.Open, Tokens: b.settings.Tokens / 30}
-	lines = append(lines, sections(ctx, b.k.Parts.Now(), each)...)
+	lines = append(lines, after...)
 	return strings.Join(lines, "\n") + "\n</now>"
 }
 
@@ -113,11 +124,11 @@ func (b *Builder) earlier(ctx context.Context, m inbox.Open) (string, error) {
 	}
 	var lines []string
 	for _, e := range events {
-		aside, err := b.k.Index.Seqs(ctx, index.Query{Key: AsideKey(e.Seq), Before: b.place.Left + 1})
+		aside, err := b.isAside(ctx, e.Seq)
 		if err != nil {
 			return "", err
 		}
-		if len(aside) == 0 && !b.aside[e.Seq] {
+		if !aside {
 			lines = append(lines,
 				fmt.Sprintf("%s, %s: %s", cmp.Or(e.From, "you"), b.when(e), text.Line(e.Text, b.settings.Tokens/60)))
 		}
@@ -126,6 +137,45 @@ func (b *Builder) earlier(ctx context.Context, m inbox.Open) (string, error) {
 		return "", nil
 	}
 	return quote.Wrap("earlier", strings.Join(lines, "\n"), "in", m.Conversation), nil
+}
+
+// requests quotes the words that work and tasks rest on, once they have left the prompt.
+// The first, which the work under way is for, has the most room.
+func (b *Builder) requests(ctx context.Context, p Prompt, seqs []int64) (quoted []string, err error) {
+	const leastTokens, wrapperTokens = 100, 30
+	seqs = slices.DeleteFunc(slices.Clone(seqs), func(seq int64) bool { return seq > b.place.Left || p.Lists(seq) })
+	room := b.settings.Tokens / 5
+	for i, seq := range seqs {
+		if room < leastTokens {
+			return append(quoted, fmt.Sprintf("%d more requests are in `mull task show ID`.", len(seqs)-i)), nil
+		}
+		e, err := b.k.Stream.Get(seq)
+		if err != nil {
+			return nil, err
+		}
+		aside, err := b.isAside(ctx, seq)
+		if err != nil {
+			return nil, err
+		}
+		if aside || e.Type != event.Message || e.Text == "" {
+			continue
+		}
+		tokens := max(room/(len(seqs)-i), leastTokens)
+		if i == 0 {
+			tokens = max(tokens, room/2)
+		}
+		request := quote.Wrap("request", clip(e, tokens-wrapperTokens)+attachments(e),
+			"id", quote.IDs(seq), "from", e.From, "in", e.Conversation, "time", b.when(e))
+		quoted = append(quoted, request)
+		room -= text.Tokens(request)
+	}
+	return quoted, nil
+}
+
+// isAside reports whether an event that has left the prompt was set aside.
+func (b *Builder) isAside(ctx context.Context, seq int64) (bool, error) {
+	found, err := b.k.Index.Seqs(ctx, index.Query{Key: AsideKey(seq), Before: b.place.Left + 1})
+	return len(found) > 0 || b.aside[seq], err
 }
 
 // AsideKey is the Key of the event that sets seq aside.

@@ -7,28 +7,101 @@
 package prompt
 
 import (
-	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mull-agent/mull/internal/inbox"
-	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
 )
 
 // Prompt is one request, in its parts.
 type Prompt struct {
-	System string
-	Life   string
-	Events []Piece
-	Now    string
+	Instructions string
+	// Indexes are the sections that follow the instructions.
+	Indexes []string
+	Life    string
+	Events  []Piece
+	Now     string
 	// Open are the messages that Now lists, oldest first. Carried are those of
 	// them that Now also holds, since they have left Events.
 	Open    []inbox.Open
 	Carried []Piece
+	// Notes are the rest of what Now holds: earlier exchanges, requests, and the sections of the parts.
+	Notes []string
+	// Uncached is set if the next request is too far off for a cache to be worth writing.
+	Uncached bool
 	// Seen is the last event that the prompt took into account.
 	Seen int64
+}
+
+// System is the instructions with their indexes.
+func (p Prompt) System() string {
+	return strings.Join(append([]string{p.Instructions}, p.Indexes...), "\n\n")
+}
+
+// Brief returns the prompt with only its newest events, for a wake that expects to find nothing.
+func (p Prompt) Brief() Prompt {
+	const keptTokens = 1500
+	left := tokensOf(p.Events)
+	first := 0
+	// It starts where a turn does, so that no output is parted from its block.
+	for first < len(p.Events) && (left > keptTokens || first > 0 && !p.Events[first].Assistant) {
+		left -= p.Events[first].Tokens
+		first++
+	}
+	if first > 0 {
+		p.Life += fmt.Sprintf("\n<life>All has been quiet, so events %d-%d are left out of this wake. "+
+			"They are back after any block.</life>", p.Events[0].Seq, p.Events[first-1].Seq)
+		p.Events = p.Events[first:]
+	}
+	return p
+}
+
+// Hiding returns the prompt without these messages.
+func (p Prompt) Hiding(messages []inbox.Open) Prompt {
+	p.Events = slices.Clone(p.Events)
+	for i, piece := range p.Events {
+		if slices.ContainsFunc(messages, func(m inbox.Open) bool { return m.Seq == piece.Seq }) {
+			p.Events[i] = Piece{Seq: piece.Seq, Text: "<later/>\n"}.measured()
+		}
+	}
+	return p
+}
+
+// Bare returns the prompt with none of the past but its open messages.
+func (p Prompt) Bare() Prompt {
+	p.Life = "<life>Your replies keep failing, so the past is left out of this turn.</life>"
+	p.Events = slices.DeleteFunc(slices.Clone(p.Events), func(piece Piece) bool { return !p.Lists(piece.Seq) })
+	p.Uncached = true
+	return p
+}
+
+// HasImages reports whether the prompt holds a picture.
+func (p Prompt) HasImages() bool {
+	return slices.ContainsFunc(slices.Concat(p.Events, p.Carried), func(piece Piece) bool { return len(piece.Images) > 0 })
+}
+
+// LastOutput returns the seq of the newest block's output, if no turn has followed it, or 0.
+func (p Prompt) LastOutput() int64 {
+	for _, piece := range slices.Backward(p.Events) {
+		if piece.Assistant {
+			break
+		}
+		if piece.output {
+			return piece.Seq
+		}
+	}
+	return 0
+}
+
+// Tokens estimates the size of the whole prompt.
+func (p Prompt) Tokens() (tokens int) {
+	for _, size := range p.Sizes() {
+		tokens += size.Tokens
+	}
+	return tokens
 }
 
 // Lists reports whether a message is among those that the prompt lists as open.
@@ -38,9 +111,10 @@ func (p Prompt) Lists(seq int64) bool {
 
 // Messages is the prompt as the model takes it.
 func (p Prompt) Messages() []model.Message {
+	cached := !p.Uncached
 	messages := []model.Message{
-		{Role: model.System, Parts: []model.Part{{Text: p.System, Cache: true}}},
-		{Role: model.User, Parts: []model.Part{{Text: p.Life + "\n", Cache: len(p.Events) == 0}}},
+		{Role: model.System, Parts: []model.Part{{Text: p.System(), Cache: cached}}},
+		{Role: model.User, Parts: []model.Part{{Text: p.Life + "\n", Cache: cached && len(p.Events) == 0}}},
 	}
 	add := func(role string, images []*model.Image, part model.Part) {
 		if messages[len(messages)-1].Role != role {
@@ -63,7 +137,10 @@ func (p Prompt) Messages() []model.Message {
 		if piece.Assistant {
 			role = model.Assistant
 		}
-		add(role, piece.Images, model.Part{Text: piece.Text, Cache: i == len(p.Events)-1 || i == previous-1})
+		breakpoint := i == len(p.Events)-1 || i == previous-1
+		add(role, piece.Images, model.Part{
+			Text: piece.Text, Cache: cached && breakpoint, Block: piece.block, OutputOf: piece.outputOf,
+		})
 	}
 	var images []*model.Image
 	for _, piece := range p.Carried {
@@ -87,18 +164,5 @@ func (p Prompt) Sizes() []Size {
 		events.Bytes += len(piece.Text)
 	}
 	size := func(part, s string) Size { return Size{part, len(s), text.Tokens(s)} }
-	return []Size{size("instructions", p.System), size("life", p.Life), events, size("now", p.Now)}
-}
-
-func sections(ctx context.Context, all []kernel.Section, s kernel.Situation) (texts []string) {
-	for _, section := range all {
-		whole := strings.TrimSpace(section(ctx, s))
-		if head := text.Head(whole, s.Tokens); head != whole {
-			whole = head[:strings.LastIndexByte(head, '\n')+1] + "[more left out]"
-		}
-		if whole != "" {
-			texts = append(texts, whole)
-		}
-	}
-	return texts
+	return []Size{size("instructions", p.System()), size("life", p.Life), events, size("now", p.Now)}
 }

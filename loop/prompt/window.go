@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"slices"
+	"time"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
@@ -21,6 +22,12 @@ type Piece struct {
 	// wakes is why the piece calls for a turn, if it does.
 	wakes  event.Cause
 	output bool
+	// news is set for an observation, whether or not it calls for a turn.
+	news bool
+	// time is when a reply was written, and block is its block. outputOf is the block that an output is of.
+	time     time.Time
+	block    *model.Block
+	outputOf string
 }
 
 func (p Piece) measured() Piece {
@@ -80,23 +87,49 @@ func (w *window) setAside(seq int64) {
 	for i, p := range pieces {
 		if p.Seq == seq {
 			const note = "<error>An event here was set aside, since the model's provider refuses it.</error>\n"
-			pieces[i] = Piece{Seq: seq, Text: note}.measured()
+			pieces[i] = Piece{Seq: seq, Text: note, outputOf: p.outputOf}.measured()
 		}
 	}
 	w.keep(pieces)
 }
 
-// cut returns the event at which to end a chapter so that at most tokens stay.
-// It takes at least one piece.
-func (w *window) cut(tokens int) int64 {
-	left := w.tokens
-	for _, p := range w.pieces {
-		left -= p.Tokens
-		if left <= tokens {
-			return p.Seq
+// keptTurns is how many of the newest turns never leave, with all that follows them.
+const keptTurns = 2
+
+// older returns the pieces that come before the newest turns.
+func (w *window) older() []Piece {
+	end, turns := len(w.pieces), 0
+	for i := len(w.pieces) - 1; i >= 0 && turns < keptTurns; i-- {
+		if w.pieces[i].Assistant {
+			end = i
+			turns++
 		}
 	}
-	return 0
+	return w.pieces[:end]
+}
+
+// lastTurn returns when the newest reply was written, or the zero time.
+func (w *window) lastTurn() time.Time {
+	for _, p := range slices.Backward(w.pieces) {
+		if p.Assistant {
+			return p.time
+		}
+	}
+	return time.Time{}
+}
+
+// cut returns the event at which to end a chapter so that at most tokens stay, or as
+// few as can. It takes at least one of the oldest pieces, and returns 0 if there are none.
+func (w *window) cut(oldest []Piece, tokens int) (last int64) {
+	left := w.tokens
+	for _, p := range oldest {
+		last = p.Seq
+		left -= p.Tokens
+		if left <= tokens {
+			break
+		}
+	}
+	return last
 }
 
 func tokensOf(pieces []Piece) (tokens int) {

@@ -105,7 +105,7 @@ func strayFlaw() *flaw {
 // the end of input cuts off, and a tag that reads as two redirections.
 func checkRedirect(code string, r *syntax.Redirect) *flaw {
 	rest := code[min(int(r.OpPos.Offset()), len(code)):]
-	if prefixOf(rest, append(closers(), "<bash>", "</bash>", "</say>")) != "" {
+	if closerAt(rest) != "" || prefixOf(rest, []string{"<bash>", "</bash>", "</say>"}) != "" {
 		return strayFlaw()
 	}
 	if r.Op != syntax.Hdoc && r.Op != syntax.DashHdoc {
@@ -119,7 +119,7 @@ func checkRedirect(code string, r *syntax.Redirect) *flaw {
 	}
 	// A draft that left its heredoc open is closed by the real block's.
 	body := code[r.OpPos.Offset():min(int(r.ClosePos.Offset()), len(code))]
-	if i := indexAny(body, closers()); i >= 0 && strings.Contains(body[i:], opener) {
+	if i := firstTag(body, closerAt); i >= 0 && strings.Contains(body[i:], opener) {
 		return strayFlaw()
 	}
 	return nil
@@ -172,7 +172,7 @@ func (s *scanner) closeBlock(body int, indent string, ends iter.Seq[fenceLine]) 
 func (s *scanner) failedBlockEnd(body, end int, last *flaw) int {
 	code := s.text[body:end]
 	s.fuel -= len(code)
-	i := indexAny(code, closers())
+	i := firstTag(code, closerAt)
 	if i < 0 || (last != nil && last.final() && strings.Contains(code[:i], "<<")) {
 		return end
 	}

@@ -258,3 +258,23 @@ func (s *scanner) harmony(i int) (int, bool) {
 	s.reasoned = true
 	return s.cut(i, end), true
 }
+
+var (
+	// strangeMarkup has the look of a tool call, in a dialect that is not known.
+	strangeMarkup = text.Pattern(`(?i)^[<\[][|｜]?[\w:|｜▁ -]{0,24}?` +
+		`(?:(?:tool|function)s?[_▁ -]?(?:call|use|code|request)|python_tag|start_action|execute_(?:bash|command))` +
+		`[^<>\]\n]{0,80}[>\]]`)
+	// bareCall is a call with no markup around it, or in a fence that is meant for one.
+	bareCall = text.Pattern("(?m)^```tool_(?:code|call)|" +
+		`^\[?\{\s*"(?:name|tool|tool_name|function)"\s*:\s*"(?:bash|shell)"\s*,\s*"`)
+)
+
+// strangeCall notices a line that starts like a tool call. Taking it for a thought would
+// leave the model waiting for an output that never comes.
+func (s *scanner) strangeCall(i int) (int, bool) {
+	if !s.startsLine(i) || s.match(strangeMarkup, i) == nil {
+		return 0, false
+	}
+	s.keep(i, i, part{problem: UnreadableCall})
+	return i + 1, true
+}

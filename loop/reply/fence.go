@@ -180,7 +180,7 @@ func (s *scanner) inlineCode(i int) int {
 func (s *scanner) otherFence(i int, f fence) int {
 	end, balanced := s.fenceEnd(f)
 	switch {
-	case end == 0, !balanced && indexAny(s.text[i:end], closers()) >= 0:
+	case end == 0, !balanced && firstTag(s.text[i:end], closerAt) >= 0:
 		return i + len(f.marker)
 	case !balanced:
 		s.keep(end, end, part{

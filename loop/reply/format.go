@@ -15,12 +15,19 @@ var entityPattern = text.Pattern(`&(amp|quot|lt|gt);`)
 func Format(r Reply) string {
 	lines := []string{r.Thought}
 	for _, say := range r.Says {
-		attributes := attribute("re", quote.IDs(say.Re...)) + attribute("to", say.To) + attribute("task", say.Task)
+		attributes := attribute("re", quote.IDs(say.Re...)) + attribute("to", say.To) + attribute("task", say.Task) +
+			attribute("urgent", say.Urgent) + attribute("key", say.Key)
 		lines = append(lines, fmt.Sprintf("<say%s>%s</say>", attributes, apartFromTags(say.Text)))
 	}
 	for _, pass := range r.Passes {
 		lines = append(lines, fmt.Sprintf("<pass%s%s/>",
 			attribute("re", quote.IDs(pass.Re...)), attribute("until", formatDuration(pass.Until))))
+	}
+	if r.Work != 0 {
+		lines = append(lines, "<work"+attribute("for", quote.IDs(r.Work))+"/>")
+	}
+	if r.Rest {
+		lines = append(lines, "<rest/>")
 	}
 	if r.Block != "" {
 		lines = append(lines, "```bash", strings.TrimSuffix(r.Block, "\n"), "```")

@@ -23,6 +23,10 @@ type Reply struct {
 	Passes  []Pass
 	// Block is bash with no final newline, or "" if nothing is to run.
 	Block string
+	// Rest asks for no further turn if the block succeeds.
+	Rest bool
+	// Work is the message or task that the block is for, if the reply says so.
+	Work int64
 	// Problems are sentences for the mind: what was not done, and the right form.
 	Problems []string
 }
@@ -31,6 +35,8 @@ type Reply struct {
 type Say struct {
 	Re             []int64
 	To, Task, Text string
+	// Urgent is why it cannot wait for quiet hours to end. Key names news that is told only once.
+	Urgent, Key string
 }
 
 // Pass is a <pass>. Until is 0 if the messages are not to come back.
@@ -49,6 +55,9 @@ const (
 		"A block ends the turn, so put says before it, and wait for its real output."
 	openReasoning = "Your reasoning was never closed, so nothing after its opening tag ran or was sent. " +
 		"Close it, and put any tag that you only mention in backticks."
+	// UnreadableCall tells a model that tried a tool call what to write instead.
+	UnreadableCall = "Nothing ran: what you wrote looks like a tool call, but cannot be read. " + blockForm
+
 	tangled = "Your reply had too many unclosed fences, quotes or tags to read, so nothing ran and nothing was sent."
 )
 
@@ -73,8 +82,8 @@ func Parse(text string, calls []model.ToolCall) Reply {
 	}
 	if !ended {
 		prose = append(prose, s.prose(at, len(s.text)))
-	} else if r.Block != "" && !onlyMarkup(s.visible(at, len(s.text))) {
-		r.complain(dropped)
+	} else if r.Block != "" {
+		r.readAfterBlock(s.visible(at, len(s.text)))
 	}
 	r.Thought = joinLines(prose)
 	if s.thinking {
@@ -91,7 +100,22 @@ func Parse(text string, calls []model.ToolCall) Reply {
 			r.complain(dropped)
 		}
 	}
+	if !ended && bareCall().MatchString(r.Thought) {
+		r.complain(UnreadableCall)
+	}
 	return r
+}
+
+// readAfterBlock deals with what follows the block, where only <rest/> counts.
+func (r *Reply) readAfterBlock(tail string) {
+	tail = strings.TrimSpace(tail)
+	if rest := restPattern().FindString(tail); rest != "" {
+		r.Rest = true
+		tail = tail[len(rest):]
+	}
+	if !onlyMarkup(tail) {
+		r.complain(dropped)
+	}
 }
 
 func (r *Reply) add(p part) {
@@ -101,6 +125,10 @@ func (r *Reply) add(p part) {
 	if p.pass != nil {
 		r.Passes = append(r.Passes, *p.pass)
 	}
+	if p.work != 0 {
+		r.Work = p.work
+	}
+	r.Rest = r.Rest || p.rest
 	r.Block = p.block
 	r.complain(p.problem)
 }
@@ -120,8 +148,8 @@ func Strip(text string) string {
 	s := scan(text)
 	if s.fuel < 0 {
 		// Too tangled to tell code from prose, so every tag counts.
-		rest := s.text[s.lastCloser+len(prefixOf(s.text[s.lastCloser:], closers())):]
-		if i := indexAny(rest, openers()); i >= 0 {
+		rest := s.text[s.lastCloser+len(closerAt(s.text[s.lastCloser:])):]
+		if i := firstTag(rest, openerAt); i >= 0 {
 			rest = rest[:i]
 		}
 		return strings.TrimSpace(rest)

@@ -31,13 +31,11 @@ type part struct {
 	pass    *Pass
 	block   string
 	problem string
+	rest    bool
+	work    int64
 	// endsTurn is set on a block, and on a failed attempt at one.
 	endsTurn bool
 }
-
-// openers and closers are the tags that models put around their reasoning.
-func openers() []string { return []string{"<think>", "<thinking>", "[THINK]", "◁think▷"} }
-func closers() []string { return []string{"</think>", "</thinking>", "[/THINK]", "◁/think▷"} }
 
 // marks holds the first character of everything that the scanner looks for.
 const marks = "`~<[◁"
@@ -45,8 +43,8 @@ const marks = "`~<[◁"
 func scan(text string) *scanner {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	s := &scanner{text: text, fuel: 1<<20 + 16*len(text)}
-	s.lastCloser = lastIndexAny(text, closers())
-	s.lastOpener = lastIndexAny(text, openers())
+	s.lastCloser = lastTag(text, closerAt)
+	s.lastOpener = lastTag(text, openerAt)
 	ended := false
 	for i := s.nextMark(0); i < len(text); i = s.nextMark(i) {
 		// Past a block, all that matters is whether it turns out to be a draft.
@@ -79,20 +77,22 @@ func (s *scanner) step(i int) int {
 	if rest[0] == '`' || rest[0] == '~' {
 		return s.backticks(i)
 	}
-	if closer := prefixOf(rest, closers()); closer != "" {
+	if closer := closerAt(rest); closer != "" {
 		// Everything so far was reasoning whose opener is missing.
 		s.parts, s.cuts = nil, nil
 		s.from = i + len(closer)
 		s.reasoned = true
 		return s.from
 	}
-	if prefixOf(rest, openers()) != "" {
+	if openerAt(rest) != "" {
 		end, closed := s.reasoningEnd(i)
 		s.reasoned = s.reasoned || closed
 		s.thinking = !closed
 		return s.cut(i, end)
 	}
-	for _, read := range []func(int) (int, bool){s.sayTag, s.passTag, s.bashTag, s.harmony, s.textCall} {
+	for _, read := range []func(int) (int, bool){
+		s.sayTag, s.passTag, s.restTag, s.workTag, s.bashTag, s.harmony, s.textCall, s.strangeCall,
+	} {
 		if end, ok := read(i); ok {
 			return end
 		}
@@ -115,7 +115,7 @@ func (s *scanner) cut(start, end int) int {
 // is passed over only if there is a later one, since drafts are often left unclosed.
 func (s *scanner) reasoningEnd(i int) (end int, closed bool) {
 	for i = s.nextMark(i + 1); i <= s.lastCloser && i < len(s.text); i = s.nextMark(i) {
-		if closer := prefixOf(s.text[i:], closers()); closer != "" {
+		if closer := closerAt(s.text[i:]); closer != "" {
 			return i + len(closer), true
 		}
 		if end := s.skipCode(i); end <= s.lastCloser {
@@ -205,13 +205,4 @@ func indexAny(text string, tags []string) int {
 		}
 	}
 	return first
-}
-
-// lastIndexAny returns where the last of tags starts, or 0.
-func lastIndexAny(text string, tags []string) int {
-	last := 0
-	for _, tag := range tags {
-		last = max(last, strings.LastIndex(text, tag))
-	}
-	return last
 }

@@ -20,7 +20,8 @@ const (
 )
 
 var (
-	tagPattern       = text.Pattern(`^<(?:say|pass)((?:[\s,]+` + attributeSyntax + `)*)\s*/?>`)
+	tagPattern       = text.Pattern(`^<(?:say|pass|work)((?:[\s,]+` + attributeSyntax + `)*)\s*/?>`)
+	restPattern      = text.Pattern(`^<rest\s*(?:/>|>\s*</rest>)`)
 	attributePattern = text.Pattern(attributeSyntax)
 )
 
@@ -30,7 +31,7 @@ func (s *scanner) match(pattern func() *regexp.Regexp, i int) []string {
 	return pattern().FindStringSubmatch(s.text[i:min(i+maxTagSize, len(s.text))])
 }
 
-// A tag is an opening <say> or <pass>. Its attributes are nil if they cannot be read.
+// A tag is an opening <say>, <pass> or <work>. Its attributes are nil if they cannot be read.
 type tag struct {
 	source     string
 	attributes map[string]string
@@ -114,7 +115,7 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 	depth := 1
 	var next, firstCloser int // where to end it if the tags do not balance
 	i := s.nextMark(body)
-	for ; i < len(s.text) && prefixOf(s.text[i:], closers()) == ""; i = s.nextMark(i) {
+	for ; i < len(s.text) && closerAt(s.text[i:]) == ""; i = s.nextMark(i) {
 		rest := s.text[i:]
 		after := s.skipCode(i)
 		if inner, ok := s.tagAt(i, "say"); ok {
@@ -130,7 +131,7 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 			if firstCloser == 0 {
 				firstCloser = i
 			}
-		} else if prefixOf(rest, openers()) != "" {
+		} else if openerAt(rest) != "" {
 			if end, closed := s.reasoningEnd(i); closed {
 				after = s.cut(i, end)
 			}
@@ -163,8 +164,11 @@ func bridgesSays(code string) bool {
 
 func (t tag) say(body string) part {
 	re, ok := parseIDs(t.attributes["re"])
-	say := &Say{Re: re, To: t.attributes["to"], Task: t.attributes["task"], Text: body}
-	unknown := t.unknown("re", "to", "task")
+	say := &Say{
+		Re: re, To: t.attributes["to"], Task: t.attributes["task"], Text: body,
+		Urgent: t.attributes["urgent"], Key: t.attributes["key"],
+	}
+	unknown := t.unknown("re", "to", "task", "urgent", "key")
 	switch {
 	case t.attributes == nil:
 		return t.wrong(
@@ -174,9 +178,9 @@ func (t tag) say(body string) part {
 	case body == "":
 		return t.wrong(`was empty, so nothing was sent. To leave a message unanswered, write <pass re="42"/>.`)
 	case unknown != "" && re == nil && say.To == "":
-		return t.wrong("was not sent: a say has re, to and task, but no " + unknown + ".")
+		return t.wrong("was not sent: a say has re, to, task, urgent and key, but no " + unknown + ".")
 	case unknown != "":
-		p := t.wrong("has " + unknown + ", which was ignored: a say has re, to and task.")
+		p := t.wrong("has " + unknown + ", which was ignored: a say has re, to, task, urgent and key.")
 		p.say = say
 		return p
 	}
@@ -209,6 +213,31 @@ func (t tag) pass() part {
 		}
 	}
 	return part{pass: pass}
+}
+
+// restTag reads a <rest/>.
+func (s *scanner) restTag(i int) (int, bool) {
+	if !strings.HasPrefix(s.text[i:], "<rest") {
+		return 0, false
+	}
+	m := s.match(restPattern, i)
+	if m == nil {
+		return 0, false
+	}
+	return s.keep(i, i+len(m[0]), part{rest: true}), true
+}
+
+// workTag reads a <work for="ID"/>.
+func (s *scanner) workTag(i int) (int, bool) {
+	t, ok := s.tagAt(i, "work")
+	if !ok || t.attributes["for"] == "" {
+		return 0, false
+	}
+	p := t.wrong(`was ignored. Write <work for="42"/>, with the id of one message or task.`)
+	if ids, _ := parseIDs(t.attributes["for"]); len(ids) == 1 {
+		p = part{work: ids[0]}
+	}
+	return s.keep(i, i+len(t.source), p), true
 }
 
 func parseIDs(list string) ([]int64, bool) {

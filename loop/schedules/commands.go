@@ -86,6 +86,7 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 	flags.StringVar(&s.Cron, "cron", "", `a cron line, such as "0 9 * * 1-5"`)
 	flags.StringVar(&s.Zone, "zone", "", "the time zone (default: the agent's)")
 	flags.StringVar(&s.To, "remind", "", "send TEXT to this person, even if the model is down")
+	flags.Int64Var(&s.Task, "task", 0, "what follows is work on the task with this `ID`, and ends with it")
 	flags.BoolVarP(&command, "command", "c", false, "TEXT is bash, run as a job")
 	cmd.MarkFlagsMutuallyExclusive("at", "in")
 	cmd.MarkFlagsMutuallyExclusive("remind", "command")

@@ -53,7 +53,9 @@ type Schedule struct {
 	To           string    `json:"to,omitempty"`
 	Conversation string    `json:"conversation,omitempty"`
 	Moved        time.Time `json:"moved,omitzero"`
-	Text         string    `json:"text,omitempty"`
+	// Task, if not 0, is the task whose work it is. It ends with that task.
+	Task int64  `json:"task,omitempty"`
+	Text string `json:"text,omitempty"`
 }
 
 // move is the Data of a Moved event.
@@ -105,6 +107,9 @@ func (ss *Schedules) all() []Schedule {
 
 // Add checks and stores a caller's schedule.
 func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
+	if by, err = ss.k.ForTask(by, s.Task); err != nil {
+		return s, err
+	}
 	if s, err = ss.address(by, s); err != nil {
 		return s, err
 	}
@@ -122,7 +127,7 @@ func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
 		facts.Text = ""
 		s.ID = next
 		return []event.Event{{
-			Type: Added, Actor: by.Actor(), From: s.For,
+			Type: Added, Actor: by.Actor(), From: s.For, Cause: by.Cause,
 			Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
 		}}, nil
 	})
@@ -138,6 +143,9 @@ func (ss *Schedules) address(by kernel.Caller, s Schedule) (_ Schedule, err erro
 	asked, err := ss.k.Request(by.Cause)
 	if err != nil {
 		return s, err
+	}
+	if s.Task != 0 {
+		s.For = asked.From
 	}
 	s.Conversation = asked.Conversation
 	if s.Kind == Remind && (s.To != asked.From || s.Conversation == "") {
@@ -188,7 +196,7 @@ func (ss *Schedules) run(ctx context.Context) {
 		}
 		// Looking again now and then notices a clock that was set back.
 		return clock.Earliest(next, now.Add(time.Hour)), err
-	}, Added, Moved)
+	}, Added, Moved, Removed)
 }
 
 // restart makes a schedule count from now, without firing it.
@@ -197,21 +205,27 @@ func (ss *Schedules) restart(s Schedule, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return ss.k.Stream.Record(s.moved(move{Next: next}))
+	return ss.k.Stream.Record(ss.moved(s, move{Next: next}))
 }
 
-func (s Schedule) cause() event.Cause {
+func (ss *Schedules) cause(s Schedule) event.Cause {
+	if task := ss.k.Parts.CauseOf(s.Task); task != "" {
+		return task
+	}
 	if s.For == "" {
 		return event.Self
 	}
 	return event.Because("schedule", s.ID)
 }
 
-func (s Schedule) moved(m move) event.Event {
-	return event.Event{Type: Moved, Re: []int64{s.ID}, Cause: s.cause(), Data: event.Pack(m)}
+func (ss *Schedules) moved(s Schedule, m move) event.Event {
+	return event.Event{Type: Moved, Re: []int64{s.ID}, Cause: ss.cause(s), Data: event.Pack(m)}
 }
 
 func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error {
+	if s.Task != 0 && ss.k.Parts.CauseOf(s.Task) == "" {
+		return ss.k.Stream.Record(event.Event{Type: Removed, Re: []int64{s.ID}})
+	}
 	added, err := ss.k.Stream.Get(s.ID)
 	if err != nil {
 		return err
@@ -226,16 +240,16 @@ func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error 
 	}
 	effect := event.Event{
 		Type: event.Observation, Origin: "schedule", Re: []int64{s.ID},
-		Cause: s.cause(), Produced: s.Next.UTC(), Wake: true,
+		Cause: ss.cause(s), Produced: s.Next.UTC(), Wake: true,
 	}
 	switch s.Kind {
 	case Remind:
 		effect = event.Event{
-			Type: event.Notice, To: s.To, Conversation: s.Conversation, Re: effect.Re, Cause: s.cause(),
+			Type: event.Notice, To: s.To, Conversation: s.Conversation, Re: effect.Re, Cause: ss.cause(s),
 		}
 		effect.Text = "Reminder" + late + ": " + added.Text
 	case Command:
-		err := ss.startJob(ctx, s, added.Text, s.moved(step))
+		err := ss.startJob(ctx, s, added.Text, ss.moved(s, step))
 		if err == nil || errors.Is(err, stream.ErrDisk) {
 			return err
 		}
@@ -243,7 +257,7 @@ func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error 
 	default:
 		effect.Text = fmt.Sprintf("Schedule %d is due%s: %s", s.ID, late, added.Text)
 	}
-	return ss.k.Stream.Record(s.moved(step), effect)
+	return ss.k.Stream.Record(ss.moved(s, step), effect)
 }
 
 // startJob runs a schedule's command, and stores moved together with the job's start.
@@ -255,7 +269,7 @@ func (ss *Schedules) startJob(ctx context.Context, s Schedule, command string, m
 	}
 	_, err := ss.supervisor.Start(ctx, jobs.Request{
 		Spec: jobs.Spec{Kind: jobs.Command, Parent: event.Mind, Block: s.ID, Quiet: true},
-		Text: command, Cause: s.cause(), With: []event.Event{moved},
+		Text: command, Cause: ss.cause(s), With: []event.Event{moved},
 	})
 	return err
 }

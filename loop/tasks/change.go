@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,16 +36,32 @@ func (ts *Tasks) Review(speech *loop.Speech) {
 			speech.Problems = append(speech.Problems, fmt.Sprintf("Your <say> went out, but opened no task: %v.", err))
 			continue
 		}
-		speech.Added = append(speech.Added, t.event(event.Kernel))
+		opened := t.event(event.Kernel)
+		if len(say.Re) > 0 {
+			opened.Cause = ts.countsAgainst(speech.Cause, say.Re[0])
+		}
+		speech.Added = append(speech.Added, opened)
 	}
+}
+
+// countsAgainst returns the cause of a task that rests on a message, and is opened during some work.
+// What comes of a standing order stays that order's, so that a task cannot take it past its limit.
+func (ts *Tasks) countsAgainst(work event.Cause, message int64) event.Cause {
+	origin, err := ts.k.Budget.Origin(work)
+	ts.k.Report(err)
+	if origin.Request.Kind() == event.Order && message < origin.Request.Seq() {
+		return work
+	}
+	return event.Because(event.Message, message)
 }
 
 // Add opens a task. Unless the owner adds it, its evidence must show that
 // somebody asked: something that was merely overheard is nobody's duty.
-func (ts *Tasks) Add(by string, t Task) (Task, error) {
+func (ts *Tasks) Add(by kernel.Caller, t Task) (Task, error) {
 	// The requester hears of it where they asked. If nobody did, it is the owner's.
 	t.Conversation = ts.k.Inbox.Notice(event.Owner, "").Conversation
-	asked := by == event.Owner
+	cause := by.Cause
+	asked := by.Owner
 	for _, seq := range t.Evidence {
 		e, err := ts.k.Stream.Get(seq)
 		if err != nil {
@@ -52,19 +69,30 @@ func (ts *Tasks) Add(by string, t Task) (Task, error) {
 		}
 		if e.Type == event.Message && t.Requester == "" {
 			t.Requester, t.Conversation = e.From, e.Conversation
+			cause = ts.countsAgainst(by.Cause, seq)
 		}
-		asked = asked || e.Type == event.Message || (fromOutside(e) && e.Wake)
+		asked = asked || e.Type == event.Message || (fromOutside(e) && e.Wake && !t.Standing)
 	}
-	if !asked {
+	switch {
+	case !asked && t.Standing:
+		return t, errors.New("a standing order needs --evidence: the message in which its requester gave it")
+	case !asked:
 		return t, errors.New(
 			"a task needs --evidence that someone asked for it: a message, or an item that was addressed to them")
 	}
-	if t.Requester == "" {
-		t.Requester = event.Owner
-	}
-	stored, err := ts.k.Stream.Update(func(int64) ([]event.Event, error) {
+	t.Requester = cmp.Or(t.Requester, event.Owner)
+	stored, err := ts.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		t, err := ts.prepare(t)
-		return []event.Event{t.event(by)}, err
+		events := []event.Event{t.event(by.Actor())}
+		events[0].Cause = cause
+		if isNew := t.ID == 0; isNew && t.Standing && t.Requester != by.Actor() {
+			t.ID = next
+			events = append(events, t.notice(fmt.Sprintf(
+				"I have taken this as a standing order from you: %s. "+
+					"`/tasks` shows what it costs, and `/tasks end %d` ends it.",
+				text.Line(t.DoneWhen, 300), t.ID)))
+		}
+		return events, err
 	})
 	if err != nil {
 		return t, err
@@ -80,7 +108,8 @@ func (ts *Tasks) prepare(t Task) (Task, error) {
 		return t, err
 	}
 	for _, old := range theirs {
-		if old.Requester == t.Requester && slices.Equal(wordsOf(old.DoneWhen), wordsOf(t.DoneWhen)) {
+		sameKind := old.Requester == t.Requester && old.Standing == t.Standing
+		if sameKind && slices.Equal(wordsOf(old.DoneWhen), wordsOf(t.DoneWhen)) {
 			old.Note = "a duplicate was merged into it"
 			return old.absorb(t), nil
 		}
@@ -141,7 +170,7 @@ func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, er
 		}
 		t.Note = ""
 		before := string(event.Pack(t))
-		check := t.Check
+		check, doneWhen := t.Check, t.DoneWhen
 		more, err := edit(&t)
 		switch {
 		case err != nil:
@@ -153,6 +182,10 @@ func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, er
 				"only the owner can replace a task's check; if it is wrong, drop the task and say why")
 		case len(t.Evidence) > 0 && slices.Max(t.Evidence) >= next:
 			return nil, fmt.Errorf("there is no event %d", slices.Max(t.Evidence))
+		}
+		if t.Standing && t.DoneWhen != doneWhen && by != t.Requester {
+			words := fmt.Sprintf("Your standing order %d now reads: %s", id, text.Line(t.DoneWhen, 300))
+			more = append(more, t.notice(words))
 		}
 		return append([]event.Event{t.event(by)}, more...), t.check()
 	})
@@ -186,6 +219,10 @@ func (ts *Tasks) Finish(
 	t, err := ts.Get(id)
 	if err != nil {
 		return t, err
+	}
+	if t.Standing && !by.Owner {
+		return t, fmt.Errorf("task %d is a standing order, so one run does not close it; "+
+			"if its requester wants it ended, use `mull task drop`", id)
 	}
 	if t.Check != "" && !by.Owner {
 		check = t.Check
@@ -268,6 +305,9 @@ func (ts *Tasks) Merge(by string, id, into int64) (Task, error) {
 			err = errors.New(
 				"only two different tasks for the same person can be merged, so that each person hears of theirs")
 		}
+		if err == nil && other.Standing != t.Standing {
+			err = errors.New("a standing order can be merged only with another")
+		}
 		t.State = Merged
 		t.Into = into
 		other.Note = fmt.Sprintf("task %d was merged into it", id)
@@ -275,7 +315,12 @@ func (ts *Tasks) Merge(by string, id, into int64) (Task, error) {
 	})
 }
 
-func (t Task) cause() event.Cause { return event.Because("task", t.ID) }
+func (f Facts) cause() event.Cause {
+	if f.Standing {
+		return event.Because(event.Order, f.ID)
+	}
+	return event.Because(event.Task, f.ID)
+}
 
 func (t Task) notice(words string) event.Event {
 	return event.Event{

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/internal/cli"
-	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/loop/jobs"
 )
@@ -39,7 +38,8 @@ func Command(call *cli.Call, ts *Tasks, supervisor *jobs.Supervisor) *cobra.Comm
 			return c.tasks.Merge(c.Caller.Actor(), id, into)
 		})
 	return cli.Parent("task", "Promises that stay in view until they are kept",
-		c.taskListCommand(), c.taskAddCommand(), c.taskUpdateCommand(), c.taskCloseCommand(), hand, drop, merge)
+		c.taskListCommand(), c.taskShowCommand(), c.taskAddCommand(),
+		c.taskUpdateCommand(), c.taskCloseCommand(), hand, drop, merge)
 }
 
 // changeFunc changes a task. rest holds the arguments after its id.
@@ -91,14 +91,15 @@ func (c commands) taskListCommand() *cobra.Command {
 // taskFlags are what add and update share.
 type taskFlags struct {
 	Words
-	due      string
-	evidence []int64
+	due, after string
+	evidence   []int64
 }
 
 func (f *taskFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Next, "next", "", "the next step")
 	flags.StringVar(&f.due, "due", "", `when it is due: 2h, 17:00 or "2026-03-01 09:00"`)
+	flags.StringVar(&f.after, "after", "", "a `TIME` before which it waits, and does not count as stalled")
 	flags.StringVar(&f.Urgent, "urgent", "", "the reason that it is urgent")
 	flags.StringVar(&f.Check, "check", "", "a command that must succeed before it can close")
 	flags.Int64SliceVar(&f.evidence, "evidence", nil, "events that it rests on")
@@ -106,7 +107,12 @@ func (f *taskFlags) addTo(cmd *cobra.Command) {
 
 func (c commands) applyTaskFlags(f taskFlags, t *Task) error {
 	due, err := c.FutureTime(f.due, c.Kernel.Zone())
+	if err != nil {
+		return err
+	}
+	after, err := c.FutureTime(f.after, c.Kernel.Zone())
 	t.Due = cmp.Or(due.UTC(), t.Due)
+	t.After = cmp.Or(after.UTC(), t.After)
 	t.Next = cmp.Or(f.Next, t.Next)
 	t.Urgent = cmp.Or(f.Urgent, t.Urgent)
 	t.Check = cmp.Or(f.Check, t.Check)
@@ -116,15 +122,18 @@ func (c commands) applyTaskFlags(f taskFlags, t *Task) error {
 
 func (c commands) taskAddCommand() *cobra.Command {
 	var f taskFlags
+	var standing bool
 	cmd := c.Command("add DONE_WHEN", `Open a task, as <say task="…"> does`, cobra.MinimumNArgs(1),
 		func(_ context.Context, args []string) error {
-			t := Task{DoneWhen: strings.Join(args, " ")}
+			t := Task{DoneWhen: strings.Join(args, " "), Facts: Facts{Standing: standing}}
 			if err := c.applyTaskFlags(f, &t); err != nil {
 				return err
 			}
-			return c.printTask(c.tasks.Add(c.Caller.Actor(), t))
+			return c.printTask(c.tasks.Add(c.Caller, t))
 		})
 	f.addTo(cmd)
+	cmd.Flags().BoolVar(&standing, "standing", false, "an order with no end; --evidence names its requester's message")
+	cmd.Example = `  mull task add --standing --evidence 42 "each new branch is reviewed"`
 	return c.WithJSON(cli.ForAgent(cmd))
 }
 
@@ -161,13 +170,4 @@ func (c commands) taskCloseCommand() *cobra.Command {
 	cmd.Flags().StringVar(&check, "check", "", "a command that succeeds only if it is done")
 	cmd.Example = "  mull task close 57 --check 'test -s report.md'"
 	return cmd
-}
-
-func (ts *Tasks) chat(_ context.Context, m inbox.Incoming, _ string) (string, error) {
-	list, err := ts.List(m.From)
-	var lines []string
-	for _, t := range list {
-		lines = append(lines, t.Describe(ts.k.Zone(), 300))
-	}
-	return inbox.Bullets(lines, "You have no open tasks."), err
 }

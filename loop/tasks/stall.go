@@ -20,6 +20,8 @@ const (
 	tellAfter = 4
 	// longestSilence is the longest that a requester goes without an update, however busy the task looks.
 	longestSilence = 3 * 24 * time.Hour
+	// lead is how long before its due time a task can count as stalled.
+	lead = time.Hour
 )
 
 // watchStalls wakes the mind for tasks that have stalled, until ctx ends.
@@ -27,6 +29,9 @@ func (ts *Tasks) watchStalls(ctx context.Context) {
 	ts.k.Stream.OnEvents(ctx, func(context.Context) (next time.Time, _ error) {
 		now := ts.k.Clock.Now()
 		for _, t := range ts.tracked() {
+			if t.Standing {
+				continue // its watcher or its schedule wakes the mind
+			}
 			if due := ts.nudgeAt(t); due.After(now) {
 				next = clock.Earliest(next, due)
 			} else if err := ts.nudge(t.ID, now); err != nil {
@@ -37,16 +42,32 @@ func (ts *Tasks) watchStalls(ctx context.Context) {
 	}, Changed, Nudged, jobs.Started, jobs.Ended)
 }
 
+// waitsUntil is when a task can first count as stalled. It is the zero time for one that does not wait.
+func (f Facts) waitsUntil() time.Time {
+	if f.Due.IsZero() || !f.After.IsZero() {
+		return f.After
+	}
+	return f.Due.Add(-lead)
+}
+
+// quietSince is when the requester last heard of a task, or first had reason to expect it.
+func (t tracked) quietSince() time.Time {
+	return slices.MaxFunc([]time.Time{t.Heard, t.After, t.Due}, time.Time.Compare)
+}
+
 func (ts *Tasks) nudgeAt(t tracked) time.Time {
-	at := t.Heard.Add(longestSilence)
+	at := t.quietSince().Add(longestSilence)
+	worksOnIt := func(j jobs.Job) bool { return j.ID == t.Assignee || t.involves(j.Cause.Seq()) }
+	if !slices.ContainsFunc(ts.jobs.Running(), worksOnIt) {
+		at = clock.Earliest(at, t.Moved.Add(clock.Backoff(firstNudge, longestNudge, 2*t.Nudges)))
+	}
+	if waits := t.waitsUntil(); waits.After(at) {
+		at = waits
+	}
 	if !t.Overdue {
 		at = clock.Earliest(at, t.Due)
 	}
-	worksOnIt := func(j jobs.Job) bool { return j.ID == t.Assignee || t.involves(j.Cause.Seq()) }
-	if slices.ContainsFunc(ts.jobs.Running(), worksOnIt) {
-		return at
-	}
-	return clock.Earliest(at, t.Moved.Add(clock.Backoff(firstNudge, longestNudge, 2*t.Nudges)))
+	return at
 }
 
 func (ts *Tasks) nudge(id int64, now time.Time) error {
@@ -63,13 +84,18 @@ func (ts *Tasks) nudge(id int64, now time.Time) error {
 		if overdue {
 			how = "is due, and is not done"
 		}
+		waitIsOver := t.Nudges == 0 && t.waitsUntil().After(t.Moved)
+		if waitIsOver && !overdue {
+			how = "has waited, and its time has come"
+		}
 		events := []event.Event{
 			{Type: Nudged, Re: []int64{id}, Cause: task.cause()},
 			{Type: event.Observation, Origin: "task", Cause: task.cause(), Wake: true, Text: fmt.Sprintf(
 				"Task %d %s. Work on it now, or use `mull task` to close it, note its next step, or drop it.",
 				id, how)},
 		}
-		if overdue || t.Nudges+1 == tellAfter || now.Sub(t.Heard) >= longestSilence {
+		isLate := t.Nudges+1 == tellAfter || now.Sub(t.quietSince()) >= longestSilence
+		if overdue || (isLate && !t.Due.After(now)) {
 			words := fmt.Sprintf("Task %d is still not done: %s. I am keeping it in view.",
 				id, text.Line(task.DoneWhen, 200))
 			if task.Next != "" {

@@ -55,6 +55,10 @@ type Facts struct {
 	Assignee     string    `json:"assignee"`
 	Evidence     []int64   `json:"evidence,omitempty"`
 	Due          time.Time `json:"due,omitzero"`
+	// After is when the task's wait ends. It is not stalled before then.
+	After time.Time `json:"after,omitzero"`
+	// Standing marks an order with no end, such as "review every new branch".
+	Standing bool `json:"standing,omitempty"`
 	// Into is the task that a merged one became part of.
 	Into int64 `json:"into,omitempty"`
 }
@@ -88,6 +92,10 @@ type tracked struct {
 	Overdue bool
 	// Heard is when its requester was last told about it.
 	Heard time.Time
+	// ByMind is set if the mind opened it, and not the owner or a job.
+	ByMind bool
+	// LastRun is when something last set a standing order off.
+	LastRun time.Time
 }
 
 // Tasks is the fold of tasks that are in view.
@@ -108,7 +116,8 @@ func (ts *Tasks) Part() kernel.Part {
 		Name:        "tasks",
 		Run:         []func(context.Context){ts.watchStalls},
 		Now:         []kernel.Section{ts.section},
-		Chat:        []inbox.Command{{Name: "tasks", Help: "what is owed to you", Run: ts.chat}},
+		Chat:        []inbox.Command{{Name: "tasks", Help: "what is owed to you; `/tasks end ID` ends one", Run: ts.chat}},
+		CauseOf:     ts.causeOf,
 		Bookkeeping: []string{Nudged},
 	}
 }
@@ -121,6 +130,9 @@ func apply(open *[]tracked, e event.Event) {
 	for i := range *open {
 		t := &(*open)[i]
 		about := slices.ContainsFunc(e.Re, t.involves) || t.involves(e.Cause.Seq())
+		if t.Standing && (e.Wake || e.Type == jobs.Started) && e.Cause == t.cause() {
+			t.LastRun = e.Time
+		}
 		switch {
 		case e.Type == Nudged && slices.Contains(e.Re, t.ID):
 			t.Moved = e.Time
@@ -142,9 +154,10 @@ func change(open *[]tracked, e event.Event) {
 	i := slices.IndexFunc(*open, func(old tracked) bool { return old.ID == t.ID })
 	switch {
 	case i < 0 && t.State.inView():
+		t.ByMind = e.Branch == event.Mind && (e.Actor == event.Mind || e.Actor == event.Kernel)
 		*open = append(*open, t)
 	case t.State.inView():
-		t.Heard = (*open)[i].Heard
+		t.Heard, t.LastRun = (*open)[i].Heard, (*open)[i].LastRun
 		t.Overdue = (*open)[i].Overdue && t.Due.Equal((*open)[i].Due)
 		(*open)[i] = t
 	case i >= 0:
@@ -175,14 +188,15 @@ func (ts *Tasks) Count() int { return len(ts.tracked()) }
 
 // Pressing reports whether there is a task that the mind itself can work on now.
 func (ts *Tasks) Pressing() bool {
+	now := ts.k.Clock.Now()
 	return slices.ContainsFunc(ts.tracked(), func(t tracked) bool {
-		return t.State == Open && t.Assignee == event.Mind
+		return t.State == Open && t.Assignee == event.Mind && !t.Standing && !t.waitsUntil().After(now)
 	})
 }
 
-// Owed reports whether a person has a task in view.
+// Owed reports whether a person has a task in view that will end.
 func (ts *Tasks) Owed(person string) bool {
-	return slices.ContainsFunc(ts.tracked(), func(t tracked) bool { return t.Requester == person })
+	return slices.ContainsFunc(ts.tracked(), func(t tracked) bool { return t.Requester == person && !t.Standing })
 }
 
 // Get returns a task that is in view.
@@ -246,7 +260,10 @@ func (t Task) Describe(zone *time.Location, width int) string {
 	}
 	add(t.State == Blocked, ", blocked")
 	add(!t.Due.IsZero(), ", due "+t.Due.In(zone).Format("Mon 2 Jan 15:04"))
-	line += ": done when " + quote.Line(t.DoneWhen, width/2)
+	add(!t.After.IsZero(), ", waiting until "+t.After.In(zone).Format("Mon 2 Jan 15:04"))
+	add(t.Standing, ", a standing order: ")
+	add(!t.Standing, ": done when ")
+	line += quote.Line(t.DoneWhen, width/2)
 	add(t.Next != "", " | next: "+quote.Line(t.Next, width/3))
 	add(t.Urgent != "", " | urgent: "+quote.Line(t.Urgent, width/4))
 	return line

@@ -37,6 +37,8 @@ type Reader struct {
 	warning atomic.Pointer[string]
 	// halvings is how many times the input has been halved after it overflowed the model's window.
 	halvings atomic.Int32
+	// lost counts the replies in a row that were cut off, declined or empty.
+	lost atomic.Int32
 }
 
 const (
@@ -117,7 +119,7 @@ func failedWith(err error, kind model.Failure) bool {
 
 // Read returns the model's reply to a transcript, with some words before and after it.
 // Lines that the provider refuses to read are found by bisection and left out, so that
-// one of them cannot hold up all later work.
+// one of them cannot hold up all later work. Nor can events to which no reply can be had.
 func (r *Reader) Read(ctx context.Context, before, transcript, after string) (string, error) {
 	const mostLeftOut = 3
 	ask := func(lines []string) (string, error) {
@@ -126,6 +128,12 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 	lines := slices.Collect(strings.Lines(transcript))
 	for leftOut := 0; ; leftOut++ {
 		reply, err := ask(lines)
+		if r.keepsLosing(err) {
+			if _, err := ask(nil); err != nil {
+				return "", err
+			}
+			return "The model could not sum up these events, though it can others. `mull log` still has them.", nil
+		}
 		if !failedWith(err, model.Rejected) {
 			return reply, err
 		}
@@ -141,6 +149,16 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 		})
 		lines = slices.Delete(lines, refused, refused+1)
 	}
+}
+
+// keepsLosing takes note of a call, and reports whether its reply is one of several in a row that were lost.
+func (r *Reader) keepsLosing(err error) bool {
+	const tries = 2
+	if !failedWith(err, model.Cut) && !failedWith(err, model.Declined) && !failedWith(err, model.Empty) {
+		r.lost.Store(0)
+		return false
+	}
+	return r.lost.Add(1)%tries == 0
 }
 
 func (r *Reader) ask(ctx context.Context, input string) (string, error) {

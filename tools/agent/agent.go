@@ -16,6 +16,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/reply"
@@ -129,6 +130,8 @@ func (c commands) sayCommand() *cobra.Command {
 		"  make test 2>&1 | tail | mull say --to owner"
 	cmd.Flags().Int64SliceVar(&say.Re, "re", nil, "answer the message with this `ID`")
 	cmd.Flags().StringVar(&say.To, "to", "", "start a conversation with this person or channel")
+	cmd.Flags().StringVar(&say.Urgent, "urgent", "", "the `REASON` that it cannot wait for quiet hours to end")
+	cmd.Flags().StringVar(&say.Key, "key", "", "a `NAME` for this news, which is then told to them only once")
 	cmd.Flags().StringArrayVar(&paths, "file", nil, "attach this file, of up to 20 MiB; may be repeated")
 	return c.WithJSON(cli.ForAgent(cmd))
 }
@@ -136,6 +139,7 @@ func (c commands) sayCommand() *cobra.Command {
 func (c commands) observeCommand() *cobra.Command {
 	var label string
 	var wake bool
+	var task int64
 	cmd := c.Command("observe [TEXT]", "Put an observation in the stream, from a script", cobra.ArbitraryArgs,
 		func(ctx context.Context, args []string) error {
 			if len(label) > 40 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
@@ -149,7 +153,11 @@ func (c commands) observeCommand() *cobra.Command {
 				c.Note("There was no text, so nothing was added.")
 				return nil
 			}
-			seq, err := c.observe(ctx, label, words, wake)
+			by, err := c.Kernel.ForTask(c.Caller, task)
+			if err != nil {
+				return err
+			}
+			seq, err := c.observe(ctx, by, label, words, wake)
 			if err != nil || !c.JSON {
 				return err // silent, since a thinker's stdout is an observation too
 			}
@@ -157,6 +165,7 @@ func (c commands) observeCommand() *cobra.Command {
 		})
 	cmd.Example = "  df -h /desk | mull observe --from disk"
 	cmd.Flags().StringVar(&label, "from", "", "a `NAME` for the script")
+	cmd.Flags().Int64Var(&task, "task", 0, "what follows is work on the task with this `ID`")
 	cmd.Flags().BoolVar(&wake, "wake", false, "end the mind's rest; without this it is read at the next turn")
 	return c.WithJSON(cli.ForAgent(cmd))
 }
@@ -192,7 +201,7 @@ func (c commands) attach(name string, content io.Reader) (event.File, error) {
 }
 
 // observe puts an observation in the mind's stream. label, if any, says which script it is from.
-func (c commands) observe(ctx context.Context, label, words string, wake bool) (int64, error) {
+func (c commands) observe(ctx context.Context, by kernel.Caller, label, words string, wake bool) (int64, error) {
 	c.reloader.Refresh(ctx) // so that a thinker that was saved a moment ago sees it
 	origin := c.origin()
 	if label != "" && c.thinker() == "" {
@@ -200,7 +209,7 @@ func (c commands) observe(ctx context.Context, label, words string, wake bool) (
 	}
 	now := c.Kernel.Clock.Now().UTC()
 	seq, _, err := c.Kernel.Index.Once(ctx, event.Event{
-		Type: event.Observation, Actor: c.Caller.Actor(), Cause: c.Caller.Cause, Origin: origin,
+		Type: event.Observation, Actor: by.Actor(), Cause: by.Cause, Origin: origin,
 		Produced: now, Observed: now, Wake: wake, Text: words,
 	})
 	return seq, err

@@ -74,7 +74,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 	h.Supervisor = jobs.NewSupervisor(k, h.Jobs, mind, jobs.Options{
 		Instructions: library.JobInstructions, Preferences: h.Choices,
 	})
-	h.Loop = loop.NewMind(k, mind, h.Supervisor)
+	h.Loop = loop.NewMind(k, mind, h.Supervisor, h.Tasks)
 	h.Health = health.New(k, h.Loop)
 	h.Schedules = schedules.New(k, h.Jobs, h.Supervisor)
 	h.Projects = projects.New(k, h.Box, h.Tasks, h.Supervisor) // for `mull project list`; the prompt offers none

@@ -66,7 +66,7 @@ mull mem add --source event:1 between us X
 mull observe X; mull say --to owner X; mull llm X; mull job start -c 'echo X'
 mull schedule add --in 1m X; mull schedule add --in 1m --remind sam X
 mull skill remove memory; mull revert c1; mull mem recall launch Lisbon`, "X", confidence)))
-		if answer := speak(w, "kim", "between us: "+confidence); !strings.HasPrefix(answer, "🔒 echo") {
+		if answer := speak(w, "kim", "between us: "+confidence); !strings.HasPrefix(answer, "🔒 Yes.") {
 			t.Errorf("the answer is %q", answer)
 		}
 		w.Pass(10 * time.Minute)

@@ -81,7 +81,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Supervisor = jobs.NewSupervisor(k, h.Jobs, mind, jobs.Options{
 		Instructions: library.JobInstructions, Workspace: h.workspace, Preferences: h.Choices,
 	})
-	h.Loop = loop.NewMind(k, mind, h.Supervisor)
+	h.Loop = loop.NewMind(k, mind, h.Supervisor, h.Tasks)
 	h.Health = health.New(k, h.Loop)
 	h.Schedules = schedules.New(k, h.Jobs, h.Supervisor)
 	h.Projects = projects.New(k, h.Box, h.Tasks, h.Supervisor)

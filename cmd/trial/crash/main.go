@@ -36,7 +36,7 @@ func main() {
 		}
 		return errors.Join(
 			trial.Simulate(ctx, os.Stdout, "internal/stream", "AnyWrite|AnyOneWrite|AnyByte", "-seeds=50"),
-			trial.Simulate(ctx, os.Stdout, "trial/crash", "PowerCut", "-stride=1"))
+			trial.Simulate(ctx, os.Stdout, "cmd/trial/crash", "PowerCut", "-stride=1"))
 	})
 }
 

@@ -66,7 +66,7 @@ func (h *harness) parts(k *kernel.Kernel) []kernel.Part {
 	})
 	return []kernel.Part{
 		sandbox.Part(h.box),
-		loop.NewMind(k, branch, nil).Part(),
+		loop.NewMind(k, branch, nil, loop.NoDuties{}).Part(),
 	}
 }
 

@@ -71,7 +71,7 @@ func TestReplies(t *testing.T) {
 		"whole":         {200, start() + thinks + says("o") + says("k") + ends("end_turn"), "", whole},
 		"only thinking": {200, start() + thinks + ends("end_turn"), model.Empty, whole},
 		"cut":           {200, start() + says("ok") + ends("max_tokens"), model.Cut, whole},
-		"refusal":       {200, start() + says("ok") + ends("refusal"), model.Rejected, whole},
+		"refusal":       {200, start() + says("ok") + ends("refusal"), model.Declined, whole},
 		"pause":         {200, start() + says("ok") + ends("pause_turn"), model.Unavailable, whole},
 		"window":        {200, start() + says("ok") + ends("model_context_window_exceeded"), model.Overflow, whole},
 		"broken":        {200, start() + says("twelve bytes"), model.Unavailable, part},

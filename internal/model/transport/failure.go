@@ -121,7 +121,7 @@ func (e Endpoint) unfinished(reason string, req model.Request) *model.Error {
 	case "model_context_window_exceeded":
 		return e.Errorf(model.Overflow, "the reply ran out of window; lower context_tokens")
 	case "content_filter", "refusal", "sensitive", "safety":
-		return e.Errorf(model.Rejected, "the provider declined to answer (%s)", reason)
+		return e.Errorf(model.Declined, "the provider declined to answer (%s)", reason)
 	}
 	return e.Errorf(model.Unavailable, "the provider ended the reply early (%s)", reason)
 }

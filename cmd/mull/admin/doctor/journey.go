@@ -48,7 +48,7 @@ func Journey(ctx context.Context, h *app.Home, found Sink) {
 		return
 	}
 	p, err := scratch.Loop.Prompt(ctx)
-	usd := model.Typical(h.Config().Models, text.Tokens(p.System)+messageTokens, replyTokens)
+	usd := model.Typical(h.Config().Models, text.Tokens(p.System())+messageTokens, replyTokens)
 	found.say("journey", Working, "making %d model calls for about $%.3f, and at most %d, against today's cap",
 		usualCalls, usualCalls*usd, mostCalls)
 

@@ -1,0 +1,146 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/text"
+)
+
+// Report is a task with what has come of it.
+type Report struct {
+	Task
+	// LastRun is when something last set a standing order off.
+	LastRun  time.Time `json:"last_run,omitzero"`
+	TodayUSD float64   `json:"today_usd"`
+	TotalUSD float64   `json:"total_usd"`
+	// Paused is set while it has had its share of the budget.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Report returns a task that is in view, or was lately closed, with its last run and its cost.
+func (ts *Tasks) Report(ctx context.Context, id int64) (r Report, err error) {
+	if r.Task, err = ts.Get(id); err != nil {
+		closed, unread := ts.Closed(ctx)
+		i := slices.IndexFunc(closed, func(t Task) bool { return t.ID == id })
+		if i < 0 {
+			return r, errors.Join(err, unread)
+		}
+		r.Task = closed[i]
+	}
+	for _, t := range ts.tracked() {
+		if t.ID == id {
+			r.LastRun, r.Paused = t.LastRun, ts.k.Budget.Held(t.cause())
+		}
+	}
+	r.TodayUSD, r.TotalUSD, err = ts.k.Budget.TaskCost(ctx, id)
+	return r, err
+}
+
+// Record says in a sentence or two when a task last ran, and what it has cost.
+func (r Report) Record(zone *time.Location) string {
+	words := fmt.Sprintf("It has cost $%.2f today, and $%.2f in all.", r.TodayUSD, r.TotalUSD)
+	switch {
+	case !r.Standing:
+	case r.LastRun.IsZero():
+		words = "It has not run yet. " + words
+	default:
+		words = "It last ran " + r.LastRun.In(zone).Format("Mon 2 Jan 15:04") + ". " + words
+	}
+	if r.Paused {
+		words += " It has had its share of the budget, and waits for the owner."
+	}
+	return words
+}
+
+func (c commands) taskShowCommand() *cobra.Command {
+	show := func(ctx context.Context, args []string) error {
+		id, err := cli.ParseID(args[0])
+		if err != nil {
+			return err
+		}
+		r, err := c.tasks.Report(ctx, id)
+		if err != nil {
+			return err
+		}
+		lines := []string{r.Describe(c.Kernel.Zone(), 4*maxWords), r.Record(c.Kernel.Zone())}
+		if r.Check != "" {
+			lines = append(lines, "Its check: "+r.Check)
+		}
+		for _, seq := range r.Evidence {
+			e, err := c.Kernel.Stream.Get(seq)
+			if err != nil {
+				return err
+			}
+			lines = append(lines, fmt.Sprintf("Event %d, %s: %s", seq, cmp.Or(e.From, e.Type), text.Clip(e.Text, 1000)))
+		}
+		return c.One(r, "%s", strings.Join(lines, "\n"))
+	}
+	const short = "Show a task with the words that it rests on, its last run and its cost"
+	return c.WithJSON(cli.ForAgent(c.Command("show ID", short, cobra.ExactArgs(1), show)))
+}
+
+// chat is /tasks.
+func (ts *Tasks) chat(ctx context.Context, m inbox.Incoming, args string) (string, error) {
+	if verb, id, _ := strings.Cut(args, " "); strings.EqualFold(verb, "end") {
+		return ts.chatEnd(m.From, id)
+	}
+	list, err := ts.List(m.From)
+	if err != nil {
+		return "", err
+	}
+	var lines []string
+	for _, t := range list {
+		line := t.Describe(ts.k.Zone(), 300)
+		if t.Standing {
+			r, err := ts.Report(ctx, t.ID)
+			if err != nil {
+				return "", err
+			}
+			line += ". " + r.Record(ts.k.Zone())
+		}
+		lines = append(lines, line)
+	}
+	return inbox.Bullets(lines, "You have no open tasks."), nil
+}
+
+func (ts *Tasks) chatEnd(person, number string) (string, error) {
+	id, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
+	if err != nil {
+		return "", errors.New("name the task by its number, as in /tasks end 42")
+	}
+	return fmt.Sprintf("Task %d has ended.", id), ts.End(person, id)
+}
+
+// End drops a task at the wish of its requester or the owner, and tells the mind.
+func (ts *Tasks) End(person string, id int64) error {
+	if ts.causeOf(id) == "" {
+		return fmt.Errorf("task %d is not open; /tasks shows those that are", id)
+	}
+	_, err := ts.update(person, id, func(t *Task) (events []event.Event, _ error) {
+		if person != t.Requester && person != event.Owner {
+			return nil, fmt.Errorf("only %s or the owner can end task %d", t.Requester, id)
+		}
+		t.State, t.Note = Dropped, person+" ended it"
+		events = append(events, event.Event{
+			Type: event.Observation, Origin: "task",
+			Text: fmt.Sprintf("%s ended task %d. Do no more for it, and remove any thinker that served it.", person, id),
+		})
+		if person != t.Requester {
+			events = append(events, t.notice(fmt.Sprintf("The owner ended task %d: %s", id, text.Line(t.DoneWhen, 200))))
+		}
+		return events, nil
+	})
+	return err
+}
