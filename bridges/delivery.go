@@ -15,6 +15,7 @@ import (
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/supervise"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -91,7 +92,14 @@ func (d *delivery) deliver(ctx context.Context, head unsent) error {
 	if err != nil {
 		return err
 	}
-	more, err := d.send(ctx, e, head.Parts)
+	var more bool
+	err = supervise.Catch(func() (err error) {
+		more, err = d.send(ctx, e, head.Parts)
+		return err
+	})
+	if _, panicked := errors.AsType[*supervise.Panic](err); panicked {
+		err = retry.Final(err) // it would happen again, and hold up the replies behind it
+	}
 	events := []event.Event{{
 		Type: Sent, Branch: inbox.Branch, Cause: e.Cause, Conversation: e.Conversation, Re: []int64{e.Seq},
 	}}

@@ -42,17 +42,38 @@ func (c *connection) Hear(ctx context.Context, p Post) (fresh bool, err error) {
 	}
 	m := inbox.Incoming{
 		From: handle, Conversation: c.link.Name + ":" + p.Chat, Direct: p.Direct, Key: c.link.Name + ":" + p.ID,
-		ID: p.ID, Edit: p.Edit, Written: p.Time, Text: p.Text, Welcome: inbox.Welcome,
+		ID: p.ID, Edit: p.Edit, Written: p.Time, Text: p.Text, Welcome: inbox.Welcome, Attached: len(p.Files) > 0,
 	}
+	fresh, err = c.store(ctx, m, p, addressed)
+	if addressed {
+		c.excuse(ctx, m.Conversation, err)
+	}
+	return fresh, err
+}
+
+// store takes a member's post into the home that it is for.
+func (c *connection) store(ctx context.Context, m inbox.Incoming, p Post, addressed bool) (fresh bool, err error) {
 	to, err := c.hub.route(ctx, &m)
 	if err != nil {
-		return false, intake{conn: c, k: c.k}.refuse(ctx, m, err)
+		return false, c.refusePrivate(ctx, m, err)
 	}
 	p.Text = m.Text
 	if to.Door.NoQuotes {
 		p.Quoted, p.Earlier = nil, nil
 	}
-	return intake{conn: c, k: to.Kernel, files: to.Door.Files}.take(ctx, m, p, addressed)
+	fresh, err = intake{conn: c, k: to.Kernel, files: to.Door.Files}.take(ctx, m, p, addressed)
+	if err != nil && to.Fault != nil {
+		return false, c.refusePrivate(ctx, m, to.Fault(err))
+	}
+	return fresh, err
+}
+
+// refusePrivate tells the sender of each post that a private home refused. The notice is in the shared stream.
+func (c *connection) refusePrivate(ctx context.Context, m inbox.Incoming, err error) error {
+	if !errors.Is(err, inbox.ErrRefused) {
+		return err
+	}
+	return intake{conn: c, k: c.k}.notify(ctx, m, "refused:"+m.Key+":"+m.Edit, "Sorry, "+err.Error()+".")
 }
 
 // intake stores one post, in the home that was picked for it.

@@ -35,6 +35,7 @@ type Hub struct {
 	route   Route
 	workers *supervise.Set
 	talk    talkLimit
+	excuses excuses
 
 	mu      sync.Mutex
 	running map[string]*connection
@@ -47,6 +48,8 @@ type Route func(ctx context.Context, m *inbox.Incoming) (Destination, error)
 type Destination struct {
 	Kernel *kernel.Kernel
 	Door   inbox.Door
+	// Fault is set for a home that is one person's. It turns a failure there into a refusal of their post.
+	Fault func(error) error
 }
 
 // Status is how one bridge stands.
@@ -60,6 +63,7 @@ type Status struct {
 // NewHub returns the hub for these links. It starts nothing.
 func NewHub(k *kernel.Kernel, people *People, links *Links, route Route) *Hub {
 	h := &Hub{k: k, people: people, links: links, route: route, running: map[string]*connection{}}
+	h.excuses.told = map[string]time.Time{}
 	h.workers = supervise.New(h.wanted)
 	return h
 }

@@ -3,6 +3,8 @@ package bridges
 import (
 	"context"
 	"sync"
+
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 // Queue lets a bridge read on while a post waits for a download or a
@@ -55,7 +57,7 @@ func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
 		if q.ctx.Err() != nil || (before != nil && !Heard(q.ctx, before)) {
 			return
 		}
-		if err := hear(); err != nil {
+		if err := supervise.Catch(hear); err != nil {
 			q.fail(err)
 			return
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/supervise"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -111,7 +112,7 @@ func (b *Bridge) connect(ctx context.Context, host bridges.Host, me Identity) er
 // spawn runs part of the session, whose failure ends the whole.
 func (s *session) spawn(run func() error) {
 	s.group.Go(func() {
-		if err := run(); err != nil {
+		if err := supervise.Catch(run); err != nil {
 			s.end(err)
 		}
 	})

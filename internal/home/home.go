@@ -137,9 +137,17 @@ func (h Home) Apart(dir string) (string, error) {
 	if within(dir, home) || within(home, dir) {
 		return "", fmt.Errorf("%s overlaps mull's home, which holds its keys; choose a folder beside it", dir)
 	}
-	entries, err := os.ReadDir(home)
-	if err != nil {
+	if err := h.LinksInto(dir); err != nil {
 		return "", err
+	}
+	return dir, nil
+}
+
+// LinksInto refuses a folder that overlaps something to which the home links, such as its secrets.env.
+func (h Home) LinksInto(dir string) error {
+	entries, err := os.ReadDir(string(h))
+	if err != nil {
+		return err
 	}
 	for _, entry := range entries {
 		// Blocks see the mind and the desk anyway.
@@ -148,11 +156,11 @@ func (h Home) Apart(dir string) (string, error) {
 		}
 		target, missing := filepath.EvalSymlinks(h.Path(entry.Name()))
 		if missing == nil && (within(target, dir) || within(dir, target)) {
-			return "", fmt.Errorf("%s overlaps %s, to which the home's %s links; move that, or choose another folder",
+			return fmt.Errorf("%s overlaps %s, to which the home's %s links; move that, or choose another folder",
 				dir, target, entry.Name())
 		}
 	}
-	return dir, nil
+	return nil
 }
 
 // OutOfReach refuses a file of the home that is a link into a folder that blocks can read.

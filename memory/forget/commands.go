@@ -141,7 +141,7 @@ func whatStays(plan Plan) (lines []string) {
 	if len(plan.Earlier) > 0 {
 		lines = append(lines, "They were already in "+text.Line(strings.Join(plan.Earlier, ", "), width)+".")
 	}
-	for _, missed := range plan.Missed {
+	for _, missed := range slices.Concat(plan.Missed, plan.Unsearched) {
 		lines = append(lines, "Not reached: "+text.Line(missed, longestPath))
 	}
 	return lines

@@ -42,10 +42,14 @@ type erasure struct {
 }
 
 func (x *Eraser) newPlan(t target) Plan {
-	return Plan{
+	plan := Plan{
 		ID: t.ID, Source: t.Source, Unreached: x.Archives(),
 		Quotations: []int64{}, Summaries: []int64{}, Removed: []string{}, Redacted: []string{},
 	}
+	if x.Beyond != nil {
+		plan.Unsearched = x.Beyond()
+	}
+	return plan
 }
 
 func (x *Eraser) newErasure(t target) *erasure {

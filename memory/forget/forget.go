@@ -39,6 +39,8 @@ type Options struct {
 	History History
 	// Archives lists the exports and earlier homes that are known of, which forget does not change.
 	Archives func() []string
+	// Beyond, if set, describes the other places in the home that forget does not search.
+	Beyond func() []string
 }
 
 // Eraser forgets. It is safe for concurrent use.
@@ -166,6 +168,8 @@ type Plan struct {
 	Earlier []string `json:"earlier,omitempty"`
 	// Missed are the places in the home that were not reached, each with the reason.
 	Missed []string `json:"missed,omitempty"`
+	// Unsearched are the places in the home that forget never looks into.
+	Unsearched []string `json:"unsearched,omitempty"`
 	// Unreached are the archives that may still hold it.
 	Unreached []string `json:"unreached,omitempty"`
 }

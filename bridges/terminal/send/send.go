@@ -105,6 +105,7 @@ func (c *command) message(args []string) (inbox.Incoming, error) {
 	}
 	m := inbox.FromTerminal(handle, "")
 	m.Welcome = inbox.Welcome
+	m.Attached = len(c.paths) > 0
 	if c.id != "" {
 		m.Key = m.Conversation + ":" + c.id
 	}

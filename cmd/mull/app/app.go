@@ -74,6 +74,8 @@ type Options struct {
 	FS    stream.FS
 	// Unwatched keeps the daemon from watching files, as simulated time requires.
 	Unwatched bool
+	// Volume measures the disk. By default it measures the real one, unless Unwatched is set.
+	Volume func() (upkeep.Volume, error)
 }
 
 // Home is an open home: its kernel, and the features that commands and pages use.
@@ -110,6 +112,8 @@ type Home struct {
 	Briefs    *brief.Briefs
 	Disk      *upkeep.Disk
 	Previews  *preview.Previews
+	// Space is the shared home's, in a private one too.
+	Space *upkeep.Space
 
 	// Only a shared home has these.
 	PreviewServer *preview.Server
@@ -124,6 +128,8 @@ type Home struct {
 	watcher       *settingsWatcher
 
 	opts Options
+	// sharedHome holds the settings. It is this home, unless that is a private one.
+	sharedHome home.Home
 	// mounts returns the folders that a config gives this home's sandbox to read.
 	mounts func(*config.Config) []sandbox.Mount
 	// started is the config that the sandbox was made from.
@@ -139,6 +145,12 @@ func Open(ctx context.Context, opts Options) (*Home, error) {
 	settings, err := kernel.LoadSettings(source)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Volume == nil && !opts.Unwatched {
+		opts.Volume = upkeep.VolumeOf(opts.Home)
+	}
+	if err := upkeep.MakeRoom(opts.Home, opts.Volume); err != nil {
+		opts.Print("the disk's reserve could not be used: " + err.Error())
 	}
 	if err := archive.Finish(opts.Home); err != nil {
 		return nil, fmt.Errorf("completing an import that was cut short: %w", err)
@@ -201,9 +213,10 @@ func (h *Home) Check() error { return h.Loop.Check(h.Config(), h.Models()) }
 // newBox makes a sandbox whose blocks reach this home's commands and its gate.
 func (h *Home) newBox(spec sandbox.Spec) sandbox.Sandbox {
 	serveAgent := func(ctx context.Context, conn net.Conn) { cli.Serve(ctx, h, conn, false) }
-	host := sandbox.HostOf(h.Kernel, serveAgent, h.Gate.Serve)
+	serveHTTP := func(ctx context.Context, conn net.Conn) { h.Safely(func() { h.Gate.Serve(ctx, conn) }) }
+	host := sandbox.HostOf(h.Kernel, serveAgent, serveHTTP)
 	host.Env = h.Gate.Environment
-	return h.opts.Sandbox(spec, host)
+	return h.Space.Guard(upkeep.FollowFolders(h.opts.Sandbox(spec, host), spec, h.sharedHome))
 }
 
 // workspace makes a sandbox for one job, which also has a folder of the owner's.

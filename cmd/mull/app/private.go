@@ -44,12 +44,14 @@ import (
 func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []kernel.Part {
 	h.Kernel, h.SharedMind, h.started = k, shared.Mind, k.Config()
 	h.mounts = func(cfg *config.Config) []sandbox.Mount { return sources.Mounts(shared.Home, cfg, person) }
+	h.sharedHome, h.Space = shared.Home, shared.Space
 
 	// Where blocks run, and what they can reach.
 	fetches := new(evidence.Fetches)
 	h.Jobs = jobs.NewTable(k)
 	h.Gate = gate.NewReadOnly(k, fetches.Saw)
-	h.Box = private.Mirrored(k, shared.Mind, h.mounts(h.started), h.newBox)
+	box, mirror := private.Mirrored(k, shared.Mind, h.mounts(h.started), h.newBox)
+	h.Box = box
 
 	// The shared mind's files. Its thinkers can be listed and tested here, but none runs.
 	library := shared.Thinkers.Library
@@ -97,6 +99,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 	return []kernel.Part{
 		h.Gate.Connections(),
 		sandbox.Part(h.Box),
+		mirror,
 		private.StopWhenIdle(k, h.Box, h.Jobs, h.Loop),
 		h.statusPart(shared),
 		h.Loop.Part(),
@@ -124,6 +127,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		h.Sources.Part(),
 		h.Briefs.Part(),
 		upkeep.Part(k),
+		h.Space.PromptPart(),
 		private.NewSharer(k, shared.Inbox).Part(),
 	}
 }

@@ -32,7 +32,11 @@ func (h *Home) Route(ctx context.Context, m *inbox.Incoming) (send.Destination, 
 // doorOf is Route for a bridge.
 func (h *Home) doorOf(ctx context.Context, m *inbox.Incoming) (bridges.Destination, error) {
 	to, err := h.Route(ctx, m)
-	return bridges.Destination{Kernel: to.Kernel, Door: to.Door}, err
+	destination := bridges.Destination{Kernel: to.Kernel, Door: to.Door}
+	if to.Private {
+		destination.Fault = func(cause error) error { return h.Private.Fault(ctx, m.From, cause) }
+	}
+	return destination, err
 }
 
 // PostFromWeb stores a device's message, once. One that was written in private

@@ -48,8 +48,10 @@ import (
 func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Kernel, h.SharedMind, h.started = k, k.Mind, k.Config()
 	h.mounts = func(cfg *config.Config) []sandbox.Mount { return sources.Mounts(k.Home, cfg, "") }
+	h.sharedHome = k.Home
 
 	// Where blocks run, and what they can reach.
+	h.Space = upkeep.NewSpace(k, upkeep.SpaceOptions{Measure: h.opts.Volume, Send: h.sendUnstored})
 	fetches := new(evidence.Fetches)
 	h.Jobs = jobs.NewTable(k)
 	h.Gate = gate.New(k, h.Jobs, fetches.Saw)
@@ -68,7 +70,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	// What it remembers.
 	h.Life = life.New(k.Stream)
 	h.Recaller = memory.NewRecaller(h.Memory, evidence.New(k, h.Box, k.Mind, fetches), nil)
-	h.Eraser = forget.New(k, h.Recaller, forget.Options{History: h.History, Archives: h.archives})
+	h.Eraser = forget.New(k, h.Recaller, forget.Options{History: h.History, Archives: h.archives, Beyond: h.unsearched})
 	h.Choices = choices.New(k, h.Jobs)
 
 	// How it thinks and works.
@@ -141,6 +143,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Sources.Part(),
 		h.Briefs.Part(),
 		upkeep.Part(k, h.Disk.Daily, h.Exporter.Daily),
+		h.Space.Part(),
 		h.Exporter.Part(),
 		h.watcher.part(),
 		h.Private.Part(),
@@ -162,5 +165,18 @@ func (h *Home) serveWeb(ctx context.Context, ready func(net.Addr)) error {
 	return h.opts.ServeWeb(ctx, h, ready)
 }
 
+func (h *Home) sendUnstored(ctx context.Context, conversation, text string) error {
+	return h.Hub.SendUnstored(ctx, conversation, text)
+}
+
 // archives lists the exports and earlier homes, which forget does not reach.
 func (h *Home) archives() []string { return archive.Known(h.Kernel) }
+
+// unsearched names the private conversations as a place that forget does not look into. To say which of
+// them hold a text would give away what was said there.
+func (h *Home) unsearched() []string {
+	if !h.Private.Any() {
+		return nil
+	}
+	return []string{"private/: a private conversation that recalled it keeps its own copy, and none was searched"}
+}

@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/tools/history"
 )
 
 // The bounds on a Mirror. What lies beyond them is left out.
@@ -95,33 +95,67 @@ func copyEntry(from, to *os.Root, name string, mode fs.FileMode) (read bool, err
 	return false, nil
 }
 
-// list returns what is to be copied, each folder before what it holds.
+// list returns what is to be copied, each folder before what it holds. What makes the agent
+// comes first, then its projects, and last the folders, such as node_modules, that programs fill.
 func list(root *os.Root) (names []string, stamps map[string]stamp) {
-	stamps, room := map[string]stamp{}, int64(maxMirroredAll)
-	var walk func(dir string)
-	walk = func(dir string) {
-		entries, _ := fs.ReadDir(root.FS(), dir) // a folder that cannot be read is copied as empty
-		if dir == "." {
-			slices.Reverse(entries) // so that large projects cannot crowd out tools and skills
-		}
-		for _, entry := range entries[:min(len(entries), maxMirrored)] {
-			name := path.Join(dir, entry.Name())
-			switch info, err := root.Lstat(name); {
-			case err != nil, len(names) >= maxMirrored:
-			case info.IsDir():
-				names = append(names, name)
-				stamps[name] = stamp{mode: fs.ModeDir}
-				walk(name)
-			case (info.Mode().IsRegular() || info.Mode().Type() == fs.ModeSymlink) &&
-				info.Size() <= min(room, maxMirroredFile):
-				names = append(names, name)
-				stamps[name] = stamp{info.Mode(), info.Size(), info.ModTime()}
-				room -= info.Size()
-			}
+	l := lister{root: root, stamps: map[string]stamp{}, room: maxMirroredAll}
+	for _, name := range history.Own() {
+		l.add(name)
+	}
+	l.addEntries(".")
+	for i := 0; i < len(l.later); i++ { // the list may grow
+		l.add(l.later[i])
+	}
+	return l.names, l.stamps
+}
+
+type lister struct {
+	root   *os.Root
+	names  []string
+	stamps map[string]stamp
+	room   int64
+	later  []string
+}
+
+func (l *lister) add(name string) {
+	if _, listed := l.stamps[name]; listed || len(l.names) >= maxMirrored {
+		return
+	}
+	info, err := l.root.Lstat(name)
+	switch {
+	case err != nil: // it has just been removed
+	case info.IsDir():
+		l.names = append(l.names, name)
+		l.stamps[name] = stamp{mode: fs.ModeDir}
+		l.addEntries(name)
+	case !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeSymlink:
+	case info.Size() <= min(l.room, maxMirroredFile):
+		l.names = append(l.names, name)
+		l.stamps[name] = stamp{info.Mode(), info.Size(), info.ModTime()}
+		l.room -= info.Size()
+	}
+}
+
+func (l *lister) addEntries(dir string) {
+	entries, _ := files.EntriesIn(l.root, dir) // a folder that cannot be read is copied as empty
+	for _, entry := range entries {
+		if name := path.Join(dir, entry.Name()); history.Ignored(name) {
+			l.later = append(l.later, name)
+		} else {
+			l.add(name)
 		}
 	}
-	walk(".")
-	return names, stamps
+}
+
+// refresh updates a copy that is in use, and removes any other.
+func (m *Mirror) refresh() error {
+	m.mu.Lock()
+	inUse := m.copied != nil
+	m.mu.Unlock()
+	if inUse {
+		return m.Update()
+	}
+	return m.Clear()
 }
 
 // Clear removes the copy, so that it keeps nothing that the shared mind has forgotten.

@@ -103,6 +103,14 @@ func apply(people *map[string]Mode, e event.Event) {
 			mode.First = e.Seq
 		}
 		(*people)[e.From] = mode
+	case stream.Lost:
+		// The event that damage took may have been anyone's /private.
+		for person, mode := range *people {
+			if mode.First != 0 {
+				mode.On = new(true)
+				(*people)[person] = mode
+			}
+		}
 	case inbox.Account:
 		// Someone whom the owner renames or links has not asked to leave private.
 		a := event.Unpack[bridges.AccountData](e.Data)

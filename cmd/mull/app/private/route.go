@@ -3,11 +3,10 @@ package private
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/mull-agent/mull/bridges/sources/brief"
-	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/inbox"
 )
 
@@ -19,11 +18,20 @@ const CommandPrefix = "private "
 // shared one. It may rewrite the message.
 func (r *Router[H]) Route(ctx context.Context, m *inbox.Incoming) (h H, isPrivate bool, err error) {
 	if !m.Direct {
+		// In a group the command is refused, and nothing that came with it is stored.
+		if words := strings.Fields(withoutMention(m.Text)); len(words) > 0 && isExactCommand(words[0]) {
+			m.Text = "/private"
+		}
 		return h, false, nil
 	}
 	seq, isPrivate, err := r.Stored(ctx, m.From, m.Key)
 	if err != nil {
 		return h, false, err
+	}
+	if m.Edit != "" && !isPrivate {
+		if err := r.mayEditShared(*m, seq); err != nil {
+			return h, false, err
+		}
 	}
 	// A repeat or an edit goes where the original went, whatever the mode is by now.
 	if isNew := seq == 0; isNew {
@@ -41,10 +49,26 @@ func (r *Router[H]) Route(ctx context.Context, m *inbox.Incoming) (h H, isPrivat
 	return h, true, err
 }
 
+// mayEditShared refuses an edit that would show the shared mind what was meant to be private.
+// original is the message in the shared stream that it corrects, or 0.
+func (r *Router[H]) mayEditShared(m inbox.Incoming, original int64) error {
+	if wish, _ := wayOf(m.Text); original != 0 && wish == enterWithText {
+		return fmt.Errorf("%w: an edit cannot make a message private, so the edit was not stored; "+
+			"the earlier text is shared, and /forget asks the owner to erase it", inbox.ErrRefused)
+	}
+	if original == 0 {
+		return r.failureOf(m.From) // the original may be in the stream that cannot be read
+	}
+	return nil
+}
+
 // decide reports whether a new direct message is private. It turns private mode on if the message asks for that.
 func (r *Router[H]) decide(ctx context.Context, m *inbox.Incoming) (isPrivate bool, err error) {
 	var wish way
 	wish, m.Text = wayOf(m.Text)
+	if wish == enter && m.Attached {
+		wish, m.Text = enterWithText, ""
+	}
 	switch wish {
 	case toShared:
 		return false, nil
@@ -72,6 +96,7 @@ func (r *Router[H]) Stored(ctx context.Context, person, key string) (seq int64, 
 		h, err := r.Open(ctx, inbox.Incoming{From: person})
 		if err == nil {
 			seq, err = h.Core().Inbox.Stored(ctx, key)
+			err = r.Fault(ctx, person, err)
 		}
 		if err != nil && !errors.Is(err, inbox.ErrRefused) {
 			return 0, false, err
@@ -82,43 +107,4 @@ func (r *Router[H]) Stored(ctx context.Context, person, key string) (seq int64, 
 	}
 	seq, err = r.k.Inbox.Stored(ctx, key)
 	return seq, false, err
-}
-
-// way is what a direct message's own text says of where it goes.
-type way int
-
-const (
-	// byMode leaves it to the sender's Mode.
-	byMode way = iota
-	// toShared is for the shared stream, whatever the mode.
-	toShared
-	// enter turns private mode on, and is answered in the shared stream.
-	enter
-	// enterWithText turns it on, and is the first thing to be said there.
-	enterWithText
-	// privateAnswer settles a private decision, whatever the mode.
-	privateAnswer
-)
-
-// wayOf returns a direct message's way, and the text that is to be stored of it.
-func wayOf(text string) (way, string) {
-	name, rest := inbox.SplitCommand(text)
-	switch {
-	case isAnswer(text):
-		return toShared, text
-	case name != "private":
-		return byMode, text
-	case rest == "" || strings.EqualFold(rest, "on"):
-		return enter, text
-	case strings.EqualFold(rest, "off"):
-		return toShared, text
-	case isAnswer("/" + rest):
-		return privateAnswer, "/" + rest
-	}
-	return enterWithText, rest
-}
-
-func isAnswer(text string) bool {
-	name, _ := inbox.SplitCommand(text)
-	return slices.Contains([]string{decision.ApproveCommand, decision.DenyCommand, decision.AnswerCommand}, name)
 }

@@ -1,6 +1,7 @@
 package private
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,10 @@ type Router[H Home] struct {
 
 	mu    sync.Mutex
 	homes map[string]H // by person
+	// opening has a channel for each home that is being opened, which closes once that has been tried.
+	opening map[string]chan struct{}
+	// failed holds when each home last failed to open, or to store a message.
+	failed map[string]time.Time
 	// started has a channel for each home, which closes once it runs.
 	started map[string]chan struct{}
 	// stopping closes when the daemon stops. It is nil in a brief command.
@@ -49,6 +54,7 @@ func NewRouter[H Home](k *kernel.Kernel, box sandbox.Sandbox, open Opener[H]) *R
 	r := &Router[H]{
 		k: k, box: box, open: open, modes: NewModes(k.Stream),
 		homes: map[string]H{}, started: map[string]chan struct{}{},
+		opening: map[string]chan struct{}{}, failed: map[string]time.Time{},
 	}
 	r.running = supervise.New(r.workers)
 	return r
@@ -62,6 +68,7 @@ func (r *Router[H]) Part() kernel.Part {
 		Run:      []func(context.Context){r.running.Run, r.k.After(r.openAll, budget.Lifts()...)},
 		Chat:     []inbox.Command{command(r.chat)},
 		Reloaded: r.followSettings,
+		Erased:   r.erased,
 		Close:    r.closeAll,
 	}
 }
@@ -110,6 +117,20 @@ func (r *Router[H]) followSettings() {
 	}
 }
 
+// erased tells the private homes, whose prompts and sandboxes hold copies of the shared mind.
+func (r *Router[H]) erased() {
+	for _, person := range r.modes.People() {
+		r.mu.Lock()
+		h, open := r.homes[person]
+		r.mu.Unlock()
+		if open {
+			h.Core().Parts.Erased()
+		} else {
+			r.k.Report(mirrorOf(r.k.Home.Private(person), r.k.Mind).Clear()) // a kill may have left one
+		}
+	}
+}
+
 func (r *Router[H]) closeAll() error {
 	var errs []error
 	for _, h := range r.All() {
@@ -124,6 +145,9 @@ func (r *Router[H]) All() []H {
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.homes))
 }
+
+// Any reports whether anyone has a private home.
+func (r *Router[H]) Any() bool { return len(r.modes.People()) > 0 }
 
 // HasHome reports whether a person's private home has ever been opened.
 func (r *Router[H]) HasHome(person string) bool { return r.modes.Of(person).First != 0 }
@@ -163,28 +187,61 @@ func (r *Router[H]) Open(ctx context.Context, m inbox.Incoming) (H, error) {
 	return h, err
 }
 
+// load opens a home once. It holds no lock meanwhile, so that only that person's messages wait for it.
 func (r *Router[H]) load(ctx context.Context, m inbox.Incoming) (H, error) {
+	var none H
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	for r.opening[m.From] != nil {
+		tried := r.opening[m.From]
+		r.mu.Unlock()
+		select {
+		case <-tried:
+		case <-ctx.Done():
+			return none, ctx.Err()
+		}
+		r.mu.Lock()
+	}
 	if h, open := r.homes[m.From]; open {
+		r.mu.Unlock()
 		return h, nil
 	}
-	var none H
 	if err := r.mayOpen(m.From); err != nil {
+		r.mu.Unlock()
 		return none, fmt.Errorf("%w: %w", inbox.ErrRefused, err)
+	}
+	tried := make(chan struct{})
+	r.opening[m.From] = tried
+	r.mu.Unlock()
+
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.opening, m.From)
+		close(tried)
+	}()
+	return r.openHome(ctx, m)
+}
+
+func (r *Router[H]) openHome(ctx context.Context, m inbox.Incoming) (H, error) {
+	var h, none H
+	if err := r.failureOf(m.From); err != nil {
+		return h, err
 	}
 	if !r.HasHome(m.From) {
 		if err := r.modes.Switch(m, nil); err != nil {
-			return none, err
+			return h, err
 		}
 	}
-	h, err := r.open(context.WithoutCancel(ctx), m.From, r.modes.Of(m.From).First)
+	err := supervise.Catch(func() (err error) {
+		h, err = r.open(context.WithoutCancel(ctx), m.From, r.modes.Of(m.From).First)
+		return err
+	})
 	if err != nil {
-		// The cause may quote the private stream, so it goes only where the agent cannot read it.
-		r.k.Log.Info(fmt.Sprintf("private/%s: %v", m.From, err))
-		return none, fmt.Errorf("the private conversation of %s cannot be opened; the output of `mull run` says why",
-			m.From)
+		return none, r.Fault(ctx, m.From, err)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.failed, m.From)
 	r.homes[m.From] = h
 	r.started[m.From] = make(chan struct{})
 	r.running.Refresh()
@@ -196,7 +253,7 @@ func (r *Router[H]) mayOpen(person string) error {
 	switch {
 	case !r.box.Info().Isolated:
 		return errors.New(`nothing can be kept private while the sandbox's kind is "local"`)
-	case len(r.homes) >= maxHomes:
+	case len(r.homes)+len(r.opening) >= maxHomes:
 		return fmt.Errorf("%d people have private conversations, which is the most", maxHomes)
 	case !filepath.IsLocal(person) || filepath.Base(person) != person:
 		return fmt.Errorf("%q is not a handle", person)
@@ -204,15 +261,14 @@ func (r *Router[H]) mayOpen(person string) error {
 	return nil
 }
 
-// Enter turns private mode on for a message's sender.
+// Enter turns private mode on for a message's sender. It does so even if their home has failed,
+// so that what they write next is refused and not shared.
 func (r *Router[H]) Enter(ctx context.Context, m inbox.Incoming) error {
-	if _, err := r.Open(ctx, m); err != nil {
-		return err
+	_, unopened := r.Open(ctx, m)
+	if r.modes.Of(m.From).IsOn() || (unopened != nil && !errors.Is(unopened, errFailed)) {
+		return unopened
 	}
-	if r.modes.Of(m.From).IsOn() {
-		return nil
-	}
-	return r.modes.Switch(m, new(true))
+	return cmp.Or(r.modes.Switch(m, new(true)), unopened)
 }
 
 // command is /private, which both kinds of home answer.
@@ -228,6 +284,9 @@ func (r *Router[H]) chat(ctx context.Context, m inbox.Incoming, args string) (st
 		return Farewell, r.modes.Switch(m, new(false))
 	}
 	if err := r.Enter(ctx, m); err != nil {
+		if r.modes.Of(m.From).IsOn() {
+			return "", err
+		}
 		return "", fmt.Errorf("%w; what you write here is still shared", err)
 	}
 	return Welcome, nil

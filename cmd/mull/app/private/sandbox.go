@@ -9,6 +9,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
@@ -19,19 +20,25 @@ import (
 const idleSandbox = 2 * time.Minute
 
 // Mirrored makes a private home's sandbox. Its blocks see a read-only copy of the
-// shared mind, which lasts only while the sandbox is in use.
+// shared mind, which lasts only while the sandbox is in use. The part keeps forgotten text out of that copy.
 func Mirrored(
 	k *kernel.Kernel, sharedMind files.Folder, mounts []sandbox.Mount, newBox func(sandbox.Spec) sandbox.Sandbox,
-) sandbox.Sandbox {
+) (sandbox.Sandbox, kernel.Part) {
+	mind := mirrorOf(k.Home, sharedMind)
 	spec := sandbox.SpecOf(k, mounts)
-	spec.Mind = k.Home.Path("shared-mind")
+	spec.Mind = string(mind.To)
 	spec.MindReadOnly = true
-	return &mirroredBox{Sandbox: newBox(spec), mind: Mirror{From: sharedMind, To: files.Folder(spec.Mind)}}
+	part := kernel.Part{Name: "copy of the shared mind", Erased: func() { k.Report(mind.refresh()) }}
+	return &mirroredBox{Sandbox: newBox(spec), mind: mind}, part
+}
+
+func mirrorOf(private home.Home, sharedMind files.Folder) *Mirror {
+	return &Mirror{From: sharedMind, To: files.Folder(private.Path("shared-mind"))}
 }
 
 type mirroredBox struct {
 	sandbox.Sandbox
-	mind  Mirror
+	mind  *Mirror
 	inUse sync.RWMutex
 }
 

@@ -122,15 +122,15 @@ type Total struct {
 }
 
 // Measure adds up the files under dir, looking at no more than limit files and folders.
-// What has gone or cannot be read is not counted.
+// What has gone or cannot be read is not counted, nor is the reserve.
 func Measure(dir string, limit int) (total Total) {
 	errTooMany := errors.New("too many entries")
-	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, unreadable error) error {
+	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, unreadable error) error {
 		if limit == 0 {
 			return errTooMany
 		}
 		limit--
-		if unreadable == nil && !entry.IsDir() {
+		if unreadable == nil && !entry.IsDir() && name != filepath.Join(dir, reserveName) {
 			if info, err := entry.Info(); err == nil {
 				total.Files++
 				total.Bytes += info.Size()

@@ -1,5 +1,6 @@
 // Package upkeep does a home's hourly chores: it compresses old segments of the
-// stream, and keeps track of how much disk the home takes.
+// stream, and keeps track of how much disk the home takes. It also keeps a full disk
+// from silencing the home, and the sandbox from working on a folder that was replaced.
 package upkeep
 
 import (
