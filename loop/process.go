@@ -52,7 +52,7 @@ func Start(
 		defer stop(nil)
 		defer k.Revoke(token)
 		p.result, p.err = at.Box.Run(ctx, sandbox.Command{
-			Script: script, Env: []string{call.TokenEnv + "=" + token},
+			Script: script, Env: []string{call.TokenEnv + "=" + token, "MULL_BRANCH=" + command.Branch},
 			Stdin: stdin, Timeout: timeout, Output: p.output,
 		})
 		if p.err != nil && ctx.Err() != nil {

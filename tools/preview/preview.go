@@ -26,9 +26,9 @@ import (
 )
 
 const (
-	// LinkPath, and then a preview's id, is the page that a person opens.
+	// LinkPath is followed by a preview's id, in the address that a person opens.
 	LinkPath = "/preview/"
-	// ContentPath, and then a key, is where that page's frame gets the content. The frame
+	// ContentPath is followed by a key, in the address of that page's frame. The frame
 	// sends no cookies, so the key stands for both the preview and the device.
 	ContentPath = "/previewed/"
 )
