@@ -117,6 +117,9 @@ func (t table) bind(key string, v reflect.Value, value any) error {
 		if isTable(v.Type()) {
 			return table{t.document, join(t.path, key)}.bindTable(v, value)
 		}
+		if v.Kind() == reflect.Map {
+			return t.bindMap(key, v, value)
+		}
 	}
 	return t.wrong(key, "the wrong kind of value", "write "+form(v.Type(), dotted(join(t.path, key))))
 }
@@ -127,6 +130,19 @@ func (t table) bindList(key string, v reflect.Value, values []any) error {
 		if err := t.bind(item(key, i), v.Index(i), value); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// bindMap fills a table whose keys are the owner's own, so no rule follows from their names.
+func (t table) bindMap(key string, v reflect.Value, values map[string]any) error {
+	v.Set(reflect.MakeMap(v.Type()))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := reflect.ValueOf(values[name])
+		if !value.Type().AssignableTo(v.Type().Elem()) {
+			return t.wrong(join(key, name), "the wrong kind of value", "write "+form(v.Type().Elem(), name))
+		}
+		v.SetMapIndex(reflect.ValueOf(name), value)
 	}
 	return nil
 }
@@ -142,6 +158,8 @@ func form(t reflect.Type, name string) string {
 		return fmt.Sprintf("[[%s]], with two brackets, above each one", name)
 	case kind == reflect.Slice:
 		return "a list in [brackets], each item " + form(t.Elem(), name)
+	case kind == reflect.Map:
+		return "a table, as { key = value }"
 	case kind == reflect.Bool:
 		return "true or false, without quotes"
 	case reflect.Zero(t).CanInt():

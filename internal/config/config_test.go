@@ -28,7 +28,7 @@ func TestDefaults(t *testing.T) {
 	c := mustParse(t, minimal)
 	want := &Config{
 		Name: "mull", Timezone: "Asia/Tokyo", Location: c.Location,
-		Models: []Model{{Roles: []string{"mind"}, Provider: "openai", Name: "m", ContextTokens: 128000, MaxOutputTokens: 8000}},
+		Models: []Model{{Roles: []string{"mind"}, Provider: "openai", Name: "m", ContextTokens: 128000, MaxOutputTokens: 8000, AutoOutput: true}},
 		Budget: Budget{DailyUSD: 10, Unprompted: 0.5},
 		Loop: Loop{
 			BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second},

@@ -34,7 +34,7 @@ type Request struct {
 	Bash bool
 	// Audio, in place of Messages, asks for its transcript.
 	Audio *Audio
-	// MaxOutput lowers the model's max_output_tokens when it is not 0.
+	// MaxOutput lowers the model's output limit when it is not 0.
 	MaxOutput int
 	// Effort replaces the model's effort when it is not empty.
 	Effort string
@@ -70,6 +70,8 @@ type Block struct {
 	ID string
 	// Prose is the turn without its block, and Command is the block's bash.
 	Prose, Command string
+	// Reasoning is what the provider thought before the block. The Router fills it in, if it has it.
+	Reasoning *Reasoning
 }
 
 // Image is a PNG, JPEG, GIF or WebP picture.
@@ -78,12 +80,14 @@ type Image struct {
 	Data      []byte
 }
 
-// Reply is what a model wrote. Reasoning that the provider sent apart is left out.
+// Reply is what a model wrote. Reasoning that the provider sent apart is not in its Text.
 type Reply struct {
 	Text string
-	// Calls are native tool calls, which some models make though none was offered.
+	// Calls are native tool calls. Some models make them though none was offered.
 	Calls []ToolCall
-	Usage Usage
+	// Reasoning is set if the provider wants its reasoning back, with the result of the first call.
+	Reasoning *Reasoning
+	Usage     Usage
 }
 
 // ToolCall is a native tool call. Arguments is JSON.

@@ -17,6 +17,8 @@ type Preset struct {
 	KeyEnv  string
 	// Local providers run on the owner's hardware, and cost nothing.
 	Local bool
+	// CommonPort is set if anything may listen at BaseURL, a paid proxy included.
+	CommonPort bool
 	// Blind providers take no images.
 	Blind bool
 	// CacheFrom is the prompt size, in tokens, from which every model of the
@@ -49,8 +51,14 @@ func Presets() []Preset {
 			Name: "deepseek", Title: "DeepSeek", BaseURL: "https://api.deepseek.com/v1",
 			KeyEnv: "DEEPSEEK_API_KEY", Blind: true, CacheFrom: 4096,
 		},
+		{Name: "azure", Title: "Azure OpenAI", KeyEnv: "AZURE_OPENAI_API_KEY"},
 		{Name: "ollama", Title: "Ollama", BaseURL: "http://localhost:11434/v1", Local: true},
-		{Name: "llamacpp", Title: "llama.cpp", BaseURL: "http://localhost:8080/v1", Local: true, CacheFrom: 1024},
+		{
+			Name: "llamacpp", Title: "llama.cpp", BaseURL: "http://localhost:8080/v1",
+			Local: true, CommonPort: true, CacheFrom: 1024,
+		},
+		{Name: "lmstudio", Title: "LM Studio", BaseURL: "http://localhost:1234/v1", Local: true, CommonPort: true},
+		{Name: "vllm", Title: "vLLM", BaseURL: "http://localhost:8000/v1", Local: true, CommonPort: true},
 		{Name: "demo", Title: "the scripted demo", Local: true, Blind: true},
 	}
 }
@@ -65,7 +73,7 @@ func PresetOf(m config.Model) Preset {
 			if p.Name == m.Provider {
 				return p
 			}
-		case p.Name == "llamacpp": // anything may listen on port 8080, a paid proxy included
+		case p.CommonPort:
 		case sameServer(p.BaseURL, m.BaseURL):
 			if p.Name == "anthropic" {
 				// Its OpenAI-compatible endpoint lacks the native one's features, such as caching.
@@ -85,7 +93,14 @@ func Resolve(m config.Model) config.Model {
 		m.BaseURL = p.BaseURL
 	}
 	m.BaseURL = strings.TrimSuffix(strings.TrimRight(m.BaseURL, "/"), "/chat/completions")
-	if m.KeyEnv == "" && sameServer(p.BaseURL, m.BaseURL) {
+	if m.API == config.ResponsesAPI {
+		m.BaseURL = strings.TrimSuffix(m.BaseURL, "/responses")
+	}
+	atAzure := p.Name == "azure" && config.IsAzure(m.BaseURL)
+	if atAzure && strings.HasSuffix(m.BaseURL, ".azure.com") { // the portal shows the address without a path
+		m.BaseURL += "/openai/v1"
+	}
+	if m.KeyEnv == "" && (atAzure || sameServer(p.BaseURL, m.BaseURL)) {
 		m.KeyEnv = p.KeyEnv
 	}
 	if m.Price == nil && p.Local {
@@ -108,7 +123,7 @@ func sameServer(a, b string) bool {
 	return origin(a) != "" && origin(a) == origin(b)
 }
 
-// MarksCache reports whether m caches only at the breakpoints that a request marks.
+// MarksCache reports whether m is Claude, where it caches only at the cache_control marks of a request.
 func MarksCache(m config.Model) bool {
 	name := PresetOf(m).Name
 	return name == "anthropic" || name == "openrouter" && strings.Contains(strings.ToLower(m.Name), "claude")
@@ -118,6 +133,9 @@ func MarksCache(m config.Model) bool {
 func shouldCache(m config.Model, req Request, tokens int) bool {
 	if MarksCache(m) {
 		return tokens >= 4096 && req.has(func(p Part) bool { return p.Cache })
+	}
+	if HasBreakpoints(m.Name) {
+		return tokens >= 1024 && req.has(func(p Part) bool { return p.Cache })
 	}
 	from := PresetOf(m).CacheFrom
 	return from > 0 && tokens >= from

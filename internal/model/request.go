@@ -21,17 +21,30 @@ func (r Request) LongCache() bool { return r.Gap > shortCache }
 
 // OutputLimit is the most tokens that m may write for this request.
 func (r Request) OutputLimit(m config.Model) int {
-	if r.MaxOutput == 0 {
+	switch {
+	case r.MaxOutput == 0:
 		return m.MaxOutputTokens
+	case m.AutoOutput:
+		return r.MaxOutput // the Router has sized it
 	}
 	return min(r.MaxOutput, m.MaxOutputTokens)
 }
+
+// Native reports whether m is offered bash as a tool for this request.
+func (r Request) Native(m config.Model) bool { return r.Bash && m.Tools == config.NativeTools }
 
 // Tokens estimates the size of the prompt.
 func (r Request) Tokens() int { return r.measure(text.Tokens, imageTokens) }
 
 // Bytes is the length of the prompt's text.
-func (r Request) Bytes() int { return r.measure(func(s string) int { return len(s) }, 0) }
+func (r Request) Bytes() (total int) {
+	for _, m := range r.Messages {
+		for _, p := range m.Parts {
+			total += len(p.Text)
+		}
+	}
+	return total
+}
 
 // worstTokens is a size that the prompt is very unlikely to exceed.
 func (r Request) worstTokens() int {
@@ -50,6 +63,9 @@ func (r Request) measure(size func(string) int, image int) int {
 			if p.Image != nil {
 				total += image
 			}
+			if hasReasoning(p) {
+				total += p.Block.Reasoning.Tokens
+			}
 		}
 	}
 	return total
@@ -63,12 +79,17 @@ func isImage(p Part) bool { return p.Image != nil }
 
 // withoutImages returns a copy of r with a note in place of each image.
 func (r Request) withoutImages() Request {
+	return r.replace(isImage, func(p Part) Part { return Part{Text: p.Text + imageNote, Cache: p.Cache} })
+}
+
+// replace returns a copy of r in which each part that matches is changed.
+func (r Request) replace(match func(Part) bool, change func(Part) Part) Request {
 	r.Messages = slices.Clone(r.Messages)
 	for i, m := range r.Messages {
 		parts := slices.Clone(m.Parts)
 		for j, p := range parts {
-			if isImage(p) {
-				parts[j] = Part{Text: p.Text + imageNote, Cache: p.Cache}
+			if match(p) {
+				parts[j] = change(p)
 			}
 		}
 		r.Messages[i].Parts = parts

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -19,13 +17,14 @@ const (
 	// A model that refused an image is sent none for this long. The fault may have been the image's.
 	blindFor = time.Hour
 	// maxAdaptations bounds the repeats of one request that a provider's refusals can cause.
-	maxAdaptations = 4
+	maxAdaptations = 6
 )
 
 // route is one configured model and its recent health.
 type route struct {
-	model  config.Model
-	router *Router
+	model     config.Model
+	router    *Router
+	reasoning keptReasoning
 
 	mu       sync.Mutex
 	client   Client
@@ -35,6 +34,9 @@ type route struct {
 	cool     span   // other models are preferred
 	hold     span   // no request is sent
 	blind    span   // no image is sent
+	capped   span   // the output limit does not pass ceiling
+	// ceiling is the highest output limit that the provider takes, and needed the one that reasoning has called for.
+	ceiling, needed int
 }
 
 // span is a stretch of time. A clock that is set back ends it early, so it never stalls.
@@ -138,59 +140,4 @@ func (r *route) sees() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !PresetOf(r.model).Blind && r.blind.left(r.router.clock.Now()) == 0
-}
-
-// call sends req, and sends it again without whatever the provider turns out not to take.
-func (r *route) call(ctx context.Context, client Client, req Request, meter Meter) (Reply, error) {
-	if req.has(isImage) && !r.sees() {
-		req = req.withoutImages()
-	}
-	stripped := false
-	for n := 0; ; n++ {
-		reply, err := r.attempt(ctx, client, req, meter)
-		if err == nil && stripped {
-			r.mu.Lock()
-			r.blind = span{r.router.clock.Now(), blindFor}
-			r.mu.Unlock()
-		}
-		failure, ok := errors.AsType[*Error](err)
-		switch {
-		case !ok || n == maxAdaptations:
-			return reply, err
-		case failure.Adapted:
-		case failure.Kind == Rejected && req.has(isImage):
-			req = req.withoutImages()
-			stripped = true
-		default:
-			return reply, err
-		}
-	}
-}
-
-// attempt is one paid request. Its error is the Meter's, ctx's or an *Error.
-func (r *route) attempt(ctx context.Context, client Client, req Request, meter Meter) (Reply, error) {
-	if err := ctx.Err(); err != nil {
-		return Reply{}, err
-	}
-	rates := ratesOf(r.model, req.LongCache())
-	settle, err := meter.Reserve(ctx, r.model.Name, rates.worst(req.worstTokens(), req.OutputLimit(r.model)))
-	if err != nil {
-		return Reply{}, err
-	}
-	reply, err := client.Complete(ctx, req)
-	if err == nil && reply.Usage == (Usage{}) {
-		reply.Usage = Estimate(req, reply.Text)
-	}
-	bill := rates.bill(reply.Usage)
-	bill.ShouldCache = !bill.Estimated && shouldCache(r.model, req, bill.Input)
-	settle(bill)
-	if err == nil {
-		return reply, nil
-	}
-	failure := Error{Kind: Unavailable, Message: err.Error()}
-	if known, ok := errors.AsType[*Error](err); ok {
-		failure = *known
-	}
-	failure.Model = r.model.Name
-	return Reply{Usage: reply.Usage}, &failure
 }

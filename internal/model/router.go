@@ -134,7 +134,12 @@ func (p *pass) try(ctx context.Context, to *opened) bool {
 		p.note(err)
 		return false
 	}
-	if failure == nil || failure.Kind == Overflow || failure.Kind == Cut {
+	if failure != nil && failure.Hopeless && !failure.OwnLimit { // the model is well, but another may think less
+		p.note(failure)
+		return false
+	}
+	// These failures are the caller's to mend, with a shorter prompt or a word to the model.
+	if failure == nil || failure.Kind == Overflow || failure.Kind == Cut || failure.Kind == NativeCall {
 		to.record(nil)
 		p.err = err
 		return true

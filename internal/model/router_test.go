@@ -315,6 +315,10 @@ func TestResolve(t *testing.T) {
 		{"openrouter", "https://example.com/v1", "openrouter", "", false},
 		{"anthropic", "https://example.com", "anthropic", "", false},
 		{"llamacpp", "", "llamacpp", "", true},
+		{"vllm", "", "vllm", "", true},
+		{"openai", "http://localhost:8000/v1", "", "", false},
+		{"azure", "https://r.openai.azure.com/", "azure", "AZURE_OPENAI_API_KEY", false},
+		{"azure", "https://r.openai.azure.com.example.com/openai/v1", "azure", "", false},
 		{"demo", "", "demo", "", true},
 	} {
 		m := Resolve(Resolve(config.Model{Provider: c.provider, BaseURL: c.base}))

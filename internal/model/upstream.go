@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -58,4 +59,16 @@ func (u Upstream) Reserve(
 	rates := ratesOf(u.Model, longCache)
 	pay, err := meter.Reserve(ctx, u.Model.Name, rates.worst(worst.Input, worst.Output))
 	return func(used Usage) { pay(rates.bill(used)) }, err
+}
+
+// AddHeaders sets the headers that m's config and address call for. "{key}" in a value stands for the key.
+func AddHeaders(h http.Header, m config.Model, key string) {
+	if m.Provider == "anthropic" && config.IsAzure(m.BaseURL) {
+		// Claude at Azure takes a bearer token for a sign-in, and not for a key.
+		h.Del("Authorization")
+		h.Set("X-Api-Key", key)
+	}
+	for name, value := range m.Headers {
+		h.Set(name, strings.ReplaceAll(value, "{key}", key))
+	}
 }

@@ -33,8 +33,9 @@ type reported struct {
 	CacheRead    int `json:"cache_read_input_tokens"`
 	CacheWritten int `json:"cache_creation_input_tokens"`
 
-	Cost  any  // a number at OpenRouter, and other things elsewhere
-	BYOK  bool `json:"is_byok"`
+	Cost  any     // a number at OpenRouter, and other things elsewhere
+	BYOK  bool    `json:"is_byok"`
+	Ticks float64 `json:"cost_in_usd_ticks"` // xAI's charge
 	Costs struct {
 		Upstream float64 `json:"upstream_inference_cost"`
 	} `json:"cost_details"`
@@ -65,6 +66,10 @@ func (u *Usage) Update(object json.RawMessage) bool {
 			cost += max(r.Costs.Upstream, 0)
 		}
 		u.USD = &cost
+	}
+	if r.Ticks > 0 {
+		const ticksInADollar = 1e10
+		u.USD = new(r.Ticks / ticksInADollar)
 	}
 	return true
 }

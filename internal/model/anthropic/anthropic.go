@@ -1,13 +1,10 @@
 // Package anthropic streams replies from Claude's own API, with prompt caching.
 //
-// It uses only the key that it is given, never one from the environment, and
-// never sends thinking blocks back, so a changed prefix cannot invalidate them.
+// It uses only the key that it is given, never one from the environment.
 package anthropic
 
 import (
-	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"strings"
 
@@ -42,25 +39,49 @@ func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	return call.End(c.stream(ctx, call, c.params(call, req)))
 }
 
+// thinking is a block of Claude's reasoning. A redacted one has only Data.
+type thinking struct {
+	Text, Signature, Data string
+}
+
 func (c *client) stream(ctx context.Context, call *transport.Call, params sdk.MessageNewParams) error {
 	// call.End closes the response.
 	stream := c.messages.NewStreaming(ctx, params, option.WithHTTPClient(call))
+	var thoughts []thinking
+	inCall := false
 	for call.Wanted() && stream.Next() {
 		switch event := stream.Current(); event.Type {
 		case "message_start":
 			call.Usage.Update([]byte(event.Message.Usage.RawJSON()))
 		case "content_block_start":
-			call.Write(event.ContentBlock.Text)
-			if event.ContentBlock.Type == "tool_use" {
-				call.Tool(event.ContentBlock.Name, "")
+			block := event.ContentBlock
+			call.Write(block.Text)
+			if inCall = block.Type == "tool_use"; inCall {
+				call.Tool(block.Name, "")
+			}
+			if block.Type == "thinking" || block.Type == "redacted_thinking" {
+				thoughts = append(thoughts, thinking{block.Thinking, block.Signature, block.Data})
 			}
 		case "content_block_delta":
 			call.Write(event.Delta.Text)
 			call.Reason(event.Delta.Thinking)
-			call.Tool("", event.Delta.PartialJSON)
+			if inCall {
+				call.Tool("", event.Delta.PartialJSON)
+			}
+			if last := len(thoughts) - 1; last >= 0 {
+				thoughts[last].Text += event.Delta.Thinking
+				thoughts[last].Signature += event.Delta.Signature
+			}
 		case "message_delta":
 			call.Counted = call.Usage.Update([]byte(event.Usage.RawJSON()))
+			if event.Delta.StopReason == "refusal" {
+				call.Decline(string(event.Delta.StopDetails.Category))
+				call.Waive()
+			}
 			call.Finish(string(event.Delta.StopReason))
+			if len(thoughts) > 0 {
+				call.Keep(thoughts)
+			}
 		case "message_stop":
 			return nil
 		}
@@ -69,38 +90,4 @@ func (c *client) stream(ctx context.Context, call *transport.Call, params sdk.Me
 		return call.Fault([]byte(fault.RawJSON()))
 	}
 	return stream.Err()
-}
-
-func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewParams {
-	params := sdk.MessageNewParams{Model: c.Model.Name, MaxTokens: int64(req.OutputLimit(c.Model))}
-	if effort := cmp.Or(req.Effort, c.Model.Effort); effort != "" && call.Offer("effort") {
-		params.OutputConfig.Effort = sdk.OutputConfigEffort(effort)
-	}
-	mark := sdk.NewCacheControlEphemeralParam()
-	if req.LongCache() {
-		mark.TTL = sdk.CacheControlEphemeralTTLTTL1h
-	}
-	for _, m := range transport.Blocks(req.Messages) {
-		blocks := make([]sdk.ContentBlockParamUnion, len(m.Parts))
-		for i, p := range m.Parts {
-			if p.Image != nil {
-				blocks[i] = sdk.NewImageBlockBase64(p.Image.MediaType, base64.StdEncoding.EncodeToString(p.Image.Data))
-			} else {
-				blocks[i] = sdk.NewTextBlock(p.Text)
-			}
-			if p.Cache {
-				*blocks[i].GetCacheControl() = mark
-			}
-			if m.Role == model.System && p.Image == nil {
-				params.System = append(params.System, *blocks[i].OfText)
-			}
-		}
-		switch m.Role {
-		case model.User:
-			params.Messages = append(params.Messages, sdk.NewUserMessage(blocks...))
-		case model.Assistant:
-			params.Messages = append(params.Messages, sdk.NewAssistantMessage(blocks...))
-		}
-	}
-	return params
 }

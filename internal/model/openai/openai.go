@@ -1,7 +1,8 @@
-// Package openai streams replies from any OpenAI-compatible server.
+// Package openai streams replies from any OpenAI-compatible server, by Chat
+// Completions or by the Responses API.
 //
-// A server that mull does not know gets string content and standard fields
-// only. A reply counts as whole only once it has a finish reason.
+// A server and model that mull does not know get string content and standard fields
+// only. A reply counts as whole only once the server has said that it has ended.
 package openai
 
 import (
@@ -34,7 +35,11 @@ func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	if req.Audio != nil {
 		return call.End(c.transcribe(ctx, call, req.Audio))
 	}
-	reply, err := call.End(c.stream(ctx, call, c.body(call, req)))
+	ask := c.chat
+	if c.Model.API == config.ResponsesAPI {
+		ask = c.respond
+	}
+	reply, err := call.End(ask(ctx, call, req))
 	if err == nil && c.dropped(req, reply.Usage) {
 		return model.Reply{Usage: reply.Usage}, c.Errorf(model.Overflow,
 			"Ollama read only %d of about %d tokens; raise OLLAMA_CONTEXT_LENGTH, and set context_tokens to match",
@@ -69,21 +74,39 @@ func (c *client) transcribe(ctx context.Context, call *transport.Call, audio *mo
 	return err
 }
 
-func (c *client) stream(ctx context.Context, call *transport.Call, body *body) error {
-	stream, err := c.library(exchange{call, body}).CreateChatCompletionStream(ctx, goopenai.ChatCompletionRequest{})
+func (c *client) chat(ctx context.Context, call *transport.Call, req model.Request) error {
+	via := c.exchange(call, req, c.body(call, req))
+	stream, err := c.library(via).CreateChatCompletionStream(ctx, goopenai.ChatCompletionRequest{})
 	if err != nil {
 		return err
 	}
-	// call.End closes the response.
+	reply := completion{call: call}
+	err = read(call, stream.RecvRaw, reply.feed)
+	if err == nil && (via.frames.done || reply.whole) {
+		call.Done()
+	}
+	reply.keepReasoning()
+	return err
+}
+
+// read passes on each frame of a stream, for as long as the call wants them. call.End closes the response.
+func read(call *transport.Call, next func() ([]byte, error), feed func(frame []byte) error) error {
 	for call.Wanted() {
-		frame, err := stream.RecvRaw()
+		frame, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if err := feed(call, frame); err != nil {
+		if bytes.HasPrefix(frame, []byte("[")) { // Gemini wraps its errors in a list
+			return call.Fault(frame)
+		}
+		err = feed(frame)
+		if _, garbled := errors.AsType[*json.SyntaxError](err); garbled {
+			return errors.New("the server sent something other than a model's reply")
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -91,30 +114,37 @@ func (c *client) stream(ctx context.Context, call *transport.Call, body *body) e
 }
 
 // exchange stands between go-openai and the network. It supplies the request
-// body, since the library cannot express cache fields, and tidies the response
+// body, since the library cannot express every field, and tidies the response
 // into frames that the library reads correctly.
 type exchange struct {
 	call *transport.Call
-	body *body
+	body any
+	// conversation is xAI's routing key, which is a header.
+	conversation string
+	// frames is the response, once it has begun.
+	frames *frames
 }
 
-func (e exchange) Do(req *http.Request) (*http.Response, error) {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(e.body); err != nil {
+func (c *client) exchange(call *transport.Call, req model.Request, body any) *exchange {
+	e := &exchange{call: call, body: body}
+	if c.provider == "xai" {
+		e.conversation = req.Session
+	}
+	return e
+}
+
+func (e *exchange) Do(req *http.Request) (*http.Response, error) {
+	if err := transport.SetBody(req, e.body); err != nil {
 		return nil, err
 	}
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(encoded.Bytes())), nil }
-	req.Body = io.NopCloser(bytes.NewReader(encoded.Bytes()))
-	req.ContentLength = int64(encoded.Len())
-	if e.body.conversation != "" {
-		req.Header.Set("X-Grok-Conv-Id", e.body.conversation)
+	if e.conversation != "" {
+		req.Header.Set("X-Grok-Conv-Id", e.conversation)
 	}
 	resp, err := e.call.Do(req)
 	if err != nil {
 		return nil, err
 	}
-	resp.Body = io.NopCloser(newFrames(resp.Body))
+	e.frames = newFrames(resp.Body)
+	resp.Body = io.NopCloser(e.frames)
 	return resp, nil
 }

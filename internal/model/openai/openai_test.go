@@ -80,7 +80,10 @@ func TestReplies(t *testing.T) {
 		"not streamed":          {"{\n\"choices\": [{\"message\": {\"content\": \"ok\"},\n\"finish_reason\": \"stop\"}]\n}", ""},
 		"broken after finish":   {ok + `data: {"usa`, ""},
 		"broken off":            {says("ok"), model.Unavailable},
-		"DONE with no finish":   {says("ok") + done, model.Unavailable},
+		"DONE with no finish":   {says("ok") + done, ""},
+		"DONE at the limit":     {says("ok") + counts(`"prompt_tokens":9,"completion_tokens":99`) + done, model.Cut},
+		"content in parts":      {sends(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},{"type":"text","text":"ok"}]}`) + ends("stop"), ""},
+		"undeclared call":       {ends("function_call_filter: MALFORMED_FUNCTION_CALL"), model.NativeCall},
 		"torn frame":            {says("ok") + `data: {"cho`, model.Unavailable},
 		"web page":              {"<html>hello</html>", model.Unavailable},
 		"error in the stream":   {says("ok") + data(`{"id":"c","error":{"message":"x"},"choices":[{"finish_reason":"error"}]}`), model.Unavailable},
@@ -127,9 +130,10 @@ func TestUsage(t *testing.T) {
 		ok + counts(base+`"cost":0.5,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30}`): {
 			Input: 100, Cached: 60, CacheWrite: 30, Output: 5, USD: new(0.5)},
 		ok + counts(base+`"cost":0.5,"is_byok":true,"cost_details":{"upstream_inference_cost":2}`): {Input: 100, Output: 5, USD: new(2.5)},
-		ok + counts(`"prompt_tokens":0`):                 {Input: 3, Output: 1, Estimated: true},
-		sends(`{"reasoning":"12345678"}`) + says("okay"): {Input: 3, Output: 3, Estimated: true},
-		data(`{"error":{"message":"busy"}}`):             {},
+		ok + counts(base+`"cost_in_usd_ticks":5000000000`):                                         {Input: 100, Output: 5, USD: new(0.5)},
+		ok + counts(`"prompt_tokens":0`):                                                           {Input: 3, Output: 1, Estimated: true},
+		sends(`{"reasoning":"12345678"}`) + says("okay"):                                           {Input: 3, Output: 3, Estimated: true},
+		data(`{"error":{"message":"busy"}}`):                                                       {},
 	} {
 		if reply, _ := replying("plain", 200, body).Complete(t.Context(), hello()); !reflect.DeepEqual(reply.Usage, want) {
 			t.Errorf("%s: %+v", body, reply.Usage)
@@ -214,6 +218,7 @@ func TestLearnsRefusedFields(t *testing.T) {
 	for _, c := range []struct{ provider, field, complaint string }{
 		{"plain", "stream_options", "unknown field stream_options"},
 		{"plain", "max_tokens", "Use 'max_completion_tokens' instead"},
+		{"plain", `"stream":true`, "Your organization must be verified to stream this model"},
 		{"xai", "reasoning_effort", "does not support parameter reasoningEffort"},
 		{"ollama", "reasoning_effort", "m does not support thinking"},
 		{"openai", "prompt_cache_retention", "prompt_cache_retention is not supported on this model"},

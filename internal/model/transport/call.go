@@ -8,18 +8,18 @@ package transport
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -84,6 +84,8 @@ type Call struct {
 	shown    int // bytes of text that Stop has seen
 	stopped  bool
 	finished string
+	category string // of a refusal
+	kept     json.RawMessage
 }
 
 // Start begins a call. The request must be made with the returned context.
@@ -112,11 +114,26 @@ func (c *Call) Offer(field string) bool {
 	return true
 }
 
+// Streams reports whether to ask for a stream. OpenAI refuses one, for some models, to an
+// organisation that is not verified. A reply is then silent until it is whole.
+func (c *Call) Streams() bool {
+	if c.Offer("verified to stream") {
+		return true
+	}
+	c.idle = maxTime
+	c.silence.Reset(c.idle)
+	return false
+}
+
 // Do sends the request. Any status but 200 is an error.
 func (c *Call) Do(req *http.Request) (*http.Response, error) {
 	req.Header.Set("User-Agent", "mull")
 	if c.request.Thinker != "" {
 		req.Header.Set("X-Mull-Thinker", c.request.Thinker)
+	}
+	model.AddHeaders(req.Header, c.endpoint.Model, c.endpoint.Key)
+	if err := addFields(req, c.endpoint.Model.Body); err != nil {
+		return nil, err
 	}
 	resp, err := c.endpoint.HTTP.Do(req)
 	if err != nil {
@@ -129,7 +146,7 @@ func (c *Call) Do(req *http.Request) (*http.Response, error) {
 		// The status is enough to report, so a body that cannot be read only loses detail.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxError))
 		failure := c.endpoint.Failure(resp.StatusCode, body)
-		failure.RetryAfter = retryAfter(resp.Header)
+		failure.RetryAfter = max(failure.RetryAfter, retryAfter(resp.Header))
 		return nil, failure
 	}
 	resp.Body = io.NopCloser(io.LimitReader(watched{c}, maxBody))
@@ -176,6 +193,34 @@ func (c *Call) Finish(reason string) {
 	}
 }
 
+// Decline ends the reply as a refusal. why is its category, or the model's own words, and may be empty.
+func (c *Call) Decline(why string) {
+	c.category = text.Head(c.category+why, 100)
+	c.Finish("refusal")
+}
+
+// Waive notes that the provider charges nothing for the call, if the model has written nothing.
+func (c *Call) Waive() {
+	if c.size == 0 && c.unseen == 0 {
+		c.Usage.USD = new(0.0)
+	}
+}
+
+// Keep has the reply carry reasoning that the provider wants back, if bash was offered as a tool.
+func (c *Call) Keep(reasoning any) {
+	if c.request.Native(c.endpoint.Model) {
+		c.kept = event.Pack(reasoning)
+	}
+}
+
+// Done ends a reply that the server has closed properly, though it may have given no reason.
+func (c *Call) Done() {
+	if c.Usage.Output > 0 && c.Usage.Output >= c.request.OutputLimit(c.endpoint.Model) {
+		c.Finish("length")
+	}
+	c.Finish("stop")
+}
+
 // Finished reports whether the provider has ended the reply.
 func (c *Call) Finished() bool { return c.finished != "" }
 
@@ -210,7 +255,11 @@ func (c *Call) End(err error) (model.Reply, error) {
 	c.cancel(nil)
 	usage := c.usage()
 	if failure == nil {
-		return model.Reply{Text: c.text.String(), Calls: c.calls, Usage: usage}, nil
+		reply := model.Reply{Text: c.text.String(), Calls: c.calls, Usage: usage}
+		if c.kept != nil && len(c.kept) <= MaxText {
+			reply.Reasoning = &model.Reasoning{Data: c.kept, Tokens: usage.Output}
+		}
+		return reply, nil
 	}
 	if c.parent.Err() != nil {
 		return model.Reply{Usage: usage}, c.parent.Err()
@@ -234,56 +283,4 @@ func (c *Call) usage() model.Usage {
 	u.Output = max(u.Output, guess.Output+c.unseen)
 	u.Estimated = true
 	return u
-}
-
-func (c *Call) judge(err error) *model.Error {
-	if failure, ok := errors.AsType[*model.Error](err); ok {
-		return failure
-	}
-	switch {
-	case c.stopped:
-	case c.size > MaxText:
-		return c.endpoint.Errorf(model.Cut, "the reply is over %d MiB", MaxText>>20)
-	case c.finished == "":
-		return c.broken(err)
-	default:
-		// Once the provider has finished, a broken stream loses only the usage.
-		if failure := c.endpoint.unfinished(c.finished, c.request); failure != nil {
-			return failure
-		}
-	}
-	if len(c.calls) == 0 && onlyReasoning(c.text.String()) {
-		return c.endpoint.Errorf(model.Empty, "the reply was empty, or held only reasoning")
-	}
-	return nil
-}
-
-func (c *Call) broken(err error) *model.Error {
-	if cause := context.Cause(c.ctx); cause != nil {
-		err = cause
-	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	switch {
-	case err == nil:
-		return c.endpoint.Errorf(model.Unavailable, "the stream ended before the reply was finished")
-	case !c.sent.Load():
-		return c.endpoint.Errorf(model.Unavailable,
-			"cannot reach the provider (%v); check the network and base_url", err)
-	}
-	return c.endpoint.Errorf(model.Unavailable, "the reply broke off: %v", err)
-}
-
-// onlyReasoning reports whether s has nothing outside <think>, whose opener may be missing.
-func onlyReasoning(s string) bool {
-	for closed := true; closed; {
-		var section string
-		section, s, closed = strings.Cut(s, "</think>")
-		outside, _, opened := strings.Cut(section, "<think>")
-		if (opened || !closed) && strings.TrimSpace(outside) != "" {
-			return false
-		}
-	}
-	return true
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -35,7 +36,13 @@ func (e Endpoint) Failure(status int, body []byte) *model.Error {
 	if status == http.StatusOK && code >= 400 && code < 600 {
 		status = code
 	}
-	kind := classify(status, strings.ToLower(string(body)))
+	kind := classify(status, strings.ToLower(string(body)+said))
+	if isPage(string(body)) {
+		said = "a web page"
+		if title := pageTitle().FindSubmatch(body); title != nil {
+			said += ": " + string(title[1])
+		}
+	}
 	said = cmp.Or(text.Line(e.redact(said), 300), http.StatusText(status))
 	if status != http.StatusOK {
 		said = fmt.Sprintf("HTTP %d: %s", status, said)
@@ -49,38 +56,83 @@ func (e Endpoint) Failure(status int, body []byte) *model.Error {
 		return e.Errorf(kind, "the account is out of credit (%s); add credit or raise the limit at the provider", said)
 	case kind == model.Overflow:
 		return e.Errorf(kind, "the prompt is too large (%s); lower context_tokens to the model's window", said)
+	case kind == model.NativeCall:
+		return e.nativeCall(said)
 	case kind == model.Rejected:
 		return e.Errorf(kind, "the request was refused (%s); check the model's name, base_url and limits", said)
 	}
-	return e.Errorf(kind, "the provider is unavailable (%s)", said)
+	failure := e.Errorf(kind, "the provider is unavailable (%s)", said)
+	if delay := retryDelay().FindSubmatch(body); delay != nil {
+		failure.RetryAfter, _ = time.ParseDuration(string(delay[1])) // the pattern admits only durations
+	}
+	return failure
 }
 
-func classify(status int, body string) model.Failure {
-	has := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(body, p) })
+func (e Endpoint) nativeCall(said string) *model.Error {
+	if e.Model.Tools == config.NativeTools {
+		return e.Errorf(model.NativeCall, "the model made a tool call that could not be read (%s)", said)
 	}
+	return e.Errorf(model.NativeCall,
+		`the model tried a tool call of its own (%s); if it keeps doing so, set tools = "native"`, said)
+}
+
+var (
+	pageTitle = text.Pattern(`(?is)<title>(.*?)</title>`)
+	// retryDelay is where Gemini says how long to wait.
+	retryDelay = text.Pattern(`"retryDelay\\?":\s*\\?"(\d{1,6}(?:\.\d+)?s)`)
+)
+
+func isPage(body string) bool { return strings.HasPrefix(strings.TrimLeft(body, "\uFEFF \t\r\n"), "<") }
+
+func containsAny(s string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(s, p) })
+}
+
+// classify sorts a failure by its status and its words, which are in lower case.
+func classify(status int, body string) model.Failure {
+	has := func(phrases ...string) bool { return containsAny(body, phrases...) }
 	switch {
-	case status == 402, has("insufficient_quota", "spend_limit", "spend limit", "credit balance",
-		"insufficient balance", "api usage limits", "billing_error", "key limit exceeded"):
+	case status == 403 && (isPage(body) || strings.HasPrefix(body, "error code: 1")):
+		return model.Unavailable // a gateway in front of the provider, which has not looked at the key
+	case has("tool_use_failed", "error parsing tool call", "malformed_function_call"):
+		return model.NativeCall // first, since such an error quotes whatever the model wrote
+	case status == 402, has("insufficient_quota", "spend_limit", "spend limit", "spending limit", "spending cap",
+		"credit balance", "insufficient balance", "api usage limits", "billing_error", "key limit exceeded",
+		"available credits", "any credits", "purchase more credits", "prepayment credits", "余额不足"):
 		return model.Money
 	case status == 403 && has("moderation", "flagged"):
 		return model.Rejected
 	case status == 401, status == 403,
 		has("api key not valid", "valid api key", "incorrect api key", "invalid_api_key", "authentication_error"):
 		return model.Key
+	case status == 429 && has("request too large"):
+		return model.Overflow // it alone is over the account's tokens a minute, so waiting cannot help
 	case status == 429, status == 408, status == 409:
 		return model.Unavailable
-	case status == 413, has("context_length_exceeded", "request_too_large", "context window", "maximum context length",
-		"maximum prompt length", "context size", "input token count"):
-		return model.Overflow
-	case has("too long") && status < 500 && !has("took too long", "taking too long"):
+	case status == 413, saysTooLong(status, body):
 		return model.Overflow
 	case has("image input", "multimodal"): // some servers say this with a 500
+		return model.Rejected
+	case status == http.StatusOK && has("invalid_prompt", "invalid_request_error"):
 		return model.Rejected
 	case status == http.StatusOK, status >= 500:
 		return model.Unavailable
 	}
 	return model.Rejected
+}
+
+// saysTooLong reports whether an error says that the prompt does not fit. No list of such words is
+// complete, so the caller also tries a shorter prompt after a refusal that it cannot explain.
+func saysTooLong(status int, body string) bool {
+	if containsAny(body, "context_length_exceeded", "request_too_large", "context window", "context length",
+		"maximum prompt length", "context size", "input token count", "reduce the length", "model token limit",
+		"range of input length", "n_ctx", "上下文长度", "最大长度", "长度超", "超长", "过长") {
+		return true
+	}
+	if containsAny(body, "exceeds the limit of") && containsAny(body, "token") {
+		return true
+	}
+	return status < 500 && containsAny(body, "too long") && !containsAny(body, "took too long", "taking too long")
 }
 
 // explain finds the message, and any numeric code, in the shapes that errors come in.
@@ -108,22 +160,6 @@ func explain(body []byte) (message string, code int) {
 	}
 	// OpenRouter keeps the upstream's words in metadata.
 	return strings.TrimSpace(message + " " + fields.Metadata.Raw), code
-}
-
-// unfinished returns the failure that a finish reason stands for, if any.
-func (e Endpoint) unfinished(reason string, req model.Request) *model.Error {
-	switch reason {
-	case "stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use", "function_call":
-		return nil
-	case "length", "max_tokens":
-		return e.Errorf(model.Cut, "the reply was cut off at %d tokens; raise max_output_tokens or lower effort",
-			req.OutputLimit(e.Model))
-	case "model_context_window_exceeded":
-		return e.Errorf(model.Overflow, "the reply ran out of window; lower context_tokens")
-	case "content_filter", "refusal", "sensitive", "safety":
-		return e.Errorf(model.Declined, "the provider declined to answer (%s)", reason)
-	}
-	return e.Errorf(model.Unavailable, "the provider ended the reply early (%s)", reason)
 }
 
 func retryAfter(h http.Header) time.Duration {

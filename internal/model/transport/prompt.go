@@ -83,3 +83,31 @@ func placeBreakpoints(all []*model.Part) {
 		spare--
 	}
 }
+
+// Breakpoints is Blocks for GPT, which takes no breakpoint on its own words. A short line of the
+// user's follows them wherever a request has ended or will end, so that a run of idle turns is cached too.
+func Breakpoints(messages []model.Message) []model.Message {
+	const pause = "(Time passes.)\n"
+	var spaced []model.Message
+	for _, m := range messages {
+		if m.Role != model.Assistant {
+			spaced = append(spaced, m)
+			continue
+		}
+		for i, p := range m.Parts {
+			marked := p.Cache
+			p.Cache = false
+			spaced = append(spaced, model.Message{Role: model.Assistant, Parts: []model.Part{p}})
+			if marked || i < len(m.Parts)-1 {
+				spaced = append(spaced, model.Message{Role: model.User, Parts: []model.Part{{Text: pause, Cache: marked}}})
+			}
+		}
+	}
+	turns := Blocks(spaced)
+	for _, m := range turns {
+		for i := range m.Parts { // a spare breakpoint may have landed anywhere
+			m.Parts[i].Cache = m.Parts[i].Cache && m.Role != model.Assistant
+		}
+	}
+	return turns
+}

@@ -17,9 +17,15 @@ func TestFailure(t *testing.T) {
 		kind   model.Failure
 		says   string
 	}{
-		{429, `{"error":{"message":"Request too large: prompt too long per minute"}}`, model.Unavailable, "per minute"},
+		{429, `{"error":{"message":"Rate limit reached on tokens per min: Limit 30000, Used 29000"}}`, model.Unavailable, "per min"},
+		{429, `{"error":{"message":"Request too large for m on tokens per min: Limit 30000"}}`, model.Overflow, "per min"},
+		{403, `<!DOCTYPE html><title>Just a moment</title>invalid_api_key`, model.Unavailable, "a web page: Just a moment)"},
+		{403, `{"error":"Your team has used all available credits"}`, model.Money, "add credit"},
+		{429, `[{"error":{"message":"Your prepayment credits are depleted."}}]`, model.Money, "add credit"},
+		{400, `{"error":{"code":"tool_use_failed","failed_generation":"the text is too long"}}`, model.NativeCall, `tools = "native"`},
+		{400, `{"error":{"message":"Prompt \u8d85\u957f"}}`, model.Overflow, "超长"},
 		{500, ``, model.Unavailable, "Internal Server Error"},
-		{502, "<html>\x1b[2Jbad gateway", model.Unavailable, "␛[2Jbad"},
+		{502, "\x1b[2Jbad gateway", model.Unavailable, "␛[2Jbad"},
 		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, model.Unavailable, "529: Overloaded)"},
 		{402, `{"error":"pay"}`, model.Money, "402: pay)"},
 		{429, `{"error":{"code":"insufficient_quota","message":"m"}}`, model.Money, "add credit"},
@@ -41,7 +47,9 @@ func TestFailure(t *testing.T) {
 		}
 	}
 	for _, words := range []string{"context_length_exceeded", "request_too_large", "Prompt is too long", "context window",
-		"maximum context length", "maximum prompt length", "context size", "input token count"} {
+		"maximum context length", "maximum prompt length", "context size", "input token count",
+		"greater than the context length", "Please reduce the length", "exceeded model token limit",
+		"prompt token count of 9 exceeds the limit of 8"} {
 		if got := (Endpoint{}).Failure(400, fmt.Appendf(nil, `{"error":{"message":%q}}`, words)); got.Kind != model.Overflow {
 			t.Errorf("%q is %s", words, got.Kind)
 		}
@@ -49,6 +57,9 @@ func TestFailure(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
+	if got := (Endpoint{}).Failure(429, []byte(`[{"error":{"details":[{"retryDelay": "34.5s"}]}}]`)); got.RetryAfter != 34500*time.Millisecond {
+		t.Errorf("a delay in the body gave %v", got.RetryAfter)
+	}
 	for value, want := range map[string]time.Duration{
 		"3": 3 * time.Second, "0.5": time.Second / 2, "-1": 0, "soon": 0, "NaN": 0, "1e99": 24 * time.Hour,
 		"Mon, 01 Jan 2001 00:01:00 GMT": time.Minute,
