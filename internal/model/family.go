@@ -36,6 +36,9 @@ func isGPTFrom(name string, major, minor int) bool {
 // HasBreakpoints reports whether a model reads its cache only at a prompt_cache_breakpoint, as GPT does from 5.6.
 func HasBreakpoints(name string) bool { return isGPTFrom(name, 5, 6) }
 
+// ReadsPastReasoning reports whether a model can be asked to read reasoning from before the user's last message.
+func ReadsPastReasoning(name string) bool { return isGPTFrom(name, 5, 4) }
+
 // IsOpenAIReasoner reports whether name is one of OpenAI's reasoning models.
 func IsOpenAIReasoner(name string) bool { return isGPTFrom(name, 5, 0) || oSeries().MatchString(name) }
 

@@ -49,7 +49,7 @@ func (c *client) responsesBody(call *transport.Call, req model.Request) goopenai
 			b.Include = []goopenai.ResponseInclude{goopenai.ResponseIncludeReasoningEncryptedContent}
 		}
 		// A prompt ends in a user's message, and by default reasoning from before one is ignored.
-		if model.HasBreakpoints(c.Model.Name) && call.Offer("reasoning.context") && call.Offer("all_turns") {
+		if model.ReadsPastReasoning(c.Model.Name) && call.Offer("reasoning.context") && call.Offer("all_turns") {
 			reasoning.Context = "all_turns"
 		}
 	}

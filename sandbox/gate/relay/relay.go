@@ -116,6 +116,7 @@ func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
 			out.Header[name] = values
 		}
 	}
+	model.AddHeaders(out.Header, c.to.Model, c.to.Key)
 	key := keyed.Key{Origin: c.to.Model.BaseURL, Value: c.to.Key, Via: s.transport}
 	if c.to.Model.Provider == "anthropic" {
 		version := cmp.Or(r.Header.Get("Anthropic-Version"), firstAnthropic)
