@@ -13,6 +13,7 @@ import (
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model/modeltest"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/sandbox"
 )
@@ -364,5 +365,30 @@ func TestHoldsQueueInOrderAndEndWithTheirHolder(t *testing.T) {
 		}
 		nested := succeed(w, w.Agent("job", "start", "-c", "mull hold db -- mull hold db -- sleep 1"))
 		refusedWith(t, w.Agent("job", "wait", nested), "already held by job "+nested)
+	})
+}
+
+func TestALongJobKeepsASummaryOfItsOldEventsAcrossARestart(t *testing.T) {
+	apptest.Run(t, longRests+"prompt_tokens = 8000\n", func(t *testing.T, w *apptest.World) {
+		turns := 0
+		w.SetScript(func(r modeltest.Request) modeltest.Reply {
+			switch {
+			case r.Thinker == "recap" && (strings.Contains(r.Text, "file-1 line 0") || strings.Contains(r.Text, "FIRST")):
+				return modeltest.Reply{Text: "The FIRST file was read."}
+			case r.Thinker != "job":
+				return modeltest.Echo(r)
+			case turns == 12:
+				return modeltest.Reply{Text: "Done.", Delay: time.Minute}
+			}
+			turns++
+			return modeltest.Reply{Text: modeltest.Block(printsFile(turns))}
+		})
+		succeed(w, inMemory(w).Start().Agent("job", "start", "read every file"))
+		w.Pass(time.Second)
+		w.Start().Pass(time.Second)
+		last := newestOfJob(w).Text
+		if !strings.Contains(last, "The FIRST file") || !strings.Contains(last, "read every file") || strings.Contains(last, "file-1 line") {
+			t.Errorf("the job's prompt is:\n%s", text.Clip(last, 1500))
+		}
 	})
 }

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/prompt"
-	"github.com/mull-agent/mull/memory/life"
 )
 
 const (
@@ -29,7 +26,10 @@ const (
 // stops first, the job stays running in the stream, and resumes at the next start.
 func (s *Supervisor) think(ctx context.Context, started event.Event, at loop.Place) {
 	job := From(started)
-	err := s.takeTurns(ctx, job, s.branchOf(started, at))
+	past, err := s.pastOf(ctx, started)
+	if err == nil {
+		err = s.takeTurns(ctx, job, s.branchOf(job, past, at), past)
+	}
 	if cause := context.Cause(ctx); cause != nil {
 		err = cause
 	}
@@ -46,30 +46,29 @@ func (s *Supervisor) think(ctx context.Context, started event.Event, at loop.Pla
 }
 
 // branchOf returns the branch that a sub-mind takes its turns on.
-func (s *Supervisor) branchOf(started event.Event, at loop.Place) *loop.Branch {
-	job, mind := From(started), s.mind.Spec
+func (s *Supervisor) branchOf(job Job, past *past, at loop.Place) *loop.Branch {
+	mind := s.mind.Spec
 	rules := func() string { return s.opts.Instructions(cmp.Or(at.Dir, mind.Place.Box.Info().Desk)) }
 	spec := loop.Spec{
 		Name: job.ID, Thinker: thinker, Role: job.ModelRole(), Effort: job.Effort, Instructions: rules,
 		Speaker: mind.Speaker, Place: at, ByHand: job.ByHand, Limit: s.table.limit(job.ID),
 	}
-	past := &past{started: started, place: life.Place{Left: job.Seq - 1, Closed: job.Seq - 1}}
 	options := prompt.Options{Branch: job.ID, Past: past}
 
 	if job.Fork != nil {
 		// A fork keeps the mind's instructions and events, so that it shares the mind's cached prefix.
 		spec.Instructions = mind.Instructions
-		past.place = life.Place{Left: job.Fork.Left, Closed: job.Fork.Left, LeftAt: job.Fork.LeftAt}
 		past.life = mind.Life
 		past.rules = "From here on you are not the mind but a fork of it, under these rules.\n\n" + rules() + "\n\n"
 		options.Fork, options.Preface, options.Parent = job.Seq, past.rules, mind.Builder
 	}
 	spec.Builder = prompt.NewBuilder(s.k, options)
-	return loop.NewBranch(s.k, spec)
+	s.onErasure(job.ID, spec.Builder.Reset)
+	return s.mind.Fork(spec)
 }
 
 // takeTurns returns nil once the job has ended with its answer.
-func (s *Supervisor) takeTurns(ctx context.Context, job Job, branch *loop.Branch) error {
+func (s *Supervisor) takeTurns(ctx context.Context, job Job, branch *loop.Branch, past *past) error {
 	lifted, stop := s.k.Stream.Watch(budget.Lifts()...)
 	defer stop()
 	malformed := 0 // replies in a row
@@ -86,6 +85,9 @@ func (s *Supervisor) takeTurns(ctx context.Context, job Job, branch *loop.Branch
 			return loop.OverLimit("it reached its limit of " + text.Count(job.MaxTurns, "turn"))
 		}
 
+		if err := s.summarise(ctx, job, branch, past); err != nil {
+			return err
+		}
 		turn, err := branch.Turn(ctx, loop.Request{Open: s.table.openFor(job.ID), Cause: job.Cause})
 		if err != nil {
 			if !mayRetry(ctx, job, branch, turn, err) {
@@ -121,7 +123,11 @@ func mayRetry(ctx context.Context, job Job, branch *loop.Branch, turn loop.Resul
 		return false
 	}
 	failures := branch.Failed(ctx, turn, cause)
-	if mended := branch.RetryIn() == 0; mended || refused || !job.Waited {
+	mended := branch.RetryIn() == 0
+	if loop.IsUnusable(cause) && !mended {
+		return failures < waitedFailures && !loop.IsHopeless(cause) // each is paid for, and waiting mends none
+	}
+	if mended || refused || !job.Waited {
 		return true
 	}
 	return failures < waitedFailures && !loop.NeedsOwner(cause)
@@ -145,40 +151,4 @@ func (s *Supervisor) answer(id string, turn loop.Result) error {
 		return append(events, s.endEvents(id, loop.Outcome{State: Done, Text: turn.Reply.Thought})...), nil
 	})
 	return err
-}
-
-// past lets a long job's old events leave its prompt. They are not summarised:
-// the goal stays, and the log has the rest.
-type past struct {
-	started event.Event
-	place   life.Place
-	life    *life.Life // the mind's, for a fork
-	rules   string     // which a fork has in place of instructions of its own
-}
-
-func (p *past) Place() life.Place { return p.place }
-
-func (p *past) Close(last int64) error {
-	p.place.Closed = last
-	return nil
-}
-
-func (p *past) Leave() error {
-	p.place.Left = p.place.Closed
-	return nil
-}
-
-func (p *past) Prompt(tokens int, zone *time.Location) (string, error) {
-	if goalHasLeft := p.place.Left >= p.started.Seq; goalHasLeft {
-		goal := quote.Wrap("message", text.Clip(p.started.Text, tokens),
-			"id", quote.IDs(p.started.Seq), "from", p.started.Actor)
-		return p.rules + goal + fmt.Sprintf(
-			"\n<life>That is your goal. Your work on it up to event %d has left the prompt; "+
-				"`mull log --branch %s` shows it.</life>",
-			p.place.Left, p.started.Branch), nil
-	}
-	if p.life != nil {
-		return p.life.Prompt(tokens, zone)
-	}
-	return "<life>You began with the message below, which is your goal.</life>", nil
 }

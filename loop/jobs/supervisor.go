@@ -64,6 +64,8 @@ type live struct {
 	ctx   context.Context
 	stop  context.CancelCauseFunc
 	place loop.Place
+	// erased drops what the job's prompt holds. It is nil for a plain command.
+	erased func()
 }
 
 // NewSupervisor returns a supervisor whose jobs run where the mind's blocks do.
@@ -82,6 +84,7 @@ func (s *Supervisor) Part() kernel.Part {
 		Starting: s.starting,
 		Run:      []func(context.Context){s.k.After(s.handBack, Ended, event.Message), waitForJobs},
 		Chat:     s.chatCommands(),
+		Erased:   s.erased,
 		Close: func() error {
 			s.group.Wait() // for a brief command's jobs to record their end
 			return nil
@@ -250,12 +253,33 @@ func (s *Supervisor) register(ctx context.Context, id string, at loop.Place) (_ 
 	ctx, stop := context.WithCancelCause(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.live[id] = &live{ctx, stop, at}
+	s.live[id] = &live{ctx: ctx, stop: stop, place: at}
 	return ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.live, id)
 		stop(loop.ErrStopped)
+	}
+}
+
+func (s *Supervisor) onErasure(id string, erased func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.live[id].erased = erased
+}
+
+// erased makes each running sub-mind read its events again.
+func (s *Supervisor) erased() {
+	var hooks []func()
+	s.mu.Lock()
+	for _, job := range s.live {
+		if job.erased != nil {
+			hooks = append(hooks, job.erased)
+		}
+	}
+	s.mu.Unlock()
+	for _, erased := range hooks {
+		erased()
 	}
 }
 

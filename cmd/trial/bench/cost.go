@@ -97,21 +97,20 @@ func shared(a, b string) (n int) {
 }
 
 // idleReport is how the simulation hands over its figures.
-const idleReport = "an idle hour: $%f, of which recap $%f, in %f thoughts"
+const idleReport = "an idle day: $%f in %d thoughts, from a prompt of %d tokens"
 
 func (b bench) idle(ctx context.Context) ([]row, error) {
 	var out strings.Builder
-	hours := fmt.Sprint("-idle-hours=", b.hours)
-	if err := trial.Simulate(ctx, &out, "trial/bench", "IdleHour", "-v", hours); err != nil {
+	if err := trial.Simulate(ctx, &out, "cmd/trial/bench", "IdleDay", "-v"); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, &out)
 	}
-	var usd, recap, thoughts float64
-	report := out.String()[max(strings.Index(out.String(), "an idle hour"), 0):]
-	_, err := fmt.Sscanf(report, idleReport, &usd, &recap, &thoughts)
+	var usd float64
+	var thoughts, tokens int
+	report := out.String()[max(strings.Index(out.String(), "an idle day"), 0):]
+	_, err := fmt.Sscanf(report, idleReport, &usd, &thoughts, &tokens)
 	return []row{{
-		measure: "An idle hour at the default backoff, recap included", format: "$%.3f", value: usd, must: 0.15,
-		goal: 0.10,
-		note: fmt.Sprintf("%.1f thoughts; recap $%.3f; the mean of %d simulated hours of this checkout", thoughts,
-			recap, b.hours),
+		measure: "A day in which nothing happens", format: "$%.2f", value: usd, must: 1, goal: 0.50,
+		note: fmt.Sprintf("%d thoughts in the 24 hours after the last message, from a prompt of %d tokens",
+			thoughts, tokens),
 	}}, err
 }

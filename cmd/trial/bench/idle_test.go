@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"strings"
 	"sync"
 	"testing"
@@ -13,9 +12,9 @@ import (
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/stream/streamtest"
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/memory/life"
 )
-
-var idleHours = flag.Int("idle-hours", 16, "idle hours to average, after as many to fill the prompt")
 
 // cachingProvider keeps each thinker's last prompt for five minutes, and reports
 // hits from 1,024 tokens up, in steps of 128.
@@ -31,31 +30,43 @@ func cachingProvider() modeltest.Script {
 		last[r.Thinker], reply.Text = r, strings.Repeat("Hmm ", 150)
 		if r.Thinker != event.Mind {
 			reply.Text = summary()
+		} else if len(r.Open) > 0 {
+			reply.Text = modeltest.Echo(r).Text
 		}
 		return reply
 	}
 }
 
-func TestAnIdleHourIncludesRecap(t *testing.T) {
+func TestAnIdleDayHasAThoughtEveryTwoHours(t *testing.T) {
 	apptest.Run(t, "[budget]\ndaily_usd = 1000.0\n"+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
-		hours := float64(*idleHours)
 		w.Options.FS = streamtest.New()
 		w.SetScript(cachingProvider())
-		w.Start().Pass(time.Duration(*idleHours) * time.Hour)
-		warm := w.Stream.Last()
-		w.Pass(time.Duration(*idleHours) * time.Hour)
-		var usd, recap, thoughts float64
+		w.Start()
+		// Talk goes on until the life so far has its share, and the prompt is nearly full again.
+		tokens := 0
+		for len(w.Events(life.Leave)) < 12 || tokens < 21_000 {
+			w.Send("sam", strings.Repeat("some words of talk ", 150))
+			w.Pass(time.Second)
+			requests := w.Requests(event.Mind)
+			tokens = text.Tokens(requests[len(requests)-1].Text)
+		}
+		quiet, last := w.Stream.Last(), time.Now()
+		w.Pass(24 * time.Hour)
+		usd, thoughts := 0.0, 0
 		for _, e := range w.Events(budget.Spent) {
-			if call := event.Unpack[budget.Entry](e.Data); e.Seq > warm {
-				if usd += call.USD; call.Thinker == event.Mind {
-					thoughts++
-				} else if call.Thinker == "recap" {
-					recap += call.USD
-				}
+			if e.Seq <= quiet {
+				continue
+			}
+			call := event.Unpack[budget.Entry](e.Data)
+			usd += call.USD
+			if call.Thinker == event.Mind {
+				thoughts++
+				last = e.Time
 			}
 		}
-		if t.Logf(idleReport, usd/hours, recap/hours, thoughts/hours); recap == 0 || thoughts/hours < 13 || thoughts/hours > 14 {
-			t.Error("these were not hours of 13 thoughts with recap; simulate more of them")
+		t.Logf(idleReport, usd, thoughts, tokens)
+		if thoughts < 12 || time.Since(last) > 2*time.Hour {
+			t.Errorf("there were %d thoughts, the last at %v", thoughts, last)
 		}
 	})
 }

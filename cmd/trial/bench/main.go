@@ -37,7 +37,7 @@ type measurement struct {
 
 func measurements() []measurement {
 	return []measurement{
-		{"speed", bench.speed}, {"age", bench.age}, {"jobs", bench.jobs}, {"recall", bench.recall},
+		{"speed", bench.speed}, {"work", bench.work}, {"age", bench.age}, {"jobs", bench.jobs}, {"recall", bench.recall},
 		{"pages", bench.pages},
 		{"rest", bench.rest}, {"prefix", bench.prefix}, {"idle", bench.idle},
 	}
@@ -45,9 +45,9 @@ func measurements() []measurement {
 
 type bench struct {
 	trial.Setup
-	events, items, rounds, turns, hours int
-	resting                             time.Duration
-	cache                               string
+	events, items, rounds, turns int
+	resting                      time.Duration
+	cache                        string
 }
 
 func main() {
@@ -62,10 +62,9 @@ func main() {
 	flag.StringVar(&b.cache, "cache", "", "a folder in which to keep the old home between runs")
 	flag.IntVar(&b.rounds, "rounds", 9, "rounds of one start, 30 steps and 5 messages")
 	flag.IntVar(&b.turns, "turns", 800, "turns over which to compare prompts")
-	flag.IntVar(&b.hours, "hours", 96, "idle hours to average, after as many to fill the prompt")
 	flag.DurationVar(&b.resting, "rest", time.Minute, "how long to watch a rest")
 	trial.Main(func(ctx context.Context, s trial.Setup) error {
-		if b.Setup = s; min(b.events, b.items/20, b.rounds, b.turns-1, b.hours, int(b.resting)) < 1 {
+		if b.Setup = s; min(b.events, b.items/20, b.rounds, b.turns-1, int(b.resting)) < 1 {
 			return errors.New("sizes must be positive, -turns at least 2 and -items at least 20")
 		}
 		chosen := strings.Split(*picked, ",")

@@ -32,6 +32,6 @@ func run(all, readme string) error {
 	if err := errors.Join(allErr, readmeErr, os.MkdirAll(all, 0o755), os.MkdirAll(readme, 0o755)); err != nil {
 		return err
 	}
-	return trial.Simulate(context.Background(), os.Stdout, "trial/shots", "TestWeek", "-args", "-shots", all, "-images",
+	return trial.Simulate(context.Background(), os.Stdout, "cmd/trial/shots", "TestWeek", "-args", "-shots", all, "-images",
 		readme)
 }

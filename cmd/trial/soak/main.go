@@ -35,7 +35,7 @@ func main() {
 	length := flag.Duration("real", 10*time.Minute, "how long to run the real binary; 0 for not at all")
 	trial.Main(func(ctx context.Context, s trial.Setup) (err error) {
 		if *days > 0 {
-			err = trial.Simulate(ctx, os.Stdout, "trial/soak", "Simulated", "-v", fmt.Sprint("-days=", *days))
+			err = trial.Simulate(ctx, os.Stdout, "cmd/trial/soak", "Simulated", "-v", fmt.Sprint("-days=", *days))
 		}
 		if *length > 0 {
 			err = errors.Join(err, soak(ctx, s, *length))
