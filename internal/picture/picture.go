@@ -14,9 +14,11 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"sync"
 
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/draw"
+	"golang.org/x/image/math/f64"
 	"golang.org/x/image/webp"
 )
 
@@ -30,6 +32,12 @@ const (
 	// MaxPixels bounds what is decoded. It is above a 50-megapixel photograph.
 	MaxPixels = 64_000_000
 )
+
+// largePixels is above any picture that has been fitted already.
+const largePixels = 4_000_000
+
+// decodingLarge lets one large picture be in memory at a time. It is the process's, as the memory is.
+var decodingLarge sync.Mutex
 
 // ErrFormat means that the file is not a picture of a kind that can be read.
 var ErrFormat = errors.New("it is not a PNG, JPEG, GIF, WebP or BMP picture; convert it to one")
@@ -122,6 +130,10 @@ func Fit(r io.Reader, side int) (Picture, error) {
 		return Picture{}, fmt.Errorf("it is %d by %d pixels, and the most that can be read is %d million; crop it",
 			size.Width, size.Height, MaxPixels/1_000_000)
 	}
+	if size.Width*size.Height > largePixels {
+		decodingLarge.Lock()
+		defer decodingLarge.Unlock()
+	}
 	// One that fits is decoded too, since a provider refuses the whole request for a damaged picture.
 	whole, err := f.decode(bytes.NewReader(data))
 	if err != nil {
@@ -150,7 +162,11 @@ func scale(whole image.Image, side int) *image.RGBA {
 	}
 	small := image.NewRGBA(image.Rect(0, 0, width, height))
 	draw.Draw(small, small.Bounds(), image.NewUniform(color.White), image.Point{}, draw.Src)
-	draw.BiLinear.Scale(small, small.Bounds(), whole, whole.Bounds(), draw.Over, nil)
+	// Scale would be quicker, but for a large photograph it needs 300 MB of its own.
+	from := whole.Bounds()
+	x, y := float64(width)/float64(from.Dx()), float64(height)/float64(from.Dy())
+	shrink := f64.Aff3{x, 0, -x * float64(from.Min.X), 0, y, -y * float64(from.Min.Y)}
+	draw.BiLinear.Transform(small, shrink, whole, from, draw.Over, nil)
 	return small
 }
 
