@@ -51,6 +51,9 @@ func Providers() []string {
 	}
 }
 
+// ReplyRoom is the part of a window that is kept for the reply, where no max_output_tokens is set.
+func ReplyRoom(window int) int { return min(8000, window/4) }
+
 func (m *Model) defaults() {
 	m.Roles = []string{"mind"}
 	m.ContextTokens = 128000
@@ -58,7 +61,7 @@ func (m *Model) defaults() {
 
 func (m *Model) check(t table) error {
 	if !t.has("max_output_tokens") {
-		m.MaxOutputTokens = min(8000, m.ContextTokens/4)
+		m.MaxOutputTokens = ReplyRoom(m.ContextTokens)
 		m.AutoOutput = true
 	}
 	if m.Provider == "demo" {

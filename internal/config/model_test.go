@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -33,6 +35,30 @@ func TestAWrongModelIsExplained(t *testing.T) {
 		_, err := Parse("c", []byte("[[model]]\nprovider = 'openai'\nname = 'm'\n"+line))
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", line, err)
+		}
+	}
+}
+
+func TestPreferModelKeepsTheOwnersFile(t *testing.T) {
+	const (
+		top    = "name = 'ada'\n\n"
+		first  = "# dear\n[[model]]\nprovider = 'xai'\nname = 'a'\n\n"
+		budget = "[budget]\ndaily_usd = 3\n\n"
+		second = "# cheap\n[[model]]\nprovider = 'glm'\nname = 'b'\nroles = [%s'recap']\n[model.price]\ninput = 1\noutput = 2\n\n"
+		last   = "# the end\n[loop]\n"
+	)
+	home := t.TempDir()
+	before := top + first + budget + fmt.Sprintf(second, "") + last
+	if err := Create(home, before); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		refusal error
+		want    string
+	}{{errors.New("no"), before}, {nil, top + fmt.Sprintf(second, `"mind", `) + first + budget + last}} {
+		err := PreferModel(home, 1, func(*Config) error { return c.refusal })
+		if got, _ := readConfig(filepath.Join(home, configFile)); got != c.want || !errors.Is(err, c.refusal) {
+			t.Errorf("%v, and the file is:\n%s", err, got)
 		}
 	}
 }

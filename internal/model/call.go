@@ -32,6 +32,7 @@ func (r *route) call(ctx context.Context, client Client, req Request, meter Mete
 		reply, err := r.attempt(ctx, client, c.req, meter)
 		if err == nil {
 			c.learn(reply)
+			reply.Reminded = c.req.has(hasReasoning)
 		}
 		failure, ok := errors.AsType[*Error](err)
 		if !ok {

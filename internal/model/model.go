@@ -87,7 +87,9 @@ type Reply struct {
 	Calls []ToolCall
 	// Reasoning is set if the provider wants its reasoning back, with the result of the first call.
 	Reasoning *Reasoning
-	Usage     Usage
+	// Reminded is set if earlier reasoning went with the request, so that Usage counts more than the prompt.
+	Reminded bool
+	Usage    Usage
 }
 
 // ToolCall is a native tool call. Arguments is JSON.

@@ -29,47 +29,6 @@ type commands struct {
 	opts app.Options
 }
 
-// InitCommand returns `mull init`.
-func InitCommand(call *cli.Call, opts app.Options) *cobra.Command {
-	c := commands{call, opts}
-	var o setup.Options
-	const short = "Set up an agent: its name, its model and its budget"
-	cmd := c.Command("init", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		return c.setUp(ctx, o)
-	})
-	flags := cmd.Flags()
-	flags.StringVar(&o.Name, "name", "", "the agent's name")
-	flags.StringVar(&o.Timezone, "timezone", "", "a time zone, such as Europe/Berlin")
-	flags.StringVar(&o.Provider, "provider", "",
-		"openai, anthropic, openrouter, gemini, xai, glm, deepseek, ollama or llamacpp")
-	flags.StringVar(&o.BaseURL, "base-url", "", "the address of an OpenAI-compatible server")
-	flags.StringVar(&o.Model, "model", "", "the model's name")
-	flags.StringVar(&o.KeyEnv, "key-env", "", "the variable that holds the key")
-	flags.StringVar(&o.DailyUSD, "daily-usd", "", "the most to spend in a day")
-	flags.StringVar(&o.InputPrice, "input-price", "", "USD per million input tokens")
-	flags.StringVar(&o.CachedPrice, "cached-price", "", "USD per million cached tokens")
-	flags.StringVar(&o.OutputPrice, "output-price", "", "USD per million output tokens")
-	flags.StringVar(&o.ContextTokens, "context-tokens", "", "the model's window")
-	flags.BoolVar(&o.Force, "force", false, "replace an existing config.toml")
-	flags.BoolVar(&o.SkipTest, "skip-test", false, "make no test call")
-	return cli.Local(cmd)
-}
-
-func (c commands) setUp(ctx context.Context, o setup.Options) error {
-	dir, err := c.Home()
-	if err != nil {
-		return err
-	}
-	ctx, stop := cli.UntilSignal(ctx)
-	defer stop()
-	o.Home = string(dir)
-	o.In, o.Out = c.Stdin, c.Stderr
-	o.Interactive = c.StdinTerminal
-	o.Getenv = c.Getenv
-	o.Dial = c.opts.Dial
-	return setup.Init(ctx, o)
-}
-
 // RunCommand returns `mull run`.
 func RunCommand(call *cli.Call, opts app.Options) *cobra.Command {
 	c := commands{call, opts}

@@ -46,6 +46,27 @@ func TestTheJourneyIsPaidFromTheRealCapAndTakesNoLiveMessage(t *testing.T) {
 	})
 }
 
+func TestTheJourneyUsesTheRealInstructionsAndJudgesFormAndCache(t *testing.T) {
+	for cached, state := range map[int]doctor.State{4000: doctor.OK, 0: doctor.Warning} {
+		apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+			w.SetScript(func(r modeltest.Request) modeltest.Reply {
+				reply := obliging(r)
+				reply.Cached = cached
+				return reply
+			})
+			w.Must(w.Open().Mind.Write("persona.md", strings.NewReader("You are a lighthouse keeper."), 0o644))
+			w.Must(w.SyncMind(t.Context()))
+			all := findings{}
+			doctor.Journey(t.Context(), w.App, all.add)
+			all.want(t, "form", doctor.OK, "fake follows")
+			all.want(t, "cache", state, "second call")
+			if sent := w.Requests(event.Mind)[0].Text; !strings.Contains(sent, "lighthouse") || len(sent) < 4*4096 {
+				t.Errorf("the prompt is:\n%s", sent)
+			}
+		})
+	}
+}
+
 func TestTheJourneyNamesWhereItBroke(t *testing.T) {
 	for words, reply := range map[string]modeltest.Reply{
 		"no such key":         {Status: 401, Text: "no such key"},

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +16,7 @@ import (
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/thinkers"
 )
 
 const (
@@ -26,8 +29,9 @@ const (
 	messageTokens, replyTokens = 300, 200
 )
 
-// Journey sends a message to a scratch agent that has h's model and sandbox
-// settings, and follows it through the model and a block to the answer.
+// Journey sends a message to a scratch agent that has h's instructions, model and sandbox
+// settings, and follows it through the model and a block to the answer. It also says
+// whether the model follows the reply form, and whether it caches.
 func Journey(ctx context.Context, h *app.Home, found Sink) {
 	const sound = "the mind has a model, its key and room for its prompt"
 	if !found.verdict("settings", h.Check(), "correct config.toml or secrets.env", sound) {
@@ -47,8 +51,8 @@ func Journey(ctx context.Context, h *app.Home, found Sink) {
 	if !found.verdict("sandbox", err, "start Docker, or change [sandbox] in config.toml", starts) {
 		return
 	}
-	p, err := scratch.Loop.Prompt(ctx)
-	usd := model.Typical(h.Config().Models, text.Tokens(p.System())+messageTokens, replyTokens)
+	tokens, err := prepare(ctx, h, scratch)
+	usd := model.Typical(h.Config().Models, tokens+messageTokens, replyTokens)
 	found.say("journey", Working, "making %d model calls for about $%.3f, and at most %d, against today's cap",
 		usualCalls, usualCalls*usd, mostCalls)
 
@@ -64,28 +68,98 @@ func Journey(ctx context.Context, h *app.Home, found Sink) {
 		found.verdict("journey", err, "check that the folder for temporary files can be written", "")
 		return
 	}
-	found(follow(ctx, scratch.Kernel, seq))
+	var t trip
+	found(t.follow(ctx, scratch.Kernel, seq))
+	t.judgeModel(found)
+}
+
+// prepare gives the scratch agent h's instructions, and a prompt long enough to be cached. It returns its size.
+func prepare(ctx context.Context, h, scratch *app.Home) (tokens int, err error) {
+	for _, file := range []string{thinkers.Persona, thinkers.MindPrompt} {
+		inForce, _ := h.Thinkers.Library.File(file) // status warns of a newer version that is broken
+		if err := scratch.Mind.Write(file, bytes.NewReader(inForce.Source), 0o644); err != nil {
+			return 0, err
+		}
+	}
+	scratch.Reloader.Refresh(ctx)
+	p, err := scratch.Loop.Prompt(ctx)
+	if err != nil {
+		return 0, err
+	}
+	tokens = text.Tokens(p.System())
+	padding := model.Padding(tokens, scratch.Loop.PromptTokens())
+	if padding != "" {
+		err = scratch.Stream.Record(event.Event{Type: event.Observation, Origin: "doctor", Text: padding})
+	}
+	return tokens + text.Tokens(padding), err
+}
+
+// trip is what the journey has shown of the model.
+type trip struct {
+	// bills are those of the calls that the provider served.
+	bills []budget.Entry
+	// ran and answered are set once the model has written a block, and a say after it.
+	ran, answered bool
+	// correction is the first thing that the model had to be told about its form.
+	correction string
+	// strayed is set if the journey failed for want of a block or an answer.
+	strayed bool
+}
+
+// judgeModel reports on the reply form and the cache, as far as the journey got.
+func (t *trip) judgeModel(found Sink) {
+	const remedy = `try a stronger model, or tools = "native" under its [[model]]`
+	if len(t.bills) == 0 {
+		return
+	}
+	name := t.bills[0].Model
+	switch {
+	case t.answered && t.correction == "":
+		found.say("form", OK, "%s follows the reply form", name)
+	case t.answered:
+		found(Finding{"form", Warning, name + " follows the reply form once corrected: " + t.correction, remedy})
+	case t.strayed || t.correction != "":
+		found(Finding{"form", Warning, name + " did not follow the reply form", remedy})
+	}
+	if len(t.bills) < 2 {
+		return
+	}
+	words, costly := model.CacheUse(t.bills[1].Bill)
+	finding := Finding{Check: "cache", State: OK, Text: t.bills[1].Model + ": " + words}
+	if costly {
+		finding.State, finding.Remedy = Warning, "run doctor again, and then see Caching in docs/models.md"
+	}
+	found(finding)
 }
 
 // follow reads the scratch stream from the message on, until the journey has passed or failed.
-func follow(ctx context.Context, scratch *kernel.Kernel, message int64) Finding {
+func (t *trip) follow(ctx context.Context, scratch *kernel.Kernel, message int64) Finding {
 	fail := func(why, remedy string) Finding { return Finding{"journey", Failed, why, remedy} }
 	const weakModel = "try a stronger model; `mull prompt` shows what it is sent"
 	const badModel = "check [[model]] in config.toml, its key, and the provider's status"
 	var failures []string
 	var calls int
 	var usd float64
-	var ran bool
+	stray := func(why string) Finding {
+		t.strayed = true
+		return fail(why, weakModel)
+	}
 	for e, err := range scratch.Stream.Follow(ctx, message) {
 		switch {
 		case err != nil:
 			return fail(err.Error(), "run it again")
 		case e.Type == budget.Spent:
 			calls++
-			usd += event.Unpack[budget.Entry](e.Data).USD
-			if calls >= mostCalls && !ran {
-				return fail("the model did not run a block when asked to", weakModel)
+			bill := event.Unpack[budget.Entry](e.Data)
+			usd += bill.USD
+			if bill.Input > 0 {
+				t.bills = append(t.bills, bill)
 			}
+			if calls >= mostCalls && !t.ran {
+				return stray("the model did not run a block when asked to")
+			}
+		case e.Type == event.Error && e.To != "":
+			t.correction = cmp.Or(t.correction, text.Line(e.Text, 200))
 		case e.Type == event.Error && e.To == "":
 			failures = append(failures, e.Text)
 			if len(failures) == 2 {
@@ -99,16 +173,18 @@ func follow(ctx context.Context, scratch *kernel.Kernel, message int64) Finding 
 			return fail("the block failed: "+text.Line(e.Text, 200),
 				"look around with `mull sandbox shell`; the image needs bash and coreutils")
 		case e.Type == event.Output:
-			ran = true
-		case e.Type == event.Say && ran:
+			t.ran = true
+		case e.Type == event.Say && t.ran:
+			t.answered = true
 			words := fmt.Sprintf("a message went in, the model ran a block, and the answer came back: %s, $%.4f",
 				text.Count(calls, "call"), usd)
 			return Finding{Check: "journey", State: OK, Text: words}
 		case calls >= mostCalls && slices.Contains([]string{event.Command, event.Thought}, e.Type):
-			return fail("the model did not answer after its block", weakModel)
+			return stray("the model did not answer after its block")
 		}
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		t.strayed = len(failures) == 0
 		return fail(fmt.Sprintf("no answer came in %s, after %s", journeyTime, text.Count(calls, "call")),
 			"check the provider's status, or "+weakModel)
 	}

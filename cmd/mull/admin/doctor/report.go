@@ -54,8 +54,8 @@ func Report(cfg *config.Config, findings []Finding, recent []string) string {
 // say nothing of the owner, so that a key added later is hidden until it is named here.
 func redact(key string, v reflect.Value) (lines []string) {
 	shown := []string{
-		"timezone", "model.roles", "model.provider", "model.name", "model.effort", "sandbox.kind", "sandbox.image",
-		"sandbox.network",
+		"timezone", "model.roles", "model.provider", "model.name", "model.effort", "model.api", "model.tools",
+		"sandbox.kind", "sandbox.image", "sandbox.network",
 	}
 	line := func(value any) []string { return []string{fmt.Sprintf("    %s = %v", key, value)} }
 	if words, ok := v.Interface().(fmt.Stringer); ok && v.Kind() == reflect.Struct {

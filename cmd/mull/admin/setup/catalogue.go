@@ -17,6 +17,7 @@ import (
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/transport"
+	"github.com/mull-agent/mull/internal/text"
 )
 
 const (
@@ -27,8 +28,10 @@ const (
 
 // facts is what is known of a model. Zero means unknown.
 type facts struct {
-	price          *config.Price
-	window, output int
+	price  *config.Price
+	window int
+	// mute is set for a model that holds no conversation in text.
+	mute bool
 }
 
 // number is a JSON number that may be quoted. Anything else, or a negative one, is unknown.
@@ -75,6 +78,7 @@ func fetch(ctx context.Context, from transport.Endpoint, address string, into an
 	if from.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+from.Key)
 	}
+	model.AddHeaders(req.Header, from.Model, from.Key)
 	resp, err := from.HTTP.Do(req)
 	if err != nil {
 		return err
@@ -98,18 +102,26 @@ type listed struct {
 	ContextLength  number `json:"context_length"`
 	MaxInputTokens number `json:"max_input_tokens"`
 	MaxModelLen    number `json:"max_model_len"`
-	MaxTokens      number `json:"max_tokens"`
 	Meta           struct {
 		Window number `json:"n_ctx"`
 	}
-	Top struct {
-		Output number `json:"max_completion_tokens"`
-	} `json:"top_provider"`
+	Architecture struct {
+		Output []string `json:"output_modalities"`
+	}
 	Pricing struct {
 		Prompt, Completion number
 		Read               number `json:"input_cache_read"`
 		Write              number `json:"input_cache_write"`
 	}
+}
+
+// notChat matches the names of models that hold no conversation in text.
+var notChat = text.Pattern(`(?i)embed|rerank|whisper|tts|transcribe|realtime|audio|dall-e|image|moderation|guard|` +
+	`search-(preview|api)|deep-research|computer-use|turbo-instruct|\b(sora|veo|lyria|aqa|live|video|davinci|babbage)\b`)
+
+func (l listed) isMute() bool {
+	writes := l.Architecture.Output
+	return notChat().MatchString(l.ID) || len(writes) > 0 && !slices.Contains(writes, "text")
 }
 
 // listModels asks the provider which models it has.
@@ -123,10 +135,9 @@ func listModels(ctx context.Context, m config.Model, key string) (map[string]fac
 	if err := fetch(ctx, from, address, &list); err != nil {
 		return nil, err
 	}
-	notChat := []string{"embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "realtime", "imagen"}
 	models := map[string]facts{}
 	for _, l := range list.Data {
-		if l.ID == "" || slices.ContainsFunc(notChat, func(word string) bool { return strings.Contains(l.ID, word) }) {
+		if l.ID == "" {
 			continue
 		}
 		if model.PresetOf(m).Name == "gemini" {
@@ -136,7 +147,7 @@ func listModels(ctx context.Context, m config.Model, key string) (map[string]fac
 		models[l.ID] = facts{
 			price:  priceOf(1e6, l.Pricing.Prompt, l.Pricing.Read, l.Pricing.Write, l.Pricing.Completion),
 			window: int(window),
-			output: int(cmp.Or(l.Top.Output.value, l.MaxTokens.value)),
+			mute:   l.isMute(),
 		}
 	}
 	return models, nil
@@ -150,7 +161,7 @@ func fromModelsDev(ctx context.Context, address, provider, name string) (facts, 
 				Read          number `json:"cache_read"`
 				Write         number `json:"cache_write"`
 			}
-			Limit struct{ Context, Input, Output number }
+			Limit struct{ Context, Input number }
 		}
 	}
 	if err := fetch(ctx, transport.Endpoint{HTTP: http.DefaultClient}, address, &table); err != nil {
@@ -161,6 +172,5 @@ func fromModelsDev(ctx context.Context, address, provider, name string) (facts, 
 	return facts{
 		price:  priceOf(1, m.Cost.Input, m.Cost.Read, m.Cost.Write, m.Cost.Output),
 		window: int(cmp.Or(m.Limit.Input.value, m.Limit.Context.value)),
-		output: int(m.Limit.Output.value),
 	}, nil
 }

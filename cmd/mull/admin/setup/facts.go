@@ -4,19 +4,22 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/loop/prompt"
 )
 
 const (
-	defaultOutput = 8000
 	// safeWindow holds the default prompt and reply, and is within nearly every hosted model's window.
-	safeWindow     = 32000
-	ollamaWindow   = 4096
-	smallestWindow = 1000
+	safeWindow   = 32000
+	ollamaWindow = 4096
+	leastWindow  = 1000
 )
 
 // lookUp gathers the model's price and window: from the provider's list, then from models.dev.
@@ -32,7 +35,7 @@ func (w *interview) lookUp(ctx context.Context) facts {
 	if err != nil {
 		w.Say("Could not read the price table at %s: %s", address, reason(err))
 	}
-	return facts{cmp.Or(known.price, more.price), cmp.Or(known.window, more.window), cmp.Or(known.output, more.output)}
+	return facts{price: cmp.Or(known.price, more.price), window: cmp.Or(known.window, more.window)}
 }
 
 func (w *interview) askPrice(ctx context.Context, known facts) error {
@@ -68,44 +71,89 @@ func (w *interview) askPrice(ctx context.Context, known facts) error {
 	if err != nil || input == nil {
 		return err
 	}
+	if o.CachedPrice != "" || (o.InputPrice == "" && *input > 0) {
+		if cached, err = w.askCachedPrice(ctx, *input); err != nil {
+			return err
+		}
+	}
 	err = w.answer(ctx, "--output-price", o.OutputPrice, "USD per million output tokens", "", into(&output, false))
 	if err != nil {
 		return err
 	}
-	if o.CachedPrice != "" || (o.InputPrice == "" && *input > 0) {
-		err = w.answer(ctx, "--cached-price", o.CachedPrice, "USD per million cached tokens (Enter to skip)", "",
-			into(&cached, true))
-	}
 	w.model.Price = &config.Price{Input: *input, Cached: cached, Output: *output}
-	return err
+	return nil
+}
+
+// askCachedPrice returns nil if there is none. One above the input price is usually the output price, out of turn.
+func (w *interview) askCachedPrice(ctx context.Context, input float64) (cached *float64, err error) {
+	const question = "USD per million cached input tokens (Enter to skip)"
+	doubted := -1.0
+	err = w.answer(ctx, "--cached-price", w.opts.CachedPrice, question, "", func(s string) error {
+		if s == "" {
+			return nil
+		}
+		usd, err := dollars(s)
+		if err != nil {
+			return err
+		}
+		if usd > input && usd != doubted {
+			doubted = usd
+			problem := fmt.Sprintf("$%g is above the input price of $%g, but cached input is usually far cheaper", usd, input)
+			if w.opts.CachedPrice == "" {
+				return errors.New(problem + "; type it again if it is right")
+			}
+			return errors.New(problem + "; if it is right, write it in config.toml")
+		}
+		cached = &usd
+		return nil
+	})
+	return cached, err
+}
+
+// smallestWindow is the least window that mull run accepts for the model.
+func (w *interview) smallestWindow() int {
+	if !slices.Contains(w.opts.Roles, "mind") {
+		return leastWindow
+	}
+	const step, paths = 500, 100 // a sandbox's paths are in the instructions, and may be long
+	need := text.Tokens(w.instructions) + paths + prompt.MinRoom
+	window := leastWindow
+	for inputRoom(window) < need {
+		window += step
+	}
+	return window
+}
+
+func inputRoom(window int) int {
+	return model.Limits{Context: window, MaxOutput: config.ReplyRoom(window)}.Input()
 }
 
 func (w *interview) askWindow(ctx context.Context, known facts) error {
-	given := w.opts.ContextTokens
-	fallback := safeWindow
+	given, smallest := w.opts.ContextTokens, w.smallestWindow()
 	switch {
 	case given != "":
-	case known.window >= smallestWindow:
+	case known.window >= smallest:
 		given = strconv.Itoa(known.window)
 		w.Say("Its window is %d tokens.", known.window)
+	case known.window > 0:
+		problem := fmt.Sprintf("%s has a window of %d tokens, and mull needs %d or more", w.model.Name, known.window, smallest)
+		if !w.opts.Interactive {
+			return wrongFlag("--model", problem+"; load it with a larger one, or choose another")
+		}
+		w.Say("%s. Load it with a larger one, and give that figure.", problem)
 	case model.PresetOf(w.model).Name == "ollama":
-		fallback = ollamaWindow
 		w.Say("Ollama's window is often %d tokens, which is too small for mull. Start it with\n"+
 			"OLLAMA_CONTEXT_LENGTH=%d or more, and give the same figure as the window.", ollamaWindow, safeWindow)
 	default:
 		w.Say("The window of %s is not known; most models take %d tokens.", w.model.Name, safeWindow)
 	}
-	return w.answer(ctx, "--context-tokens", given, "Window in tokens", strconv.Itoa(fallback), func(s string) error {
+	return w.answer(ctx, "--context-tokens", given, "Window in tokens", strconv.Itoa(safeWindow), func(s string) error {
 		digits := strings.NewReplacer(",", "", "_", "", "k", "000", "K", "000").Replace(s) // as in 128k
 		window, err := strconv.Atoi(digits)
-		if err != nil || window < smallestWindow || window > 1e9 {
-			return errors.New("give a number of tokens, at least 1000, such as 128000")
+		if err != nil || window < smallest || window > 1e9 {
+			return fmt.Errorf("give a number of tokens, such as 128000; mull needs at least %d", smallest)
 		}
 		w.model.ContextTokens = window
-		w.model.MaxOutputTokens = min(defaultOutput, window/4)
-		if known.output > 0 {
-			w.model.MaxOutputTokens = min(w.model.MaxOutputTokens, known.output)
-		}
 		return nil
 	})
 }

@@ -50,16 +50,24 @@ func (w *interview) askProvider(ctx context.Context) (err error) {
 	if provider != otherServer && !slices.Contains(names, provider) {
 		return wrongFlag("--provider", "give one of "+strings.Join(names, ", "))
 	}
-	w.model = config.Model{Provider: provider, Roles: []string{"mind"}}
+	w.model = config.Model{Provider: provider, Roles: w.opts.Roles}
 	preset := model.PresetOf(w.model)
 	if provider == otherServer {
 		w.model.Provider = "openai"
 	}
-	if provider == "demo" || (w.opts.BaseURL == "" && preset.KeyEnv != "") {
+	if provider == "demo" || (w.opts.BaseURL == "" && preset.KeyEnv != "" && preset.BaseURL != "") {
 		return nil
 	}
 	return w.answer(ctx, "--base-url", w.opts.BaseURL, "The server's address", preset.BaseURL, func(s string) error {
 		u, err := url.Parse(s)
+		if err == nil && u.Host != "" { // the config's own rules have a remedy for Azure's classic address
+			if err := valid("", "base_url = "+quoted(s)); err != nil {
+				return err
+			}
+		}
+		if s == "" && provider == "azure" {
+			return errors.New("give your resource's address, such as https://RESOURCE.openai.azure.com/openai/v1")
+		}
 		if err != nil || !isPlainAddress(u) {
 			return errors.New("give an address such as http://localhost:8000/v1, with no password or query in it")
 		}
@@ -67,7 +75,7 @@ func (w *interview) askProvider(ctx context.Context) (err error) {
 			s += "/v1"
 		}
 		w.model.BaseURL = s
-		return valid("", "base_url = "+quote(s))
+		return nil
 	})
 }
 
@@ -78,7 +86,7 @@ func isPlainAddress(u *url.URL) bool {
 // askKey finds the key in the environment or secrets.env, or asks for it.
 func (w *interview) askKey(ctx context.Context) error {
 	if w.opts.KeyEnv != "" {
-		if err := valid("", "key_env = "+quote(w.opts.KeyEnv)); err != nil {
+		if err := valid("", "key_env = "+quoted(w.opts.KeyEnv)); err != nil {
 			return wrongFlag("--key-env", err.Error())
 		}
 	}
@@ -130,25 +138,30 @@ func (w *interview) typeKey(ctx context.Context) error {
 		}
 		w.key, w.keepKey = key, true
 		w.model.KeyEnv = cmp.Or(w.model.KeyEnv, otherKeyEnv)
-		// The environment wins over secrets.env, so the new key needs a name that is free there.
-		for w.opts.Getenv != nil && !slices.Contains([]string{"", key}, w.opts.Getenv(w.model.KeyEnv)) {
+		for w.holdsOtherKey(w.model.KeyEnv) {
 			w.model.KeyEnv = "MULL_" + w.model.KeyEnv
 		}
 		return nil
 	}
 }
 
+// holdsOtherKey reports whether a variable cannot take the key that was typed. The
+// environment wins over secrets.env, and there another model may need what it holds.
+func (w *interview) holdsOtherKey(name string) bool {
+	isOther := func(value string) bool { return value != "" && value != w.key }
+	return w.opts.Getenv != nil && isOther(w.opts.Getenv(name)) || w.adding && isOther(w.secrets.Get(name))
+}
+
 func (w *interview) askModel(ctx context.Context) (err error) {
 	if w.model.Provider == "demo" {
 		w.model.Name = "demo"
 		w.model.ContextTokens = 128000
-		w.model.MaxOutputTokens = defaultOutput
 		return nil
 	}
 	if err := w.list(ctx); err != nil {
 		return err
 	}
-	names := slices.Sorted(maps.Keys(w.listed))
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(w.listed)), func(name string) bool { return !w.canWork(name) })
 	var only string
 	if len(names) == 1 {
 		only = names[0]
@@ -168,6 +181,9 @@ func (w *interview) askModel(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := w.chooseProtocol(); err != nil {
+		return err
+	}
 	known := w.lookUp(ctx)
 	if err := ctx.Err(); err != nil {
 		return err
@@ -176,6 +192,32 @@ func (w *interview) askModel(ctx context.Context) (err error) {
 		return err
 	}
 	return w.askWindow(ctx, known)
+}
+
+// canWork reports whether a listed model can serve the roles that it is wanted for.
+func (w *interview) canWork(name string) bool {
+	known := w.listed[name]
+	return !w.converses() || !known.mute && (known.window == 0 || known.window >= w.smallestWindow())
+}
+
+// chooseProtocol picks the API and the form of a block, where no flag does.
+func (w *interview) chooseProtocol() error {
+	m := &w.model
+	m.API, m.Tools = w.opts.API, w.opts.Tools
+	provider := model.PresetOf(*m).Name
+	openAIs := provider == "openai" || provider == "azure" && model.IsOpenAIReasoner(m.Name) ||
+		(provider == "azure" || provider == "") && model.NeedsResponses(m.Name)
+	if m.API == "" && openAIs && w.converses() {
+		m.API = config.ResponsesAPI
+	}
+	if m.Tools == "" && model.NeedsNativeTools(m.Name) && w.converses() {
+		m.Tools = config.NativeTools
+	}
+	m.ContextTokens = safeWindow // until it is asked for
+	if _, err := w.parsedModel(); err != nil {
+		return wrongFlag("--api, --tools or --roles", err.Error())
+	}
+	return nil
 }
 
 // list fetches the provider's models. Some servers have no list, so a failure is only reported.

@@ -3,9 +3,11 @@ package setup
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 )
 
@@ -13,7 +15,8 @@ const layout = `# mull's settings. Keys belong in secrets.env, beside this file.
 name = %s
 timezone = %s # the budget's day starts at midnight here
 
-# Add another [[model]] as a fallback, or one with roles = ["recap"] for cheaper summaries.
+# ` + "`mull model add`" + ` adds a fallback, or with --roles recap a cheaper model for summaries.
+
 [[model]]
 %s
 [budget]
@@ -32,17 +35,34 @@ daily_usd = %s # a hard cap over every call
 
 // render is the answers as config.toml.
 func (w *interview) render() string {
+	return fmt.Sprintf(layout, quoted(w.name), quoted(w.timezone), w.renderModel(), decimal(w.dailyUSD))
+}
+
+// renderModel is the keys of the model's table.
+func (w *interview) renderModel() string {
 	m := w.model
-	lines := []string{"provider = " + quote(m.Provider)}
+	lines := []string{"provider = " + quoted(m.Provider)}
 	if m.BaseURL != "" {
-		lines = append(lines, "base_url = "+quote(m.BaseURL))
+		lines = append(lines, "base_url = "+quoted(m.BaseURL))
 	}
-	lines = append(lines, "name = "+quote(m.Name))
+	lines = append(lines, "name = "+quoted(m.Name))
 	if m.KeyEnv != "" {
-		lines = append(lines, "key_env = "+quote(m.KeyEnv)+" # read from the environment, then secrets.env")
+		lines = append(lines, "key_env = "+quoted(m.KeyEnv)+" # read from the environment, then secrets.env")
 	}
-	lines = append(lines, fmt.Sprint("context_tokens = ", m.ContextTokens),
-		fmt.Sprint("max_output_tokens = ", m.MaxOutputTokens))
+	if !slices.Equal(m.Roles, []string{"mind"}) {
+		roles := make([]string, len(m.Roles))
+		for i, role := range m.Roles {
+			roles[i] = quoted(role)
+		}
+		lines = append(lines, "roles = ["+strings.Join(roles, ", ")+"]")
+	}
+	if m.API != "" {
+		lines = append(lines, "api = "+quoted(m.API))
+	}
+	if m.Tools != "" {
+		lines = append(lines, "tools = "+quoted(m.Tools))
+	}
+	lines = append(lines, fmt.Sprint("context_tokens = ", m.ContextTokens))
 	switch {
 	case m.Price != nil:
 		fields := "input = " + decimal(m.Price.Input)
@@ -58,13 +78,23 @@ func (w *interview) render() string {
 		lines = append(lines, "# Until the price is set, in USD per million tokens, mull counts a high one.",
 			"# price = { input = 3.0, cached = 0.3, output = 15.0 }")
 	}
-	return fmt.Sprintf(layout, quote(w.name), quote(w.timezone), strings.Join(lines, "\n")+"\n", decimal(w.dailyUSD))
+	return strings.Join(lines, "\n") + "\n"
 }
 
-// quote is s as a TOML string, whose escapes include all of JSON's.
-func quote(s string) string {
-	quoted, _ := json.Marshal(s) // a string always encodes
-	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
+// parsedModel is the model as mull will read it back, with its defaults.
+func (w *interview) parsedModel() (config.Model, error) {
+	const aMind = "[[model]]\nprovider = \"demo\"\n" // which every config needs
+	cfg, err := config.Parse("", []byte("[[model]]\n"+w.renderModel()+aMind))
+	if err != nil {
+		return config.Model{}, plainly(err)
+	}
+	return cfg.Models[0], nil
+}
+
+// quoted is s as a TOML string, whose escapes include all of JSON's.
+func quoted(s string) string {
+	encoded, _ := json.Marshal(s) // a string always encodes
+	return strings.ReplaceAll(string(encoded), "\x7f", `\u007f`)
 }
 
 func decimal(f float64) string {

@@ -1,4 +1,5 @@
-// Package setup is mull init: a few questions, one test call, and a home that runs.
+// Package setup is mull init: a few questions, a test of the model, and a home that runs.
+// It is mull model add too.
 //
 // Nothing is written until every answer is in. A config is replaced only on
 // request, and a key is never printed or put in config.toml.
@@ -13,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/thinkers"
 )
 
 // Options is the surroundings and the flags of mull init.
@@ -33,19 +36,22 @@ type Options struct {
 	Dial        model.Dial
 
 	// The flags, as typed. Each answers its question, and is empty when not given.
-	Name          string // --name
-	Timezone      string // --timezone
-	Provider      string // --provider
-	BaseURL       string // --base-url
-	Model         string // --model
-	KeyEnv        string // --key-env
-	DailyUSD      string // --daily-usd
-	InputPrice    string // --input-price, in USD per million tokens
-	CachedPrice   string // --cached-price
-	OutputPrice   string // --output-price
-	ContextTokens string // --context-tokens
-	Force         bool   // --force replaces config.toml
-	SkipTest      bool   // --skip-test leaves out the test call
+	Name          string   // --name
+	Timezone      string   // --timezone
+	Provider      string   // --provider
+	BaseURL       string   // --base-url
+	Model         string   // --model
+	KeyEnv        string   // --key-env
+	DailyUSD      string   // --daily-usd
+	InputPrice    string   // --input-price, in USD per million tokens
+	CachedPrice   string   // --cached-price
+	OutputPrice   string   // --output-price
+	ContextTokens string   // --context-tokens
+	API           string   // --api
+	Tools         string   // --tools
+	Roles         []string // --roles, of mull model add
+	Force         bool     // --force replaces config.toml
+	SkipTest      bool     // --skip-test leaves out the test
 
 	// modelsDevURL replaces the public price table in tests.
 	modelsDevURL string
@@ -60,6 +66,11 @@ type interview struct {
 	opts    Options
 	secrets config.Secrets
 
+	// adding is set if the home exists, and so its keys must be kept.
+	adding bool
+	// instructions are those that the mind will be sent.
+	instructions string
+
 	name, timezone string
 	dailyUSD       float64
 	model          config.Model
@@ -68,7 +79,7 @@ type interview struct {
 	listed         map[string]facts
 }
 
-// Init asks what opts leaves open, makes one test call, and writes the home.
+// Init asks what opts leaves open, tests the model, and writes the home.
 func Init(ctx context.Context, opts Options) error {
 	path := filepath.Join(opts.Home, "config.toml")
 	switch _, err := os.Lstat(path); {
@@ -77,18 +88,59 @@ func Init(ctx context.Context, opts Options) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
-	secrets, err := config.LoadSecrets(opts.Home, opts.Getenv)
+	w, err := newInterview(opts)
 	if err != nil {
 		return err
 	}
-	w := &interview{Prompt: wizard.Prompt{In: opts.In, Out: opts.Out}, opts: opts, secrets: secrets}
 	if opts.Interactive {
 		w.Say("Setting up an agent in %s. Enter takes the answer in brackets.\n", opts.Home)
 	}
-	if err := run(ctx, w.askIdentity, w.askProvider, w.askKey, w.askModel, w.askBudget, w.test); err != nil {
+	// config.toml is written last, since it is what makes the home count as set up.
+	err = run(ctx, w.askIdentity, w.readInstructions, w.askProvider, w.askKey, w.askModel, w.askBudget, w.test, w.saveKey)
+	if err != nil {
 		return err
 	}
 	return w.save()
+}
+
+func newInterview(opts Options) (*interview, error) {
+	secrets, err := config.LoadSecrets(opts.Home, opts.Getenv)
+	if len(opts.Roles) == 0 {
+		opts.Roles = []string{"mind"}
+	}
+	return &interview{Prompt: wizard.Prompt{In: opts.In, Out: opts.Out}, opts: opts, secrets: secrets}, err
+}
+
+// AddModel asks for a model as Init does, tests it, and adds it to the end of config.toml.
+// It returns the model's number there, counted from 1.
+func AddModel(ctx context.Context, opts Options) (number int, err error) {
+	cfg, err := config.Load(opts.Home)
+	if err != nil {
+		return 0, err
+	}
+	w, err := newInterview(opts)
+	if err != nil {
+		return 0, err
+	}
+	w.adding, w.name = true, cfg.Name
+	if err := run(ctx, w.readInstructions, w.askProvider, w.askKey, w.askModel, w.test, w.saveKey); err != nil {
+		return 0, err
+	}
+	if err := config.SetTable(opts.Home, "[[model]]", w.renderModel()); err != nil {
+		return 0, err
+	}
+	w.Say("\nAdded %s to %s.", w.model.Name, filepath.Join(opts.Home, "config.toml"))
+	return len(cfg.Models) + 1, nil
+}
+
+func (w *interview) readInstructions(context.Context) (err error) {
+	w.instructions, err = thinkers.ShippedInstructions(w.name)
+	return err
+}
+
+// converses reports whether the model will be sent prompts, and not speech or text to embed.
+func (w *interview) converses() bool {
+	return !slices.Contains(w.opts.Roles, model.Embed) && !slices.Contains(w.opts.Roles, model.Transcribe)
 }
 
 type step func(context.Context) error
@@ -122,6 +174,11 @@ func (w *interview) answer(
 // valid checks lines of a config by config's own rules: top-level ones, then a model's.
 func valid(top, inModel string) error {
 	_, err := config.Parse("", []byte(top+"\n[[model]]\nprovider = \"ollama\"\nname = \"any\"\n"+inModel))
+	return plainly(err)
+}
+
+// plainly leaves the place out of a config's error, since there is no file yet.
+func plainly(err error) error {
 	if wrong, ok := errors.AsType[*config.Error](err); ok {
 		return fmt.Errorf("%s; %s", wrong.Problem, wrong.Remedy)
 	}
@@ -131,14 +188,14 @@ func valid(top, inModel string) error {
 func (w *interview) askIdentity(ctx context.Context) error {
 	err := w.answer(ctx, "--name", w.opts.Name, "The agent's name", "mull", func(s string) error {
 		w.name = s
-		return valid("name = "+quote(s), "")
+		return valid("name = "+quoted(s), "")
 	})
 	if err != nil {
 		return err
 	}
 	return w.answer(ctx, "--timezone", w.opts.Timezone, "Time zone", config.LocalZone(), func(s string) error {
 		w.timezone = s
-		return valid("timezone = "+quote(s), "")
+		return valid("timezone = "+quoted(s), "")
 	})
 }
 
@@ -158,13 +215,14 @@ func dollars(s string) (float64, error) {
 	return usd, nil
 }
 
-func (w *interview) save() error {
-	// config.toml comes last, since it is what makes the home count as set up.
-	if w.keepKey {
-		if err := config.SetSecret(w.opts.Home, w.model.KeyEnv, w.key); err != nil {
-			return err
-		}
+func (w *interview) saveKey(context.Context) error {
+	if !w.keepKey {
+		return nil
 	}
+	return config.SetSecret(w.opts.Home, w.model.KeyEnv, w.key)
+}
+
+func (w *interview) save() error {
 	if err := config.Create(w.opts.Home, w.render()); err != nil {
 		return err
 	}

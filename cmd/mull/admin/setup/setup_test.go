@@ -41,7 +41,7 @@ func start(t *testing.T, env map[string]string, answers ...string) (Options, *st
 			for i := range 50 {
 				reply += fmt.Sprintf(`{"id":"filler-%d"},`, i)
 			}
-			reply += `{"id":"retired"},{"id":"auto","pricing":{"prompt":"-1","completion":"-1"}}]}`
+			reply += `{"id":"tiny","context_length":4096},{"id":"gpt-image-1"},{"id":"retired"},{"id":"auto","pricing":{"prompt":"-1","completion":"-1"}}]}`
 		case strings.Contains(string(body), "retired"):
 			w.WriteHeader(http.StatusNotFound)
 			reply = "no such model"
@@ -107,22 +107,25 @@ func TestTypedKeyIsNotShadowed(t *testing.T) {
 }
 
 func TestPriceIsAskedFor(t *testing.T) {
-	opts, _ := start(t, nil, "", "", goodKey, "unlisted", "y", "1", "", "4", "0.1", "16k", "")
+	opts, out := start(t, nil, "", "", goodKey, "unlisted", "y", "1", "4", "0.1", "", "4", "4096", "16k", "")
 	c, _ := finish(t, opts)
 	if m := c.Models[0]; m.Name != "unlisted" || m.Price.Input != 1 || m.Price.Output != 4 || *m.Price.Cached != 0.1 || m.ContextTokens != 16000 {
 		t.Errorf("%+v", m)
+	}
+	if !strings.Contains(out.String(), "above the input price") || !strings.Contains(out.String(), "needs at least") {
+		t.Error(out)
 	}
 }
 
 func TestLookUp(t *testing.T) {
 	for name, want := range map[string]string{
-		"priced": "3 15 200000 8000", "in-dev": "2 8 64000 4096", "auto": "32000 8000",
+		"priced": "3 15 200000 true", "in-dev": "2 8 64000 true", "auto": "32000 true",
 	} {
 		opts, _ := start(t, map[string]string{"KEY": goodKey})
 		opts.Provider, opts.KeyEnv, opts.Model = "gemini", "KEY", name
 		c, _ := finish(t, opts)
 		m := c.Models[0]
-		got := fmt.Sprint(m.ContextTokens, m.MaxOutputTokens)
+		got := fmt.Sprint(m.ContextTokens, m.AutoOutput)
 		if m.Price != nil {
 			got = fmt.Sprint(m.Price.Input, m.Price.Output) + " " + got
 		}
@@ -147,19 +150,23 @@ func TestFindsTheProviderByItsKey(t *testing.T) {
 
 func TestNothingIsWrittenOnFailure(t *testing.T) {
 	for want, change := range map[string]func(*Options){
-		"--timezone":       func(o *Options) { o.Timezone = "Mars/Base" },
-		"--provider":       func(o *Options) { o.Provider = "nobody" },
-		"--base-url":       func(o *Options) { o.BaseURL = "localhost:1" },
-		"--key-env":        func(o *Options) { o.KeyEnv = "sk-pasted-key" },
-		"--model":          func(o *Options) { o.Model = "" },
-		"--daily-usd":      func(o *Options) { o.DailyUSD = "NaN" },
-		"--output-price":   func(o *Options) { o.InputPrice = "1" },
-		"--input-price":    func(o *Options) { o.OutputPrice = "1" },
-		"--context-tokens": func(o *Options) { o.ContextTokens = "12" },
-		"UNSET: not set":   func(o *Options) { o.KeyEnv = "UNSET" },
-		"test call failed": func(o *Options) { o.Model = "retired" },
-		"wants a key":      func(o *Options) { o.Provider, o.KeyEnv = "openrouter", "" },
-		"input ended":      func(o *Options) { o.Interactive = true },
+		"--timezone":        func(o *Options) { o.Timezone = "Mars/Base" },
+		"--provider":        func(o *Options) { o.Provider = "nobody" },
+		"--base-url":        func(o *Options) { o.BaseURL = "localhost:1" },
+		"--key-env":         func(o *Options) { o.KeyEnv = "sk-pasted-key" },
+		"--model":           func(o *Options) { o.Model = "" },
+		"--daily-usd":       func(o *Options) { o.DailyUSD = "NaN" },
+		"--output-price":    func(o *Options) { o.InputPrice = "1" },
+		"--input-price":     func(o *Options) { o.OutputPrice = "1" },
+		"--context-tokens":  func(o *Options) { o.ContextTokens = "12" },
+		"window of 4096":    func(o *Options) { o.Model = "tiny" },
+		"above the input":   func(o *Options) { o.InputPrice, o.CachedPrice, o.OutputPrice = "1", "4", "0.1" },
+		"--api":             func(o *Options) { o.API = "rest" },
+		"/openai/v1, and d": func(o *Options) { o.BaseURL += "/openai/deployments/d?api-version=1" },
+		"UNSET: not set":    func(o *Options) { o.KeyEnv = "UNSET" },
+		"test call failed":  func(o *Options) { o.Model = "retired" },
+		"wants a key":       func(o *Options) { o.Provider, o.KeyEnv = "openrouter", "" },
+		"input ended":       func(o *Options) { o.Interactive = true },
 	} {
 		opts, _ := start(t, map[string]string{"KEY": goodKey, "OPENROUTER_API_KEY": goodKey})
 		opts.KeyEnv, opts.Model = "KEY", "priced"
