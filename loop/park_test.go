@@ -14,6 +14,7 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/memory/life"
 )
 
 var lostReplies = map[string]modeltest.Reply{
@@ -214,4 +215,28 @@ func TestFivePeopleGetAnAnswerOrAReasonFromAModelThatFailsAtRandom(t *testing.T)
 			}
 		})
 	}
+}
+
+func TestOneHardChapterCostsNoOtherItsSummary(t *testing.T) {
+	apptest.Run(t, smallWindow, func(t *testing.T, w *apptest.World) {
+		w.SetScript(func(r modeltest.Request) modeltest.Reply {
+			switch {
+			case r.Thinker == event.Mind:
+				return modeltest.Echo(r)
+			case strings.Contains(r.Text, "HARD"):
+				return lostReplies["cut off"]
+			}
+			return modeltest.Reply{Text: "A summary."}
+		})
+		inMemory(w).Start().Send("sam", "HARD")
+		for n := range 20 {
+			w.Send("kim", fmt.Sprint(n, strings.Repeat(" chatter", 120)))
+			w.Pass(0)
+		}
+		w.Pass(time.Minute)
+		summaries := w.Events(life.Summary)
+		if len(summaries) < 2 || life.EntryOf(summaries[0]).Last > 20 || summaries[1].Text != "A summary." {
+			t.Errorf("summaries: %+v", summaries)
+		}
+	})
 }

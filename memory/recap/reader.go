@@ -37,8 +37,8 @@ type Reader struct {
 	warning atomic.Pointer[string]
 	// halvings is how many times the input has been halved after it overflowed the model's window.
 	halvings atomic.Int32
-	// lost counts the replies in a row that were cut off, declined or empty.
-	lost atomic.Int32
+	// narrowed, if not 0, is the most input for the next call, since the last reply was cut off, declined or empty.
+	narrowed atomic.Int64
 }
 
 const (
@@ -61,7 +61,11 @@ func (r *Reader) Room() int {
 		return 0
 	}
 	room := min(r.k.Window(role)-text.Tokens(prompt)-wrapperTokens, most)
-	return max(room>>r.halvings.Load(), least)
+	room >>= r.halvings.Load()
+	if narrowed := int(r.narrowed.Load()); narrowed != 0 {
+		room = min(room, narrowed)
+	}
+	return max(room, least)
 }
 
 // Warnings returns the thinker's last error, while it is failing.
@@ -128,7 +132,7 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 	lines := slices.Collect(strings.Lines(transcript))
 	for leftOut := 0; ; leftOut++ {
 		reply, err := ask(lines)
-		if r.keepsLosing(err) {
+		if r.keepsLosing(err, text.Tokens(transcript)) {
 			if _, err := ask(nil); err != nil {
 				return "", err
 			}
@@ -151,14 +155,19 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 	}
 }
 
-// keepsLosing takes note of a call, and reports whether its reply is one of several in a row that were lost.
-func (r *Reader) keepsLosing(err error) bool {
-	const tries = 2
+// keepsLosing takes note of a call with so many tokens of input. After a lost reply, the next call gets
+// fewer events, so that the hard ones come to stand alone. It reports whether they now do.
+func (r *Reader) keepsLosing(err error, tokens int) bool {
+	const fewEnough = 2000
 	if !failedWith(err, model.Cut) && !failedWith(err, model.Declined) && !failedWith(err, model.Empty) {
-		r.lost.Store(0)
+		r.narrowed.Store(0)
 		return false
 	}
-	return r.lost.Add(1)%tries == 0
+	if triedBefore := r.narrowed.Swap(int64(tokens/3+1)) != 0; !triedBefore || tokens > fewEnough {
+		return false
+	}
+	r.narrowed.Store(0)
+	return true
 }
 
 func (r *Reader) ask(ctx context.Context, input string) (string, error) {
