@@ -140,6 +140,17 @@ func TestARefusalNamesItsCategoryAndIsFreeBeforeAnyOutput(t *testing.T) {
 	}
 }
 
+func TestAnOlderModelThinksOnABudget(t *testing.T) {
+	server := &canned{status: 400, body: `{"error":{"message":"adaptive thinking is not supported on this model"}}`}
+	client, req := server.client(), hello()
+	req.Effort = "high"
+	for i, want := range []string{`"type":"adaptive"`, `"budget_tokens":16000`} {
+		if _, err := client.Complete(t.Context(), req); err == nil || !strings.Contains(server.seen[i], want) {
+			t.Errorf("%v, for %s", err, server.seen[i])
+		}
+	}
+}
+
 func TestRequest(t *testing.T) {
 	t.Setenv("ANTHROPIC_AUTH_TOKEN", "ambient")
 	t.Setenv("ANTHROPIC_BASE_URL", "https://ambient.invalid")

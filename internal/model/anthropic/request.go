@@ -18,10 +18,7 @@ func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewP
 		if call.Offer("effort") {
 			params.OutputConfig.Effort = sdk.OutputConfigEffort(effort)
 		}
-		// Opus 4.6 to 4.8 do not think unless they are asked to, whatever the effort.
-		if call.Offer("adaptive") {
-			params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{}
-		}
+		params.Thinking = thinkingFor(call, effort, params.MaxTokens)
 	}
 	native := req.Native(c.Model)
 	if native {
@@ -58,6 +55,23 @@ func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewP
 		blocks = nil
 	}
 	return params
+}
+
+// thinkingFor switches thinking on, which before Claude 5 an effort alone does not. The
+// models from before 4.6 refuse the adaptive kind, and take a budget instead.
+func thinkingFor(call *transport.Call, effort string, limit int64) (on sdk.ThinkingConfigParamUnion) {
+	const leastBudget, usualBudget = 1024, 16000
+	budget := min(usualBudget, limit/2)
+	if effort == "low" {
+		budget = min(budget, 2*leastBudget)
+	}
+	switch {
+	case call.Offer("adaptive"):
+		on.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{}
+	case budget >= leastBudget && call.Offer("support thinking") && call.Offer("thinking.type"):
+		on.OfEnabled = &sdk.ThinkingConfigEnabledParam{BudgetTokens: budget}
+	}
+	return on
 }
 
 // content is the blocks of one turn: its reasoning, its parts, and then its call.

@@ -145,7 +145,7 @@ func explain(body []byte) (message string, code int) {
 		Error, Message, Code json.RawMessage
 		Metadata             struct{ Raw string }
 	}
-	for range 2 {
+	for range 3 { // an error may be wrapped by its provider, and again as an event of the stream
 		if json.Unmarshal(body, &message) == nil {
 			return message, 0
 		}

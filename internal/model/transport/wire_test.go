@@ -39,6 +39,7 @@ func TestFailure(t *testing.T) {
 		{500, `{"error":{"message":"image input is not supported"}}`, model.Rejected, "image"},
 		{200, `{"error":{"code":402,"message":"m","metadata":{"raw":"upstream"}}}`, model.Money, "m upstream"},
 		{200, `{"error":{"message":"it took too long"}}`, model.Unavailable, "took"},
+		{200, `{"error":{"error":{"message":"wrapped twice"}}}`, model.Unavailable, "(wrapped twice)"},
 		{413, ``, model.Overflow, "context_tokens"},
 	} {
 		got := Endpoint{Key: "sk-secret-123"}.Failure(c.status, []byte(c.body))
