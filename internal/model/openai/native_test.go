@@ -23,7 +23,7 @@ func exchanged(t *testing.T, m config.Model, req model.Request, body string) (go
 			t.Errorf("a body of %d bytes: %s", r.ContentLength, sent)
 		}
 		got = fmt.Sprintln(r.URL, r.Header, string(sent))
-		return &http.Response{StatusCode: 200, Body: io.NopCloser(strings.NewReader(body))}, err
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, err
 	})
 	reply, err := c.Complete(t.Context(), req)
 	return got, reply, err
