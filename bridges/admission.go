@@ -28,17 +28,27 @@ const (
 	toAdmitted = "You are admitted. Please send your message again."
 )
 
-// askToAdmit gives a stranger one notice, and asks the owner about them.
+// askToAdmit asks the owner about a stranger or an app, once. A stranger gets one notice.
 func (p *People) askToAdmit(link Link, post Post) error {
 	a := AccountData{
 		ID:           link.Name + ":" + post.Sender.ID,
 		Handle:       suggestedHandle(post.Sender),
 		Role:         Stranger,
+		App:          post.Sender.Bot,
 		Conversation: link.Name + ":" + post.Chat,
+	}
+	if post.Direct {
+		a.Direct = link.Name + ":" + cmp.Or(post.Top, post.Chat)
+	}
+	question := fmt.Sprintf("A stranger wrote to me: %s, going by `%s`. "+
+		"Admit them? A member shares all that the team tells me.", a.ID, a.Handle)
+	if a.App {
+		question = fmt.Sprintf("An app posts in %s: %s, going by `%s`. May I read its posts? I never answer an app.",
+			cmp.Or(post.Channel.slug(), "a chat that I am in"), a.ID, a.Handle)
 	}
 	now := p.k.Clock.Now()
 	_, err := p.k.Stream.Update(func(next int64) ([]event.Event, error) {
-		if known := p.account(a.ID); known.ID != "" && !known.Vouched {
+		if known := p.account(a.ID); known.ID != "" && (!known.Vouched || a.App) {
 			return nil, nil
 		}
 		strangers := stream.View(p.roster, (*roster).strangers)
@@ -46,12 +56,15 @@ func (p *People) askToAdmit(link Link, post Post) error {
 			return nil, decision.ErrTooMany
 		}
 		_, events, err := p.k.Decisions.Put(next, decision.Decision{
-			Kind: admission, Subject: a.ID, Expires: now.Add(admitFor),
-			Text: fmt.Sprintf("A stranger wrote to me: %s, going by `%s`. "+
-				"Admit them? A member shares all that the team tells me.", a.ID, a.Handle),
+			Kind: admission, Subject: a.ID, Expires: now.Add(admitFor), Text: question,
 		})
-		notice := event.Event{Type: event.Notice, Branch: inbox.Branch, Conversation: a.Conversation, Text: toStranger}
-		return append(events, a.event(""), notice), err
+		events = append(events, a.event(""))
+		if !a.App {
+			events = append(events, event.Event{
+				Type: event.Notice, Branch: inbox.Branch, Conversation: a.Conversation, Text: toStranger,
+			})
+		}
+		return events, err
 	})
 	if errors.Is(err, decision.ErrTooMany) {
 		p.k.Report(errors.New("too many strangers are writing, so new ones are ignored for now; " +
@@ -138,12 +151,13 @@ func (p *People) Link(handle, who string) error {
 // move gives one person's accounts to the member with this handle. A handle that loses all of its own is retired.
 func (p *People) move(found []AccountData, handle string) (events []event.Event) {
 	for _, a := range found {
-		member := AccountData{ID: a.ID, Handle: handle, Role: Member, Conversation: a.Conversation}
+		member := AccountData{ID: a.ID, Handle: handle, Role: Member, App: a.App}
+		member.Conversation, member.Direct = a.Conversation, a.Direct
 		if a.Role != Stranger && a.Handle != handle && len(p.accounts(a.Handle)) == len(found) {
 			member.Retires = a.Handle
 		}
 		events = append(events, member.event(event.Owner))
-		if a.Role == Stranger {
+		if a.Role == Stranger && !a.App {
 			events = append(events, event.Event{
 				Type: event.Notice, To: handle, Conversation: a.Conversation, Text: toAdmitted,
 			})

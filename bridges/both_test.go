@@ -180,6 +180,7 @@ func TestASlowFileDelaysOnlyItsChat(t *testing.T) {
 }
 
 func TestPrivate(t *testing.T) {
+	const withheld = "\n\n[It points at a post that is left out, since that may have been written in private.]"
 	onBoth(t, func(t *testing.T, s *scene) {
 		s.write(direct{id: 1, user: 2, text: "!private"})
 		s.write(direct{id: 2, user: 2, text: "hush now"})
@@ -197,7 +198,7 @@ func TestPrivate(t *testing.T) {
 		s.Start().Pass(time.Minute)
 		s.holds("the answer to an edit", s.post("hush again").Get("text"), "🔒")
 		s.lacks("a shared answer", s.post("echo in the open").Get("text"), "🔒")
-		if want := []string{"[Shared from a private conversation]\nfor all", "in the open"}; !slices.Equal(s.messages(), want) {
+		if want := []string{"[Shared from a private conversation]\nfor all", "in the open" + withheld}; !slices.Equal(s.messages(), want) {
 			t.Errorf("the shared messages are %q", s.messages())
 		}
 		desk, err := filepath.Glob(s.Options.Home.Path("private/sam/desk/inbox/*/*hush-file"))

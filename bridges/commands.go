@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
 type commands struct {
@@ -19,7 +21,7 @@ func PeopleCommand(call *cli.Call, people *People) *cobra.Command {
 	c := commands{call, people}
 	cmd := c.Command("people", "List the owner, the members and the strangers who have written", cobra.NoArgs, c.list)
 	cmd.Long = "List people. Below, WHO is a handle, or an account such as telegram:2002 or slack:U02."
-	cmd.AddCommand(c.admitCommand(), c.removeCommand(), c.linkCommand())
+	cmd.AddCommand(c.admitCommand(), c.removeCommand(), c.linkCommand(), c.zoneCommand())
 	return c.WithJSON(cmd)
 }
 
@@ -55,4 +57,23 @@ func (c commands) linkCommand() *cobra.Command {
 	cmd := c.Command("link HANDLE WHO", "Give WHO's accounts to the person with this handle", cobra.ExactArgs(2), link)
 	cmd.Example = "  mull people link kim telegram:2002"
 	return cmd
+}
+
+func (c commands) zoneCommand() *cobra.Command {
+	set := func(_ context.Context, args []string) error {
+		handle, zone := strings.ToLower(args[0]), args[1]
+		if _, ok := inbox.Zone(zone); !ok {
+			return cli.Usagef("%q is not a time zone; write one such as Europe/Berlin", zone)
+		}
+		if _, err := c.Kernel.Inbox.Address(handle); err != nil {
+			return err
+		}
+		return c.Did(c.Kernel.Stream.Record(event.Event{
+			Type: inbox.Profile, Actor: c.Caller.Actor(), Branch: inbox.Branch, Cause: c.Caller.Cause, To: handle,
+			Data: event.Pack(inbox.ProfileData{Zone: zone}),
+		}), "Times for "+handle+" are now read in "+zone+".")
+	}
+	cmd := c.Command("zone HANDLE ZONE", "Set a person's time zone, where their chat does not give it", cobra.ExactArgs(2), set)
+	cmd.Example = "  mull people zone kim Asia/Seoul"
+	return cli.ForAgent(cmd)
 }

@@ -97,6 +97,8 @@ func (c *connection) Urgent(p Post) bool {
 	return command.Urgent && p.Edit == ""
 }
 
+func (c *connection) Commands() []inbox.Command { return c.k.Inbox.Commands() }
+
 func (c *connection) Joined(channel Channel) error { return c.hub.people.join(c.link, channel) }
 
 func (c *connection) Progress() (p Progress, err error) {

@@ -11,15 +11,12 @@ package bridges
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/text"
 )
 
 // Bridge is a two-way link to one service. Its methods are called concurrently.
@@ -45,6 +42,25 @@ type Typist interface {
 	Typing(ctx context.Context, chat string) error
 }
 
+// Editor is a Bridge that can change and delete its own posts.
+type Editor interface {
+	// CanEdit reports whether the service, as it is connected now, can.
+	CanEdit() bool
+	// Post is Send, but it also acts on out.Replaces, and returns the service's id for the post.
+	Post(ctx context.Context, out Outgoing) (id string, err error)
+}
+
+// Reader is a Bridge that can fetch a channel's or a thread's latest posts, oldest first.
+type Reader interface {
+	Read(ctx context.Context, chat string, limit int) ([]Post, error)
+}
+
+// Membership is a Bridge that knows who may read a channel.
+type Membership interface {
+	// CanSee reports whether a channel is public, or has this account in it. Nobody can see a direct chat.
+	CanSee(ctx context.Context, account, channel string) (bool, error)
+}
+
 // Checker is a Bridge that can test its settings without taking or sending a post. Its error names the remedy.
 type Checker interface {
 	Check(ctx context.Context) error
@@ -58,6 +74,10 @@ type Link struct {
 	Owner string
 	// Mute lists the channels, by id or name, whose talk is not observed.
 	Mute []string
+	// Bang is set if the service keeps / for its own commands, so that people must be shown !.
+	Bang bool
+	// NeverFirst is set if the agent cannot open a direct chat with someone who has not written in it.
+	NeverFirst bool
 	// Settings differs whenever the bridge must be restarted. It may hold secrets.
 	Settings string
 	Bridge   Bridge
@@ -112,6 +132,8 @@ type Host interface {
 	Hear(ctx context.Context, p Post) (fresh bool, err error)
 	// Urgent reports whether a post is a command that may overtake those before it.
 	Urgent(p Post) bool
+	// Commands lists the chat commands, for a service that has a menu of them.
+	Commands() []inbox.Command
 	// Joined lets the mind address a channel by its name.
 	Joined(c Channel) error
 	// Progress returns how far the bridge has read. The first call ever starts it at now.
@@ -131,84 +153,4 @@ type Progress struct {
 	Through time.Time `json:"through"`
 	// Chats are those in which the agent lately talked.
 	Chats []string `json:"-"`
-}
-
-// Sender is who wrote a post.
-type Sender struct {
-	ID string
-	// Name only suggests a handle. It proves nothing.
-	Name string
-	// Member is set when the service vouches that they are on the owner's team.
-	Member bool
-	// Bot marks another program, and Self the agent.
-	Bot, Self bool
-}
-
-// Channel is a place where several people talk. Its ID is also a chat.
-type Channel struct{ ID, Name string }
-
-// Post is anything written on a service, by anyone.
-type Post struct {
-	// ID is unique on its bridge, and the same for a repeat or an edit.
-	ID string
-	// Chat is where an answer goes: a conversation's id without the bridge's name.
-	Chat    string
-	Channel Channel
-	Sender  Sender
-	Time    time.Time
-	// Direct and Mention each address the agent. So does Thread, once the agent is in that chat.
-	Direct, Mention, Thread bool
-	// Edit tells one edit of the post from another, and is empty for the original.
-	Edit    string
-	Deleted bool
-	Text    string
-	Files   []inbox.Attachment
-	// Quoted is the post that this one replies to.
-	Quoted *Post
-	// Earlier, if set, fetches the posts before this one in its thread, oldest first.
-	Earlier func(ctx context.Context) ([]Post, error)
-}
-
-// Outgoing is one part of a say or a notice: Markdown that fits a post, or one file.
-type Outgoing struct {
-	// ID is the same for every attempt at this part.
-	ID   string
-	Chat string
-	// ReplyTo is the ID of the post that it answers, on the first part only.
-	ReplyTo string
-	Text    string
-	Buttons []Button
-	File    *Upload
-	// Unsure is set when an earlier attempt, made after Written, may have arrived.
-	// A bridge that can look for it does so before it sends.
-	Unsure  bool
-	Written time.Time
-	// Private is set for a part of a private conversation, which a notification must not quote.
-	Private bool
-}
-
-// PrivateMark starts everything that is sent from a private conversation.
-const PrivateMark = "🔒"
-
-// Button is a choice under a notice. A press comes back as a Post whose Text is Command.
-type Button struct {
-	Label   string `json:"label"`
-	Command string `json:"command"`
-}
-
-// Upload is a file on its way out.
-type Upload struct {
-	Name    string
-	Size    int64
-	Content io.Reader
-}
-
-// Buttons returns a decision's choices, with labels of at most width characters.
-func Buttons(d decision.Decision, width int) (buttons []Button) {
-	for i, label := range d.Labels() {
-		buttons = append(buttons, Button{
-			Label: text.Line(label, width), Command: fmt.Sprintf("/answer %d %d", d.ID, i+1),
-		})
-	}
-	return buttons
 }

@@ -14,10 +14,17 @@ import (
 	"github.com/mull-agent/mull/internal/model/modeltest"
 )
 
-func TestTelegram(t *testing.T) { bt.Run(t, fakeTelegram, 1) }
-func TestSlack(t *testing.T)    { bt.Run(t, fakeSlack, 0) }
-func TestProgram(t *testing.T)  { bt.Run(t, fakeProgram, 1) }
-func TestTerminal(t *testing.T) { bt.RunTerminal(t) }
+func TestTelegram(t *testing.T)     { bt.Run(t, fakeTelegram, 1) }
+func TestSlack(t *testing.T)        { bt.Run(t, fakeSlack, 0) }
+func TestProgram(t *testing.T)      { bt.Run(t, fakeProgram, 1) }
+func TestOlderProgram(t *testing.T) { bt.Run(t, fakeOlderProgram, 1) }
+func TestTerminal(t *testing.T)     { bt.RunTerminal(t) }
+
+func TestChat(t *testing.T) {
+	for name, fake := range map[string]bt.Fake{"telegram": fakeTelegram, "slack": fakeSlack, "program": fakeProgram} {
+		t.Run(name, func(t *testing.T) { bt.RunChat(t, fake) })
+	}
+}
 
 func TestFivePeopleThroughTrouble(t *testing.T) {
 	const messages = 500

@@ -50,8 +50,8 @@ type delivery struct {
 func (d *delivery) next() (head unsent, ok bool) {
 	d.outbox.mu.Lock()
 	defer d.outbox.mu.Unlock()
-	d.outbox.state.Read(func(q *queues) {
-		if queue := (*q)[d.conversation]; len(queue) > 0 {
+	d.outbox.state.Read(func(s *outboxState) {
+		if queue := s.Queues[d.conversation]; len(queue) > 0 {
 			head, ok = queue[0], true
 		}
 	})
@@ -92,23 +92,33 @@ func (d *delivery) deliver(ctx context.Context, head unsent) error {
 	if err != nil {
 		return err
 	}
-	var more bool
+	var sent result
 	err = supervise.Catch(func() (err error) {
-		more, err = d.send(ctx, e, head.Parts)
+		switch e.Type {
+		case Revised:
+			sent, err = d.revise(ctx, e, head.Parts)
+		case decision.Decided:
+			err = d.showAnswer(ctx, e, head.Settles)
+		default:
+			sent, err = d.send(ctx, e, head.Parts)
+		}
 		return err
 	})
 	if _, panicked := errors.AsType[*supervise.Panic](err); panicked {
 		err = retry.Final(err) // it would happen again, and hold up the replies behind it
 	}
 	events := []event.Event{{
-		Type: Sent, Branch: inbox.Branch, Cause: e.Cause, Conversation: e.Conversation, Re: []int64{e.Seq},
+		Type: Sent, Branch: inbox.Branch, Cause: e.Cause, Conversation: d.conversation, Re: []int64{e.Seq},
 	}}
 	switch {
 	case err == nil:
-		events[0].Data = event.Pack(sentData{Parts: head.Parts + 1, More: more})
+		events[0].Data = event.Pack(sentData{Parts: head.Parts + 1, result: sent})
 		d.failures = 0
 	case ctx.Err() != nil:
 		return err
+	case e.Type == decision.Decided && (retry.IsFinal(err) || d.failures > 0): // stale buttons do no harm, so they get two tries
+		events[0].Data = event.Pack(sentData{Failed: true})
+		d.k.Report(fmt.Errorf("the buttons of a settled question could not be taken away: %w", err))
 	case retry.IsFinal(err), d.failures >= fewestTries && d.k.Clock.Now().Sub(e.Time) > giveUpAfter:
 		events[0].Data = event.Pack(sentData{Parts: head.Parts, Failed: true})
 		events = append(events, undelivered(e, head.Parts, err))
@@ -128,40 +138,59 @@ func undelivered(e event.Event, parts int, cause error) event.Event {
 		how = "was delivered only in part"
 	}
 	return event.Event{
-		Type: event.Observation, Origin: "outbox", Cause: e.Cause, Re: []int64{e.Seq}, Wake: e.Type == event.Say,
+		Type: event.Observation, Origin: "outbox", Cause: e.Cause, Re: []int64{e.Seq}, Wake: e.Type != event.Notice,
 		Text: fmt.Sprintf("The %s %d to %s %s, and will not be tried again: %s. It began: %s",
 			e.Type, e.Seq, e.Conversation, how, text.Line(cause.Error(), 300), text.Line(e.Text, 120)),
 	}
 }
 
-// send attempts part n of e, whose parts are its text and then each file.
-func (d *delivery) send(ctx context.Context, e event.Event, n int) (more bool, err error) {
-	var texts []string
-	if strings.TrimSpace(e.Text) != "" {
-		texts = d.outbox.carrier.Split(e.Conversation, e.Text)
+// texts returns the posts that an event's text takes.
+func (d *delivery) texts(e event.Event) []string {
+	if strings.TrimSpace(e.Text) == "" {
+		return nil
 	}
+	if e.Type == event.Notice {
+		e.Text = d.outbox.carrier.Reword(e)
+	}
+	return d.outbox.carrier.Split(d.conversation, e.Text)
+}
+
+// outgoing starts part n of e.
+func (d *delivery) outgoing(e event.Event, n int) Outgoing {
+	// The time tells this event from one with the same seq in another stream.
+	id := fmt.Sprintf("%d-%d-%x", e.Seq, n, e.Time.UnixMicro())
+	return Outgoing{ID: id, To: e.To, Unsure: d.unsure, Written: e.Time}
+}
+
+// send attempts part n of e, whose parts are its text and then each file.
+func (d *delivery) send(ctx context.Context, e event.Event, n int) (sent result, err error) {
+	texts := d.texts(e)
 	total := len(texts) + len(e.Files)
 	if n >= total {
-		return false, nil // it was erased while it waited
+		return sent, nil // it was erased while it waited
 	}
-	more = n+1 < total
-	// The time tells this event from one with the same seq in another stream.
-	out := Outgoing{ID: fmt.Sprintf("%d-%d-%x", e.Seq, n, e.Time.UnixMicro()), Unsure: d.unsure, Written: e.Time}
+	sent.More = n+1 < total
+	out := d.outgoing(e, n)
 	if n == 0 {
 		out.ReplyTo = d.replyTo(e)
 	}
 	if n >= len(texts) {
-		return more, d.sendFile(ctx, out, e.Files[n-len(texts)])
+		sent.File = true
+		sent.Post, err = d.sendFile(ctx, out, e.Files[n-len(texts)])
+		return sent, err
 	}
 	out.Text = texts[n]
 	if id := decision.In(e); id != 0 && n == len(texts)-1 {
-		asked, err := d.k.Stream.Get(id)
+		pending, err := d.k.Decisions.List()
 		if err != nil {
-			return false, err
+			return sent, err
 		}
-		out.Buttons = Buttons(decision.From(asked), labelWidth)
+		if i := slices.IndexFunc(pending, func(asked decision.Decision) bool { return asked.ID == id }); i >= 0 {
+			out.Buttons, sent.Decision = Buttons(pending[i], labelWidth), id
+		}
 	}
-	return more, d.attempt(ctx, out, textTimeout)
+	sent.Post, err = d.attempt(ctx, out, textTimeout)
+	return sent, err
 }
 
 // replyTo returns the service's id for the newest post that e answers, or "".
@@ -176,13 +205,13 @@ func (d *delivery) replyTo(e event.Event) string {
 	return event.Unpack[inbox.MessageData](asked.Data).ID
 }
 
-func (d *delivery) sendFile(ctx context.Context, out Outgoing, file event.File) error {
+func (d *delivery) sendFile(ctx context.Context, out Outgoing, file event.File) (post string, err error) {
 	blob, err := d.k.Stream.OpenBlob(file.Blob)
 	if _, damaged := errors.AsType[*stream.Damage](err); damaged {
-		return retry.Final(err)
+		return "", retry.Final(err)
 	}
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { d.k.Report(blob.Close()) }()
 	out.File = &Upload{Name: file.Name, Size: blob.Size(), Content: blob}
@@ -190,7 +219,7 @@ func (d *delivery) sendFile(ctx context.Context, out Outgoing, file event.File) 
 }
 
 // attempt sends once. When ctx ends, the send still has grace in which to finish.
-func (d *delivery) attempt(ctx context.Context, out Outgoing, timeout time.Duration) error {
+func (d *delivery) attempt(ctx context.Context, out Outgoing, timeout time.Duration) (post string, err error) {
 	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() {

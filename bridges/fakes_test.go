@@ -28,6 +28,9 @@ import (
 
 // number reads an id such as "U2". Anything else is 0.
 func number(id string) int {
+	if id == "C1" {
+		return bt.Group
+	}
 	n, _ := strconv.Atoi(strings.TrimLeft(id, "UD"))
 	return n
 }
@@ -53,8 +56,11 @@ func fakeTelegram(_ *testing.T, s *bt.Service) bridges.Link {
 			answer(w, `{"ok":true,"result":[%s]}`, telegramUpdates(s, r))
 		case "getFile":
 			answer(w, `{"ok":true,"result":{"file_path":%q}}`, r.FormValue("file_id"))
-		case "sendChatAction":
+		case "sendChatAction", "setMyCommands":
 			answer(w, `{"ok":true,"result":true}`)
+		case "editMessageText", "deleteMessage":
+			s.Edit(number(r.FormValue("message_id")), tags.ReplaceAllString(r.FormValue("text"), ""))
+			answer(w, `{"ok":true,"result":%s}`, map[bool]string{true: "true", false: "{}"}[method == "deleteMessage"])
 		case "sendMessage", "sendDocument":
 			switch s.Deliver(bt.Post{User: number(r.FormValue("chat_id")), Text: html.UnescapeString(tags.ReplaceAllString(r.FormValue("text"), "")), File: upload(r, "document")}) {
 			case bt.Limited:
@@ -64,7 +70,7 @@ func fakeTelegram(_ *testing.T, s *bt.Service) bridges.Link {
 			case bt.Cut:
 				panic(http.ErrAbortHandler)
 			default:
-				answer(w, `{"ok":true,"result":{}}`)
+				answer(w, `{"ok":true,"result":{"message_id":%d}}`, s.Newest())
 			}
 		default:
 			answer(w, "%s", s.Written(number(method)).File)
@@ -94,7 +100,18 @@ func telegramUpdates(s *bt.Service, r *http.Request) string {
 		if p.File != "" {
 			file = fmt.Sprintf(`,"document":{"file_id":"%d","file_name":"../a.txt"}`, p.N)
 		}
-		updates = append(updates, fmt.Sprintf(`{"update_id":%d,"message":{"message_id":%[1]d,"from":{"id":%d},"chat":{"id":%[2]d,"type":"private"},"text":%q%s}}`, p.N, p.User, p.Text, file))
+		chat := fmt.Sprintf(`{"id":%d,"type":"private"}`, p.User)
+		if p.InGroup {
+			chat = fmt.Sprintf(`{"id":%d,"type":"supergroup","title":"crew"}`, bt.Group)
+		}
+		if p.Mention {
+			p.Text = "@ada_bot " + p.Text
+		}
+		if p.Forward != "" {
+			p.Text, file = p.Forward, `,"forward_origin":{"type":"user","sender_user":{"id":9,"first_name":"Noor"}}`
+		}
+		updates = append(updates, fmt.Sprintf(`{"update_id":%d,"message":{"message_id":%[1]d,"date":%d,"from":{"id":%d},"chat":%s,"text":%q%s}}`,
+			p.N, time.Now().Unix(), p.User, chat, p.Text, file))
 	}
 	return strings.Join(updates, ",")
 }
@@ -130,8 +147,13 @@ func fakeSlack(_ *testing.T, s *bt.Service) bridges.Link {
 			case bt.Cut:
 				panic(http.ErrAbortHandler)
 			default:
-				answer(w, `{"ok":true}`)
+				answer(w, `{"ok":true,"ts":"%d"}`, s.Newest())
 			}
+		case "chat.update", "chat.delete":
+			s.Edit(number(r.FormValue("ts")), r.FormValue("text"))
+			answer(w, `{"ok":true}`)
+		case "conversations.info":
+			answer(w, `{"ok":true,"channel":{"name":"crew"}}`)
 		case "users.info":
 			answer(w, `{"ok":true,"user":{"team_id":"T","is_restricted":%t}}`, number(r.FormValue("user")) == bt.Stranger)
 		default:
@@ -147,8 +169,19 @@ func sendSlackEvent(conn *websocket.Conn, p bt.Post) error {
 	if p.File != "" {
 		file = fmt.Sprintf(`{"name":"a.txt","url_private_download":"http://slack.invalid/file?n=%d"}`, p.N)
 	}
+	channel, shared := fmt.Sprint("D", p.User), ""
+	if p.InGroup {
+		channel = "C1"
+	}
+	if p.Mention {
+		p.Text = "<@UBOT> " + p.Text
+	}
+	if p.Forward != "" {
+		shared = fmt.Sprintf(`{"is_share":true,"author_id":"U9","author_name":"Noor","channel_id":"C7","text":%q}`, p.Forward)
+	}
 	return conn.WriteMessage(websocket.TextMessage, fmt.Appendf(nil, `{"type":"events_api","envelope_id":"%d","payload":{"type":"event_callback",`+
-		`"event":{"type":"message","ts":"946684900.%06[1]d","channel":"D%d","user":"U%[2]d","text":%q,"files":[%s]}}}`, p.N, p.User, p.Text, file))
+		`"event":{"type":"message","ts":"946684900.%06[1]d","channel":%q,"user":"U%d","text":%q,"files":[%s],"attachments":[%s]}}}`,
+		p.N, channel, p.User, p.Text, file, shared))
 }
 
 func serveSocket(s *bt.Service, w http.ResponseWriter, r *http.Request, send func(*websocket.Conn, bt.Post) error) {
@@ -176,31 +209,44 @@ func serveSocket(s *bt.Service, w http.ResponseWriter, r *http.Request, send fun
 	}
 }
 
-func fakeProgram(_ *testing.T, s *bt.Service) bridges.Link {
+func fakeProgram(_ *testing.T, s *bt.Service) bridges.Link { return programLink(s, true) }
+
+// fakeOlderProgram knows only the lines of the first release, and takes any but an "ack" for a "send".
+func fakeOlderProgram(_ *testing.T, s *bt.Service) bridges.Link { return programLink(s, false) }
+
+func programLink(s *bt.Service, edits bool) bridges.Link {
 	return program.New(config.Bridge{Name: "chat", Owner: "1", MaxText: 2000}, "", func(context.Context, func(string)) (io.ReadWriteCloser, error) {
 		near, far := s.Pipe()
-		go runProgram(s, far)
+		go runProgram(s, far, edits)
 		return near, nil
 	}).Link()
 }
 
-func runProgram(s *bt.Service, conn io.ReadWriteCloser) {
+func runProgram(s *bt.Service, conn io.ReadWriteCloser, edits bool) {
 	defer conn.Close()
 	done, lines := make(chan struct{}), json.NewDecoder(conn)
 	defer close(done)
-	answer(conn, "{\"type\":\"ready\"}\n{\"type\":\"novel\"}\nnot JSON\n")
+	answer(conn, "{\"type\":\"ready\"%s}\n{\"type\":\"novel\"}\nnot JSON\n", map[bool]string{true: `,"edits":true`}[edits])
 	go s.Push(done, func(p bt.Post) error {
 		file := ""
 		if p.File != "" {
 			file = fmt.Sprintf(`{"name":"a.txt","data":%s}`, event.Pack([]byte(p.File)))
 		}
-		_, err := fmt.Fprintf(conn, `{"type":"message","id":"%d","chat":"%d","from":"%[2]d","direct":true,"text":%q,"files":[%s]}`+"\n", p.N, p.User, p.Text, file)
+		chat, more := p.User, `"time":"a field of the program's own"`
+		if p.InGroup {
+			chat, more = bt.Group, fmt.Sprintf(`"channel":"crew","mention":%t`, p.Mention)
+		}
+		if p.Forward != "" {
+			more = fmt.Sprintf(`"forwarded":{"from":"9","name":"Noor","text":%q}`, p.Forward)
+		}
+		_, err := fmt.Fprintf(conn, `{"type":"message","id":"%d","chat":"%d","from":"%d","direct":%t,"text":%q,"files":[%s],%s}`+"\n",
+			p.N, chat, p.User, !p.InGroup, p.Text, file, more)
 		return err
 	})
 	for {
 		var l struct {
-			Type, ID, Chat, Text string
-			Files                [1]struct{ Data []byte }
+			Type, ID, Chat, Text, Post string
+			Files                      [1]struct{ Data []byte }
 		}
 		if lines.Decode(&l) != nil {
 			return
@@ -209,11 +255,19 @@ func runProgram(s *bt.Service, conn io.ReadWriteCloser) {
 			s.Ack(number(l.ID), number(l.ID))
 			continue
 		}
+		if edits && (l.Type == "edit" || l.Type == "delete") {
+			s.Edit(number(l.Post), l.Text)
+			go answer(conn, `{"id":%q,"type":"sent"}`+"\n", l.ID)
+			continue
+		}
 		fault := s.Deliver(bt.Post{User: number(l.Chat), Text: l.Text, File: string(l.Files[0].Data)})
 		if fault == bt.Cut {
 			return
 		}
 		receipt := map[bt.Fault]string{bt.None: `"sent"`, bt.Limited: `"failed","retry_after":2`, bt.Refused: `"failed","final":true`}[fault]
+		if edits {
+			receipt += fmt.Sprintf(`,"post":"%d"`, s.Newest())
+		}
 		go answer(conn, `{"id":%q,"type":%s}`+"\n", l.ID, receipt)
 	}
 }

@@ -3,6 +3,7 @@ package bridges_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +40,7 @@ func TestChannels(t *testing.T) {
 		hear("a", "9", bridges.Post{Text: "poison"})
 		hear("b", "3", bridges.Post{Text: "beep", Mention: true, Sender: bridges.Sender{Bot: true}})
 		hear("c", "2", bridges.Post{Text: "look", Mention: true, Thread: true, Earlier: func(context.Context) ([]bridges.Post, error) {
-			return []bridges.Post{{Sender: bridges.Sender{ID: "9"}, Text: "poison"}, {Sender: bridges.Sender{ID: "3"}, Text: "before"}}, nil
+			return []bridges.Post{{Sender: bridges.Sender{ID: "9"}, Text: "the root"}, {Sender: bridges.Sender{ID: "9"}, Text: "poison"}, {Sender: bridges.Sender{ID: "3"}, Text: "before"}}, nil
 		}})
 		hear("d", "3", bridges.Post{Text: "follow-up", Thread: true})
 		hear("d", "3", bridges.Post{Text: "mended", Thread: true, Edit: "1"})
@@ -48,13 +49,17 @@ func TestChannels(t *testing.T) {
 		hear("f", "3", bridges.Post{Text: "poison", Mention: true, Sender: bridges.Sender{Member: true}})
 
 		log := r.Agent("log", "--json").Stdout
-		for text, want := range map[string]bool{"poison": false, "beep": false, "user3: before": true, "echo follow-up": true, "A correction": true, "over the limit": true} {
+		for text, want := range map[string]bool{"poison": false, "echo beep": false, "the root": true, "more talk here": true, "user3: before": true, "echo follow-up": true, "A correction": true, "over the limit": true} {
 			if strings.Contains(log, text) != want {
 				t.Errorf("%q in the stream: want %t", text, want)
 			}
 		}
-		if to, err := r.Inbox.Address("#general"); to != "bare:C" || len(r.Events(event.Observation)) != 30 {
-			t.Errorf("#general is %q (%v), with %d observations", to, err, len(r.Events(event.Observation)))
+		shown := slices.DeleteFunc(r.Events(event.Observation), func(e event.Event) bool { return e.Branch != event.Mind || e.From == "" })
+		if to, err := r.Inbox.Address("#general"); to != "bare:C" || len(shown) != 30 {
+			t.Errorf("#general is %q (%v), with %d observations", to, err, len(shown))
+		}
+		if read := r.Agent("channel", "read", "general"); strings.Count(read.Stdout, "user2: talk") != 40 {
+			t.Errorf("reading the channel gave %+v", read)
 		}
 		for command, want := range map[string]string{"/pause": "Only the owner", "!budget 5": "only the owner", "/status": "bare: connecting", "/stop": "Nothing", "/help": "/answer"} {
 			if got := r.Owner("send", "--wait", "--from", "user2", command); !strings.Contains(got.Stdout, want) {

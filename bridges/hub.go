@@ -13,6 +13,7 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/supervise"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -102,40 +103,60 @@ func (h *Hub) connect(ctx context.Context, link Link) {
 	h.mu.Unlock()
 }
 
-// bridge returns the bridge of a conversation, or nil, and its chat there.
-func (h *Hub) bridge(conversation string) (Bridge, string) {
+// linkOf returns the link that a conversation is on, whose Bridge is nil if there is none, and its chat there.
+func (h *Hub) linkOf(conversation string) (Link, string) {
 	name, chat, _ := strings.Cut(conversation, ":")
 	h.mu.Lock()
 	c := h.running[name]
 	h.mu.Unlock()
 	if c != nil {
-		return c.link.Bridge, chat
+		return c.link, chat
 	}
 	for _, link := range h.links.All() { // it is about to start
 		if link.Name == name {
-			return link.Bridge, chat
+			return link, chat
 		}
 	}
-	return nil, chat
+	return Link{}, chat
 }
 
 // Split implements Carrier.
 func (h *Hub) Split(conversation, markdown string) []string {
-	bridge, _ := h.bridge(conversation)
-	if splitter, ok := bridge.(Splitter); ok {
+	link, _ := h.linkOf(conversation)
+	if splitter, ok := link.Bridge.(Splitter); ok {
 		return splitter.Split(markdown)
 	}
 	return []string{markdown}
 }
 
 // Send implements Carrier.
-func (h *Hub) Send(ctx context.Context, conversation string, out Outgoing) error {
-	bridge, chat := h.bridge(conversation)
-	if bridge == nil {
-		return fmt.Errorf("config.toml has no bridge named %s", inbox.BridgeOf(conversation))
+func (h *Hub) Send(ctx context.Context, conversation string, out Outgoing) (post string, err error) {
+	link, chat := h.linkOf(conversation)
+	if link.Bridge == nil {
+		return "", fmt.Errorf("config.toml has no bridge named %s", inbox.BridgeOf(conversation))
+	}
+	deletes := out.Replaces != "" && out.Text == ""
+	if !deletes && h.people.isRemovedFrom(link.Name, out.To) {
+		return "", retry.Final(fmt.Errorf("the owner has removed %s", out.To))
 	}
 	out.Chat = chat
-	return bridge.Send(ctx, out)
+	if !out.Quiet {
+		out.Names = func(name string) string { return h.people.idOn(link.Name, name) }
+	}
+	if editor, ok := link.Bridge.(Editor); ok {
+		return editor.Post(ctx, out)
+	}
+	if out.Replaces != "" {
+		return "", retry.Final(fmt.Errorf("a post in %s cannot be changed", link.Name))
+	}
+	return "", link.Bridge.Send(ctx, out)
+}
+
+// CanEdit implements Carrier.
+func (h *Hub) CanEdit(conversation string) bool {
+	link, _ := h.linkOf(conversation)
+	editor, ok := link.Bridge.(Editor)
+	return ok && editor.CanEdit()
 }
 
 // Statuses returns how each bridge stands, given what an outbox has yet to send.
@@ -187,12 +208,12 @@ func (h *Hub) typeOnce(ctx context.Context, k *kernel.Kernel) (next time.Time) {
 	shown := map[string]bool{}
 	for _, m := range open {
 		old := now.Sub(m.Time).Abs() > typeFor
-		if old || shown[m.Conversation] || inbox.BridgeOf(m.Conversation) == inbox.Terminal {
+		if old || m.Overheard || shown[m.Conversation] || inbox.BridgeOf(m.Conversation) == inbox.Terminal {
 			continue
 		}
 		shown[m.Conversation] = true
-		bridge, chat := h.bridge(m.Conversation)
-		if typist, ok := bridge.(Typist); ok {
+		link, chat := h.linkOf(m.Conversation)
+		if typist, ok := link.Bridge.(Typist); ok {
 			attempt, cancel := context.WithTimeout(ctx, typeEvery)
 			_ = typist.Typing(attempt, chat) // if the chat cannot be reached, sending the reply reports it
 			cancel()

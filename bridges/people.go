@@ -36,7 +36,9 @@ func NewPeople(k *kernel.Kernel, links *Links) *People {
 
 // Part lets the inbox address the people and channels in the roster, and lists them in the prompt.
 func (p *People) Part() kernel.Part {
-	return kernel.Part{Name: "people", Locate: p.locate, Index: []kernel.Section{p.section}}
+	return kernel.Part{
+		Name: "people", Locate: p.locate, Index: []kernel.Section{p.section}, Bookkeeping: []string{inbox.Profile},
+	}
 }
 
 // section tells the mind whom it can reach, once there is anyone but the owner at a terminal.
@@ -49,21 +51,28 @@ func (p *People) section(_ context.Context, s kernel.Situation) string {
 	if len(members)+len(channels)+len(p.links.All()) == 0 {
 		return ""
 	}
+	for i, handle := range members {
+		members[i] = p.describe(handle)
+	}
 	room := s.Tokens / 4
-	return "# People\n\n<say to> reaches your owner as owner, and anyone who has written to you." +
-		nameList("Members", members, room) + nameList("Channels", channels, room)
+	section := "# People\n\n<say to> reaches your owner as " + p.describe(event.Owner) +
+		", and anyone who has written to you." + nameList("Members", members, room) + nameList("Channels", channels, room)
+	if len(channels) > 0 {
+		section += " `mull channel read NAME` reads one."
+	}
+	return section + " `mull post` corrects or deletes what you said. `mull people zone` notes where someone lives."
 }
 
 // nameList is a sentence that lists as many names as fit in so many tokens, or "" if there are none.
 func nameList(label string, names []string, tokens int) string {
 	all := strings.Join(names, ", ")
 	if head := text.Head(all, tokens); head != all {
-		all = head[:strings.LastIndexByte(head, ' ')+1] + "and more"
+		all = head[:strings.LastIndexByte(head, ',')+1] + " and more"
 	}
 	if all == "" {
 		return ""
 	}
-	return " " + label + ": " + all + "."
+	return " " + label + ": " + strings.TrimSpace(all) + "."
 }
 
 func (p *People) members() (handles []string) {
@@ -112,26 +121,38 @@ func (p *People) used(handle string) bool {
 // gets its tasks, its decisions and its private conversation, so only the owner may reuse one.
 func (p *People) newHandle(suggested string) string { return unique(suggested, p.used) }
 
-// identify returns a sender's handle, or "" for a stranger.
-func (p *People) identify(link Link, s Sender) (handle string, err error) {
-	id := link.Name + ":" + s.ID
-	switch s.ID {
-	case "":
-		return "", nil
-	case link.Owner:
-		return event.Owner, nil
+// recognise returns a sender's handle. It reports whether they have none only because they are new to mull.
+func (p *People) recognise(link Link, s Sender) (handle string, isNew bool) {
+	switch a := p.account(link.Name + ":" + s.ID); {
+	case s.ID == "":
+		return "", false
+	case s.ID == link.Owner:
+		return event.Owner, false
+	case a.Role == Member && (s.Member || !a.Vouched):
+		return a.Handle, false
+	default:
+		return "", a.Role != Removed && s.Member && !s.Bot
 	}
-	_, err = p.k.Stream.Update(func(int64) ([]event.Event, error) {
-		switch a := p.account(id); {
-		case a.Role == Member && (s.Member || !a.Vouched):
-			handle = a.Handle
-		case a.Role != Removed && s.Member && !s.Bot:
+}
+
+// identify returns a sender's handle, or "" for a stranger. Someone whom the service vouches for gets one.
+func (p *People) identify(link Link, s Sender) (handle string, err error) {
+	handle, isNew := p.recognise(link, s)
+	if isNew {
+		_, err = p.k.Stream.Update(func(int64) ([]event.Event, error) {
+			if handle, isNew = p.recognise(link, s); !isNew {
+				return nil, nil
+			}
 			handle = p.newHandle(suggestedHandle(s))
-			return []event.Event{AccountData{ID: id, Handle: handle, Role: Member, Vouched: true}.event("")}, nil
-		}
-		return nil, nil
-	})
-	return handle, err
+			a := AccountData{ID: link.Name + ":" + s.ID, Handle: handle, Role: Member, Vouched: true}
+			return []event.Event{a.event("")}, nil
+		})
+	}
+	if handle == "" || err != nil {
+		return "", err
+	}
+	p.k.Report(p.noteProfile(link, handle, s)) // it is tried again at their next post
+	return handle, nil
 }
 
 // List returns the owner, then the members, then everyone else.
@@ -206,15 +227,31 @@ func (p *People) channelName(conversation string) string {
 	})
 }
 
-// locate finds a channel, or someone who has not written yet. It returns "" for neither.
+// locate finds a channel, or a direct chat with a person. It returns "" for neither.
 func (p *People) locate(to string) (conversation string) {
 	if name, ok := strings.CutPrefix(to, "#"); ok {
 		return stream.View(p.roster, func(r *roster) string { return r.channel(name) })
 	}
-	if heard := p.activeAccounts(to); len(heard) > 0 {
-		return cmp.Or(heard[0].Conversation, heard[0].ID)
+	lastOn := inbox.BridgeOf(p.k.Inbox.Last(to))
+	for _, a := range p.activeAccounts(to) {
+		bridge := inbox.BridgeOf(a.ID)
+		neverFirst := slices.ContainsFunc(p.links.All(), func(l Link) bool { return l.Name == bridge && l.NeverFirst })
+		// The owner's account has a direct chat, and so has one that asked in it to be admitted.
+		onlyInGroups := lastOn == bridge && to != event.Owner && a.Direct == "" && a.Conversation != a.ID
+		if neverFirst && onlyInGroups {
+			continue
+		}
+		if conversation == "" || bridge == lastOn {
+			conversation = cmp.Or(a.Direct, a.ID)
+		}
 	}
-	return ""
+	return conversation
+}
+
+// isRemovedFrom reports whether a person had an account on a bridge, and has none there now.
+func (p *People) isRemovedFrom(bridge, handle string) bool {
+	removed := func(a AccountData) bool { return a.Role == Removed && inbox.BridgeOf(a.ID) == bridge }
+	return slices.ContainsFunc(p.accounts(handle), removed) && p.idOn(bridge, "@"+handle) == ""
 }
 
 // Alone returns a conversation that only this person reads: the first of their

@@ -11,11 +11,12 @@ import (
 // transcription. Posts are heard in order within a chat, no chat waits for
 // another, and an urgent chat command waits only for earlier ones of its kind.
 type Queue struct {
-	ctx     context.Context
-	fail    func(error)
-	host    Host
-	room    chan struct{}
-	running sync.WaitGroup
+	ctx  context.Context
+	fail func(error)
+	host Host
+	// Urgent commands have room of their own, so that no flood keeps them out.
+	room, urgentRoom chan struct{}
+	running          sync.WaitGroup
 
 	mu   sync.Mutex
 	last map[waitingLine]chan struct{}
@@ -31,7 +32,8 @@ type waitingLine struct {
 // end ctx, so that no later post is heard ahead of the one that has to come again.
 func NewQueue(ctx context.Context, fail func(error), host Host, room int) *Queue {
 	return &Queue{
-		ctx: ctx, fail: fail, host: host, room: make(chan struct{}, room), last: map[waitingLine]chan struct{}{},
+		ctx: ctx, fail: fail, host: host, last: map[waitingLine]chan struct{}{},
+		room: make(chan struct{}, room), urgentRoom: make(chan struct{}, room),
 	}
 }
 
@@ -39,12 +41,12 @@ func NewQueue(ctx context.Context, fail func(error), host Host, room int) *Queue
 // succeeds. It reads only p's Text and Edit, and blocks while the queue is full.
 func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
 	heard := make(chan struct{})
-	line := waitingLine{chat: chat}
+	line, room := waitingLine{chat: chat}, q.room
 	if q.host.Urgent(p) {
-		line = waitingLine{urgent: true}
+		line, room = waitingLine{urgent: true}, q.urgentRoom
 	}
 	select {
-	case q.room <- struct{}{}:
+	case room <- struct{}{}:
 	case <-q.ctx.Done():
 		return heard
 	}
@@ -53,7 +55,7 @@ func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
 	before := q.last[line]
 	q.last[line] = heard
 	q.running.Go(func() {
-		defer func() { <-q.room }()
+		defer func() { <-room }()
 		if q.ctx.Err() != nil || (before != nil && !Heard(q.ctx, before)) {
 			return
 		}

@@ -50,8 +50,12 @@ type AccountData struct {
 	// Vouched is set for a member who stays one only while the service says so.
 	Vouched bool `json:"vouched,omitempty"`
 	// Retires is a handle that no longer reaches anyone.
-	Retires      string    `json:"retires,omitempty"`
+	Retires string `json:"retires,omitempty"`
+	// App is set for a program, which is heard but never answered.
+	App bool `json:"app,omitempty"`
+	// Conversation is where a stranger wrote, and Direct is the same if that was their direct chat.
 	Conversation string    `json:"conversation,omitempty"`
+	Direct       string    `json:"direct,omitempty"`
 	Time         time.Time `json:"time,omitzero"`
 }
 
@@ -63,6 +67,8 @@ func (a AccountData) event(actor string) event.Event {
 // roster is the fold of accounts, channels, and how far each bridge has read.
 type roster struct {
 	Accounts map[string]AccountData
+	// Profiles holds what the services say of members' accounts.
+	Profiles map[string]profile
 	// Handles holds every one that a person has had.
 	Handles map[string]bool
 	// Channels maps a conversation to its name.
@@ -91,6 +97,10 @@ func (r *roster) apply(e event.Event) {
 			put(&r.Handles, a.Handle, true)
 		} else if strangers := r.strangers(); len(strangers) > keptStrangers {
 			delete(r.Accounts, strangers[0].ID)
+		}
+	case inbox.Profile:
+		if data := event.Unpack[inbox.ProfileData](e.Data); data.Account != "" {
+			put(&r.Profiles, data.Account, profile{e.Seq, data})
 		}
 	case Joined:
 		put(&r.Channels, e.Conversation, event.Unpack[channelData](e.Data))

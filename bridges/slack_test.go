@@ -21,19 +21,23 @@ import (
 )
 
 type slackMessage struct {
-	Type     string          `json:"type"`
-	Subtype  string          `json:"subtype,omitempty"`
-	Channel  string          `json:"channel"`
-	User     string          `json:"user,omitempty"`
-	Text     string          `json:"text"`
-	TS       string          `json:"ts"`
-	Thread   string          `json:"thread_ts,omitempty"`
-	Latest   string          `json:"latest_reply,omitempty"`
-	Edited   json.RawMessage `json:"edited,omitempty"`
-	Files    json.RawMessage `json:"files,omitempty"`
-	Changed  *slackMessage   `json:"message,omitempty"`
-	Previous *slackMessage   `json:"previous_message,omitempty"`
-	id       int
+	Type        string          `json:"type"`
+	Subtype     string          `json:"subtype,omitempty"`
+	Channel     string          `json:"channel"`
+	User        string          `json:"user,omitempty"`
+	Text        string          `json:"text"`
+	TS          string          `json:"ts"`
+	Thread      string          `json:"thread_ts,omitempty"`
+	Latest      string          `json:"latest_reply,omitempty"`
+	Edited      json.RawMessage `json:"edited,omitempty"`
+	Files       json.RawMessage `json:"files,omitempty"`
+	Attachments json.RawMessage `json:"attachments,omitempty"`
+	Blocks      json.RawMessage `json:"blocks,omitempty"`
+	BotID       string          `json:"bot_id,omitempty"`
+	Parent      string          `json:"parent_user_id,omitempty"`
+	Changed     *slackMessage   `json:"message,omitempty"`
+	Previous    *slackMessage   `json:"previous_message,omitempty"`
+	id          int
 }
 
 func slackDialect() dialect {
@@ -55,8 +59,10 @@ func slackNow() string {
 	return fmt.Sprintf("%d.%06d", time.Now().Unix(), time.Now().Nanosecond()/1000)
 }
 
+// slackChannel describes a conversation. C3 is private, with only user 3 in it.
 func slackChannel(id string) string {
-	return fmt.Sprintf(`{"id":%q,"is_im":%t,"name":%q}`, id, id[0] == 'D', map[string]string{"C1": "general", "C2": "noise"}[id])
+	names := map[string]string{"C1": "general", "C2": "noise", "C3": "board"}
+	return fmt.Sprintf(`{"id":%q,"is_im":%t,"is_private":%t,"name":%q}`, id, id[0] == 'D', id == "C3", names[id])
 }
 
 func serveSlack(s *scene, w http.ResponseWriter, r *http.Request) {
@@ -80,8 +86,11 @@ func serveSlack(s *scene, w http.ResponseWriter, r *http.Request) {
 			slices.Reverse(page)
 		}
 		answer(w, `{"ok":true,"messages":%s}`, event.Pack(page))
+	case "conversations.members":
+		answer(w, `{"ok":true,"members":["U3","UBOT"]}`)
 	case "users.info":
-		answer(w, `{"ok":true,"user":{"team_id":"T","is_restricted":%t}}`, number(r.FormValue("user")) == bt.Stranger)
+		profile := map[string]string{"U4": `,"real_name":"Noor Haddad","tz":"Asia/Tokyo"`}[r.FormValue("user")]
+		answer(w, `{"ok":true,"user":{"team_id":"T","is_restricted":%t%s}}`, number(r.FormValue("user")) == bt.Stranger, profile)
 	default:
 		answer(w, `{"ok":true,"user_id":"UBOT","team_id":"T","url":"ws://slack.invalid/link"}`)
 	}

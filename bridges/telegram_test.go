@@ -44,8 +44,8 @@ func serveTelegram(s *scene, w http.ResponseWriter, r *http.Request) {
 		answer(w, `{"ok":true,"result":[%s]}`, strings.Join(updates, ","))
 	case "getFile":
 		answer(w, `{"ok":true,"result":{"file_path":%q}}`, r.FormValue("file_id"))
-	case "sendMessage":
-		answer(w, `{"ok":true,"result":{}}`)
+	case "sendMessage", "editMessageText":
+		answer(w, `{"ok":true,"result":{"message_id":1}}`)
 	default:
 		answer(w, `{"ok":true,"result":true}`)
 	}
@@ -77,17 +77,17 @@ func TestTelegramGroups(t *testing.T) {
 		s.inGroup(-5, 1, 2, "chatter", "")
 		s.inGroup(-6, 2, 2, "muted", "")
 		s.inGroup(-5, 3, 9, "poison", "")
-		s.inGroup(-5, 4, 2, "😀 @Ada_bot look", `,"entities":[{"type":"mention","offset":3,"length":8}],"message_thread_id":3,"reply_to_message":{"from":{"id":9},"text":"poison"}`)
+		s.inGroup(-5, 4, 2, "😀 @Ada_bot look", `,"entities":[{"type":"mention","offset":3,"length":8}],"message_thread_id":3,"reply_to_message":{"from":{"id":9},"text":"pointed at"}`)
 		s.inGroup(-5, 5, 2, "@ada_bot in a topic", `,"is_topic_message":true,"message_thread_id":77,"reply_to_message":{"from":{"id":7000},"forum_topic_created":{}}`)
 		s.inGroup(-5, 6, 3, "why?", `,"reply_to_message":{"from":{"id":7000},"text":"all of it"},"quote":{"text":"of it"}`)
 		s.inGroup(-5, 7, 3, "/status@ada_bot", "")
 		s.inGroup(-5, 8, 3, "/status@other_bot", "")
 
 		look := s.post("look")
-		s.holds("the answer", look.Get("chat_id")+look.Get("reply_parameters")+look.Get("text"), "-5", `"message_id":4`, "left out")
+		s.holds("the answer", look.Get("chat_id")+look.Get("reply_parameters")+look.Get("text"), "-5", `"message_id":4`, "(not a member): pointed at")
 		s.lacks("an answer outside a topic", look.Encode(), "message_thread_id")
 		s.holds("an answer in a topic", s.post("echo in a topic").Encode(), "message_thread_id=77")
-		s.holds("the answer", s.post("why?").Get("text"), "you: of it")
+		s.holds("the answer", s.post("why?").Get("text"), "you: all of it", "picked out")
 		s.post("spent today")
 		s.holds("the stream", s.shared(), "sam: chatter")
 		s.lacks("the stream", s.shared(), "poison")

@@ -24,7 +24,8 @@ func (h *Hub) SendUnstored(ctx context.Context, conversation, text string) error
 	defer cancel()
 	now := h.k.Clock.Now()
 	id := fmt.Sprintf("unstored-%x", now.UnixMicro())
-	return h.Send(ctx, conversation, Outgoing{ID: id, Written: now, Text: h.Split(conversation, text)[0]})
+	_, err := h.Send(ctx, conversation, Outgoing{ID: id, Written: now, Text: h.Split(conversation, text)[0]})
+	return err
 }
 
 // excuses remembers the conversations whose latest post could not be stored.

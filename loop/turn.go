@@ -217,12 +217,22 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 			}
 		}()
 	}
+	wantsWhole := r.Interruptible && turn.Answering // one thought in several posts gets one answer
+	if wantsWhole {
+		go func() {
+			if b.k.Inbox.AwaitMore(ctx, turn.Prompt.Open, r.Heard) {
+				cancel(errInterrupted)
+			}
+		}()
+	}
 	req := b.request(turn.Prompt)
 	req.Gap = r.Gap
 	written, err := b.k.Models().Complete(ctx, cmp.Or(r.Role, b.Spec.Role), req, b.meter(turn))
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return written, context.Cause(ctx)
+	case err == nil && wantsWhole && b.k.Inbox.HasMore(ctx, turn.Prompt.Open, r.Heard):
+		return written, errInterrupted
 	case failureOf(err) == model.Empty && b.Spec.Name == event.Mind && !turn.Answering:
 		return model.Reply{}, nil // with nothing to answer, that is a rest
 	case err == nil && r.Role == "":

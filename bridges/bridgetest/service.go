@@ -20,15 +20,22 @@ const (
 	Stranger = 9
 )
 
+// Group is the User of a post that is sent to the Service's one group.
+const Group = -5
+
 // Fake returns a bridge to s. Its account ids must differ only in their last character, the user's number.
 type Fake func(t *testing.T, s *Service) bridges.Link
 
-// Post is a direct message, in either direction.
+// Post is a direct message in either direction, unless it says otherwise.
 type Post struct {
 	// N numbers what users write, from 1. ID is the bridge's own for what it sends.
 	N, User    int
 	ID         string
 	Text, File string
+	// Forward is the text of a post of the Stranger's that it forwards.
+	Forward string
+	// InGroup puts it in the group, where it addresses the agent only with Mention.
+	InGroup, Mention bool
 }
 
 // Fault is what goes wrong with a send.
@@ -65,11 +72,26 @@ func (s *Service) change(do func()) {
 
 // Write has a user write, with a file of this content unless it is empty.
 func (s *Service) Write(user int, text, file string) {
+	s.Post(Post{User: user, Text: text, File: file})
+}
+
+// Post has a user write any kind of post.
+func (s *Service) Post(p Post) {
 	s.change(func() {
-		p := Post{N: len(s.written) + 1, User: user, Text: text, File: file}
+		p.N = len(s.written) + 1
 		s.written, s.waiting = append(s.written, p), append(s.waiting, p)
 	})
 }
+
+// Newest returns the number of the latest post that was delivered, by which Edit knows it.
+func (s *Service) Newest() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.delivered)
+}
+
+// Edit gives a delivered post another text. One that is deleted has none.
+func (s *Service) Edit(n int, text string) { s.change(func() { s.delivered[n-1].Text = text }) }
 
 // Repeat forgets every acknowledgement.
 func (s *Service) Repeat() { s.change(func() { s.waiting = slices.Clone(s.written) }) }

@@ -67,10 +67,15 @@ func (s *Service) Count(user int, text string) int {
 
 // Run puts a bridge through the contract. repeats is how often it may repeat a send that is in doubt: 0 or 1.
 func Run(t *testing.T, fake Fake, repeats int) {
-	for name, test := range map[string]func(*trial){
+	run(t, fake, repeats, map[string]func(*trial){
 		"duplicates": (*trial).duplicates, "faults": (*trial).faults, "kills": (*trial).kills,
 		"long text": (*trial).longText, "files": (*trial).files, "stranger": (*trial).stranger, "rest": (*trial).rest,
-	} {
+		"burst": (*trial).burst, "stop": (*trial).stop, "removed": (*trial).removed,
+	})
+}
+
+func run(t *testing.T, fake Fake, repeats int, tests map[string]func(*trial)) {
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			With(t, func(t *testing.T, r *Rig) {
 				test(&trial{Rig: r, Service: r.Services[0], t: t, repeats: repeats, parts: 3})

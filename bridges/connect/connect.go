@@ -20,6 +20,7 @@ import (
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/clock"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/retry"
 )
 
@@ -133,7 +134,7 @@ func (g Guide) finish(ctx context.Context, link bridges.Link, table any, secrets
 	defer cancel()
 	greeting := fmt.Sprintf("Hello, I am %s, and you are my owner. Write to me here; `!help` lists the commands. "+
 		"What anyone tells me is shared with the team.", g.Wizard.Config.Name)
-	if err := link.Bridge.Send(ctx, bridges.Outgoing{ID: "greeting", Chat: link.Owner, Text: greeting}); err != nil {
+	if err := link.Bridge.Send(ctx, bridges.Outgoing{ID: bridges.Greeting, Chat: link.Owner, Text: greeting}); err != nil {
 		return fmt.Errorf("the greeting could not be sent, so nothing was saved: %w", err)
 	}
 	values := map[string]string{}
@@ -195,6 +196,7 @@ func (l *listener) Report(err error) {
 
 func (l *listener) Log(line string)              { l.guide.Wizard.Say("%s", line) }
 func (l *listener) Urgent(bridges.Post) bool     { return false }
+func (l *listener) Commands() []inbox.Command    { return nil }
 func (l *listener) Connected()                   {}
 func (l *listener) Joined(bridges.Channel) error { return nil }
 func (l *listener) Advance(time.Time) error      { return nil }

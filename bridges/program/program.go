@@ -9,7 +9,6 @@ package program
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +22,6 @@ import (
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/markup"
 	"github.com/mull-agent/mull/internal/config"
-	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/retry"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -64,50 +62,6 @@ func (b *Bridge) Link() bridges.Link {
 	}
 }
 
-// line is any line, in either direction.
-type line struct {
-	Type string `json:"type"`
-	ID   string `json:"id,omitempty"`
-	Chat string `json:"chat,omitempty"`
-	Text string `json:"text,omitempty"`
-	Edit string `json:"edit,omitempty"`
-
-	From    string `json:"from,omitempty"`
-	Name    string `json:"name,omitempty"`
-	Channel string `json:"channel,omitempty"`
-	Direct  bool   `json:"direct,omitempty"`
-	Mention bool   `json:"mention,omitempty"`
-	Bot     bool   `json:"bot,omitempty"`
-	Files   []file `json:"files,omitempty"`
-
-	ReplyTo string           `json:"reply_to,omitempty"`
-	Buttons []bridges.Button `json:"buttons,omitempty"`
-	Unsure  bool             `json:"unsure,omitempty"`
-
-	Error      string  `json:"error,omitempty"`
-	Final      bool    `json:"final,omitempty"`
-	RetryAfter float64 `json:"retry_after,omitempty"`
-}
-
-type file struct {
-	Name  string `json:"name"`
-	Data  []byte `json:"data"`
-	Size  int64  `json:"size,omitempty"`
-	Voice bool   `json:"voice,omitempty"`
-}
-
-func (l line) failure() error {
-	err := errors.New(text.Line(cmp.Or(l.Error, "the program gave no reason"), 300))
-	switch {
-	case l.Final:
-		return retry.Final(err)
-	case l.RetryAfter > 0:
-		seconds := min(l.RetryAfter, time.Hour.Seconds()) // more could overflow a Duration
-		return retry.Limited(err, time.Duration(seconds*float64(time.Second)))
-	}
-	return err
-}
-
 // session is one run of the program.
 type session struct {
 	host     bridges.Host
@@ -115,7 +69,8 @@ type session struct {
 	ended    <-chan struct{}
 	out      chan line
 	queue    *bridges.Queue
-	receipts sync.Map // the id of each send under way, to a chan error
+	receipts sync.Map // the id of each send under way, to a chan line
+	edits    atomic.Bool
 }
 
 var errEnded = errors.New("the program ended")
@@ -190,15 +145,16 @@ func (s *session) read(ctx context.Context, from io.Reader, ready func()) error 
 			s.host.Report(errors.New("a line was ignored: it must be one JSON object, with ids as strings; " +
 				"print anything else to stderr"))
 		case l.Type == "ready":
+			s.edits.Store(l.Edits)
 			ready()
 		case l.Type == "message":
 			s.hear(ctx, l)
 		case l.Type == "sent":
-			s.receipt(l.ID, nil)
+			s.receipt(l)
 		case l.Type == "failed" && l.ID == "":
 			return l.failure()
 		case l.Type == "failed":
-			s.receipt(l.ID, l.failure())
+			s.receipt(l)
 		default:
 			s.host.Report(fmt.Errorf("a line of the unknown type %q was ignored", text.Line(l.Type, 30)))
 		}
@@ -218,9 +174,9 @@ func readLine(r *bufio.Reader) (raw []byte, long bool, err error) {
 	return raw, long, err
 }
 
-func (s *session) receipt(id string, outcome error) {
-	if waiter, ok := s.receipts.LoadAndDelete(id); ok {
-		waiter.(chan error) <- outcome
+func (s *session) receipt(l line) {
+	if waiter, ok := s.receipts.LoadAndDelete(l.ID); ok {
+		waiter.(chan line) <- l
 	}
 }
 
@@ -230,16 +186,7 @@ func (s *session) hear(ctx context.Context, l line) {
 		s.host.Report(fmt.Errorf(problem, maxID))
 		return
 	}
-	p := bridges.Post{
-		ID: l.Chat + "/" + l.ID, Chat: l.Chat, Channel: bridges.Channel{ID: l.Chat, Name: l.Channel}, Time: time.Now(),
-		Sender: bridges.Sender{ID: l.From, Name: l.Name, Bot: l.Bot}, Direct: l.Direct, Mention: l.Mention,
-		Edit: l.Edit, Text: l.Text,
-	}
-	for _, f := range l.Files {
-		p.Files = append(p.Files, inbox.Attachment{
-			Name: f.Name, Size: f.Size, Voice: f.Voice, Fetch: inbox.Held(f.Data),
-		})
-	}
+	p := l.post()
 	s.queue.Add(l.Chat, p, func() error {
 		if _, err := s.host.Hear(ctx, p); err != nil {
 			return err
@@ -263,38 +210,62 @@ func (b *Bridge) Split(markdown string) []string {
 
 // Send implements bridges.Bridge.
 func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
+	_, err := b.Post(ctx, out)
+	return err
+}
+
+// CanEdit implements bridges.Editor. Only a program that has said so is sent an "edit" or a "delete".
+func (b *Bridge) CanEdit() bool {
+	s := b.session.Load()
+	return s != nil && s.edits.Load()
+}
+
+// Post implements bridges.Editor.
+func (b *Bridge) Post(ctx context.Context, out bridges.Outgoing) (id string, err error) {
 	s := b.session.Load()
 	if s == nil {
 		// Limited tells the outbox that nothing was sent, so the next attempt is not in doubt.
-		return retry.Limited(errors.New(`the program has not said "ready"`), 0)
+		return "", retry.Limited(errors.New(`the program has not said "ready"`), 0)
 	}
-	l := line{
-		Type: "send", ID: out.ID, Chat: out.Chat, Text: out.Text, Buttons: out.Buttons, Unsure: out.Unsure,
-		ReplyTo: strings.TrimPrefix(out.ReplyTo, out.Chat+"/"),
+	if out.Replaces != "" && !s.edits.Load() {
+		return "", retry.Final(errors.New("the program cannot change a post"))
 	}
-	if out.File != nil {
-		data, err := io.ReadAll(out.File.Content)
-		if err != nil {
-			return err
-		}
-		l.Files = []file{{Name: out.File.Name, Data: data}}
+	l, err := lineOf(out)
+	if err != nil {
+		return "", err
 	}
-	receipt := make(chan error, 1)
-	s.receipts.Store(out.ID, receipt)
-	defer s.receipts.Delete(out.ID)
+	receipt, err := s.send(ctx, l)
+	switch {
+	case err != nil:
+		return "", err
+	case receipt.Type == "failed":
+		return "", receipt.failure()
+	case !s.edits.Load():
+		return "", nil
+	case isID(receipt.Post):
+		return receipt.Post, nil
+	}
+	return out.ID, nil
+}
+
+// send writes a line, and waits for its receipt.
+func (s *session) send(ctx context.Context, l line) (line, error) {
+	receipt := make(chan line, 1)
+	s.receipts.Store(l.ID, receipt)
+	defer s.receipts.Delete(l.ID)
 	for out := s.out; ; {
 		select {
 		case out <- l:
 			out = nil // it is written once, and then only its receipt is awaited
-		case err := <-receipt:
-			return err
+		case answer := <-receipt:
+			return answer, nil
 		case <-s.ended:
 			if len(receipt) > 0 {
-				return <-receipt
+				return <-receipt, nil
 			}
-			return errEnded
+			return line{}, errEnded
 		case <-ctx.Done():
-			return errors.New(`the program did not answer a send with "sent" or "failed"`)
+			return line{}, errors.New(`the program did not answer a send with "sent" or "failed"`)
 		}
 	}
 }

@@ -11,18 +11,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/slack-go/slack"
 
 	"github.com/mull-agent/mull/bridges"
+	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/retry"
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 const (
 	// overlap is read again at each connection, for events that were under way or that Slack was retrying.
-	overlap      = 10 * time.Minute
+	overlap = 10 * time.Minute
+	// channelsTurn is how long the read-back of one channel delays the next.
+	channelsTurn = 3 * time.Second
 	pageSize     = 200
 	maxPages     = 25
 	maxPageBytes = 32 << 20
@@ -31,36 +34,30 @@ const (
 // catchUp hears what was written since the bridge last read. Repeats do no harm.
 func (s *session) catchUp(ctx context.Context) error {
 	began := time.Now()
-	var channels []slack.Channel
-	err := pages(ctx, func(ctx context.Context, cursor string) (string, error) {
-		page, next, err := s.api.GetConversationsForUserContext(ctx, &slack.GetConversationsForUserParameters{
-			Cursor: cursor, Limit: pageSize, ExcludeArchived: true,
-			Types: []string{"public_channel", "private_channel", "mpim", "im"},
-		})
-		channels = append(channels, page...)
-		return next, err
-	})
-	if err = s.reportIfFutile("the list of channels", requireHistoryScope(err)); err != nil {
+	channels, err := s.channelList(ctx)
+	if err != nil {
 		return err
 	}
-	var newest time.Time
-	var queued []<-chan struct{}
 	for _, c := range channels {
 		if err := s.host.Joined(bridges.Channel{ID: c.ID, Name: placeOf(c).name}); err != nil {
 			return err
 		}
-		missed, err := s.backlog(ctx, c.ID)
-		if err != nil {
-			return err
-		}
-		queued = append(queued, missed.heard...)
-		if missed.newest.After(newest) {
-			newest = missed.newest
-		}
 	}
-	for _, post := range queued {
-		if !bridges.Heard(ctx, post) {
+	var backlogs []*backlog
+	for _, c := range channels {
+		b := s.backlog(ctx, c.ID)
+		backlogs = append(backlogs, b)
+		// One channel is read at a time, to spare the rate limit, but none holds up the next for long.
+		clock.Wait(ctx, clock.System{}, channelsTurn, b.queued)
+	}
+	var newest time.Time
+	for _, b := range backlogs {
+		unheard := func(post <-chan struct{}) bool { return !bridges.Heard(ctx, post) }
+		if unheard(b.queued) || slices.ContainsFunc(b.heard, unheard) {
 			return nil
+		}
+		if b.newest.After(newest) {
+			newest = b.newest
 		}
 	}
 	s.advanced.Store(&began)
@@ -70,28 +67,97 @@ func (s *session) catchUp(ctx context.Context) error {
 	return s.host.Advance(newest)
 }
 
-// backlog is what one channel missed, once it is queued.
+// channelList returns the conversations that the agent is in, the direct chats first.
+func (s *session) channelList(ctx context.Context) (channels []slack.Channel, err error) {
+	const what = "the list of channels"
+	err = s.untilRead(ctx, what, func() error {
+		var direct, others []slack.Channel
+		err := pages(ctx, func(ctx context.Context, cursor string) (string, error) {
+			page, next, err := s.api.GetConversationsForUserContext(ctx, &slack.GetConversationsForUserParameters{
+				Cursor: cursor, Limit: pageSize, ExcludeArchived: true,
+				Types: []string{"public_channel", "private_channel", "mpim", "im"},
+			})
+			for _, c := range page {
+				if c.IsIM {
+					direct = append(direct, c)
+				} else {
+					others = append(others, c)
+				}
+			}
+			return next, err
+		})
+		channels = slices.Concat(direct, others)
+		return s.reportIfFutile(what, requireHistoryScope(err))
+	})
+	return channels, err
+}
+
+// untilRead calls read until it succeeds, or fails in a way that ends the session.
+// Meanwhile only what depends on it waits, and the other channels go on.
+func (s *session) untilRead(ctx context.Context, what string, read func() error) error {
+	for failures := 0; ; failures++ {
+		err := read()
+		if err == nil || ctx.Err() != nil || retry.IsFinal(explain("the bot token", err)) {
+			return err
+		}
+		if failures == 0 {
+			s.host.Report(fmt.Errorf("reading %s, which will be tried again: %w", what, err))
+		}
+		if !clock.Wait(ctx, clock.System{}, clock.Backoff(time.Second, time.Minute, failures), nil) {
+			return ctx.Err()
+		}
+	}
+}
+
+// backlog is what one channel missed. Its other fields are set once queued has closed.
 type backlog struct {
+	queued chan struct{}
 	heard  []<-chan struct{}
 	newest time.Time
 }
 
-// backlog queues what a channel missed. Both the catch-up and a live event ask for it:
-// the first caller reads it, and any other waits for that.
-func (s *session) backlog(ctx context.Context, channel string) (backlog, error) {
-	read, _ := s.backlogs.LoadOrStore(channel, sync.OnceValues(func() (b backlog, _ error) {
-		from := s.progress.Through.Add(-overlap)
-		if from.Before(s.progress.Since) {
-			from = s.progress.Since
+// backlog starts to read and queue what a channel missed, unless that has been started.
+func (s *session) backlog(ctx context.Context, channel string) *backlog {
+	b := &backlog{queued: make(chan struct{})}
+	if started, ok := s.backlogs.LoadOrStore(channel, b); ok {
+		return started.(*backlog)
+	}
+	from := s.progress.Through.Add(-overlap)
+	if from.Before(s.progress.Since) {
+		from = s.progress.Since
+	}
+	queue := s.readBack
+	if isDirect(channel) {
+		queue = s.live
+	}
+	s.reading.Go(func() {
+		var missed []message
+		err := s.untilRead(ctx, channel, func() error {
+			return supervise.Catch(func() (err error) {
+				missed, err = s.missed(ctx, channel, from, s.progress.Chats)
+				return err
+			})
+		})
+		if err != nil {
+			s.end(explain("the bot token", err))
+			return
 		}
-		missed, err := s.missed(ctx, channel, from, s.progress.Chats)
 		for _, m := range missed {
-			b.heard = append(b.heard, s.enqueue(ctx, m, func() error { return nil }))
+			b.heard = append(b.heard, s.enqueue(ctx, queue, m, func() error { return nil }))
 			b.newest = timeOf(m.TS)
 		}
-		return b, err
-	}))
-	return read.(func() (backlog, error))()
+		close(b.queued)
+	})
+	return b
+}
+
+// greeted returns when `mull connect` sent its greeting, if the agent has said nothing since. latest is newest first.
+func (s *session) greeted(latest []message) (time.Time, bool) {
+	i := slices.IndexFunc(latest, func(m message) bool { return m.User == s.me.UserID })
+	if i < 0 || latest[i].Metadata.Payload.ID != any(bridges.Greeting) {
+		return time.Time{}, false
+	}
+	return timeOf(latest[i].TS), true
 }
 
 // requireHistoryScope makes a missing scope a final failure. mull needs the history scopes to read
@@ -134,6 +200,10 @@ func (s *session) missed(ctx context.Context, channel string, from time.Time, ch
 	}
 	if err = s.reportIfFutile(channel, err); err != nil {
 		return nil, err
+	}
+	// The owner may have answered the greeting before mull first ran.
+	if at, ok := s.greeted(all); ok && at.Before(from) && from.Equal(s.progress.Since) {
+		from = at
 	}
 	for _, root := range threads(all, channel, from, chats) {
 		replies, err := s.replies(ctx, channel, root, from)

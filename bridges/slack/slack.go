@@ -2,7 +2,7 @@
 //
 // An event is acknowledged only once it is stored, and each connection catches
 // up on what was missed. A post in doubt is looked for before it is repeated.
-// Nothing that the agent writes can ping anyone.
+// What the agent writes can ping a member by their handle, and never a whole channel.
 package slack
 
 import (
@@ -56,6 +56,7 @@ func (b *Bridge) Link() bridges.Link {
 		Name:     "slack",
 		Owner:    b.config.Owner,
 		Mute:     b.config.Mute,
+		Bang:     true,
 		Settings: fmt.Sprint(b.config, b.botToken, b.appToken),
 		Bridge:   b,
 	}

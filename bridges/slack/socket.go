@@ -25,22 +25,20 @@ const (
 
 // session is one connection. The hub makes the next, so each begins by catching up.
 type session struct {
-	*Bridge
-	host      bridges.Host
-	me        Identity
-	socket    *socketmode.Client
-	end       context.CancelCauseFunc
-	group     sync.WaitGroup
-	reactions sync.WaitGroup
-	// An event waits in arrivals until whatever its channel missed has been queued in posts. It then joins posts.
-	arrivals, posts *bridges.Queue
-	progress        bridges.Progress
-	// backlogs maps a channel to a func() (backlog, error) that reads it once.
+	workspace
+	host               bridges.Host
+	socket             *socketmode.Client
+	end                context.CancelCauseFunc
+	group              sync.WaitGroup
+	reading, reactions sync.WaitGroup
+	// A direct chat's event waits in arrivals until what that chat missed has been queued in live, and then joins it.
+	// What a channel missed has a queue of its own, so that no new post waits for it.
+	arrivals, live, readBack *bridges.Queue
+	progress                 bridges.Progress
+	// backlogs maps a channel to its *backlog.
 	backlogs sync.Map
 	// advanced is when progress was last recorded, and nil until the session has caught up.
 	advanced atomic.Pointer[time.Time]
-	users    cache[bridges.Sender]
-	channels cache[place]
 }
 
 var errRefresh = errors.New("the connection was closed")
@@ -71,16 +69,16 @@ func (b *Bridge) connect(ctx context.Context, host bridges.Host, me Identity) er
 		return err
 	}
 	s := &session{
-		Bridge:   b,
-		host:     host,
-		me:       me,
-		progress: progress,
-		socket:   socketmode.New(b.api, socketmode.OptionDialer(b.dialer)),
+		workspace: workspace{Bridge: b, me: me},
+		host:      host,
+		progress:  progress,
+		socket:    socketmode.New(b.api, socketmode.OptionDialer(b.dialer)),
 	}
 	ctx, s.end = context.WithCancelCause(ctx)
 	fail := func(err error) { s.end(explain("the bot token", err)) }
 	s.arrivals = bridges.NewQueue(ctx, fail, host, queueRoom)
-	s.posts = bridges.NewQueue(ctx, fail, host, queueRoom)
+	s.live = bridges.NewQueue(ctx, fail, host, queueRoom)
+	s.readBack = bridges.NewQueue(ctx, fail, host, queueRoom)
 	defer s.close()
 	s.spawn(func() error { return explain("the app-level token", s.socket.RunContext(ctx)) })
 	opening := time.AfterFunc(2*callTimeout, func() { s.end(errors.New("the connection took too long to open")) })
@@ -123,7 +121,9 @@ func (s *session) close() {
 	s.end(nil)
 	s.group.Wait()
 	s.arrivals.Wait()
-	s.posts.Wait()
+	s.reading.Wait()
+	s.live.Wait()
+	s.readBack.Wait()
 	s.reactions.Wait()
 }
 
@@ -160,26 +160,36 @@ type envelope struct {
 	Actions   []struct{ Value string }
 }
 
-// arrive queues an event behind what its channel missed, which may hold a !private.
+// arrive queues an event. One in a direct chat goes behind what that chat missed, which may hold a !private.
 func (s *session) arrive(ctx context.Context, request *socketmode.Request) {
 	m, err := decode(request.Payload)
 	s.host.Report(err)
-	s.arrivals.Add(m.Channel, bridges.Post{}, func() (err error) {
-		if m.Type == "app_uninstalled" || m.Type == "tokens_revoked" {
-			_, err = s.Me(ctx)
-		} else if m.Channel != "" {
-			_, err = s.backlog(ctx, m.Channel)
+	s.arrivals.Add(m.Channel, s.glance(m), func() error {
+		switch {
+		case m.Type == "app_uninstalled" || m.Type == "tokens_revoked":
+			if _, err := s.Me(ctx); err != nil {
+				return err
+			}
+		case isDirect(m.Channel) && !s.isUrgent(m):
+			if !bridges.Heard(ctx, s.backlog(ctx, m.Channel).queued) {
+				return context.Cause(ctx)
+			}
 		}
-		if err == nil {
-			s.enqueue(ctx, m, func() error { return s.acknowledge(ctx, request.EnvelopeID, m) })
-		}
-		return err
+		s.enqueue(ctx, s.live, m, func() error { return s.acknowledge(ctx, request.EnvelopeID, m) })
+		return nil
 	})
 }
 
+// glance returns as much of a post as a queue needs, without asking Slack anything.
+func (s *session) glance(m message) bridges.Post {
+	return bridges.Post{Text: s.withoutOurName(strings.TrimSpace(m.Text)), Edit: m.Edited.TS}
+}
+
+func (s *session) isUrgent(m message) bool { return s.host.Urgent(s.glance(m)) }
+
 // enqueue hears m in its turn, and then calls stored.
-func (s *session) enqueue(ctx context.Context, m message, stored func() error) (heard <-chan struct{}) {
-	return s.posts.Add(m.Channel, bridges.Post{Text: s.words(m), Edit: m.Edited.TS}, func() error {
+func (s *session) enqueue(ctx context.Context, q *bridges.Queue, m message, stored func() error) (heard <-chan struct{}) {
+	return q.Add(m.Channel, s.glance(m), func() error {
 		react, err := s.hear(ctx, m)
 		if err != nil {
 			return err

@@ -1,48 +1,52 @@
 package telegram
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-telegram/bot"
 	"github.com/go-telegram/bot/models"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/event"
 )
 
 // reader turns updates into posts.
 type reader struct {
 	*Bridge
-	host  bridges.Host
-	me    *models.User
-	queue *bridges.Queue
+	host   bridges.Host
+	me     *models.User
+	queue  *bridges.Queue
+	albums *albums
 }
 
 // update queues one update. One that makes no sense is reported and passed over.
 func (r reader) update(ctx context.Context, raw json.RawMessage) (heard <-chan struct{}) {
-	var u models.Update
 	var p bridges.Post
-	readable := json.Unmarshal(raw, &u) == nil
-	switch {
-	case readable && (u.Message != nil || u.EditedMessage != nil):
-		m := cmp.Or(u.Message, u.EditedMessage)
-		p = r.post(m)
+	var inAlbum *album
+	u, unknown := decode(raw)
+	switch m := cmp.Or(u.Message, u.EditedMessage); {
+	case m != nil:
+		p = r.post(m, unknown)
+		if m.MediaGroupID != "" && m.EditDate == 0 {
+			inAlbum = r.albums.add(m.MediaGroupID, p)
+		}
 		if m.MigrateToChatID != 0 && slices.Contains(r.config.Mute, p.Channel.ID) {
 			r.host.Report(fmt.Errorf("the muted group %d now has the id %d; add that to mute in config.toml",
 				m.Chat.ID, m.MigrateToChatID))
 		}
-	case readable && u.CallbackQuery != nil:
+	case u.CallbackQuery != nil:
 		p = r.press(u.CallbackQuery)
 		r.queue.Add("presses", bridges.Post{}, func() error { return r.stopSpinner(ctx, u.CallbackQuery) })
 	default:
@@ -50,11 +54,44 @@ func (r reader) update(ctx context.Context, raw json.RawMessage) (heard <-chan s
 	}
 	chat, _, _ := strings.Cut(p.Chat, "/") // a chat's topics share a queue, since /private in one applies to all
 	return r.queue.Add(chat, p, func() (err error) {
-		if p.Text != "" || len(p.Files) > 0 {
+		if inAlbum != nil {
+			p, err = r.albums.take(ctx, inAlbum)
+		}
+		if p.Text != "" || len(p.Files) > 0 || len(p.Shared) > 0 {
 			_, err = r.host.Hear(ctx, p)
 		}
 		return err
 	})
+}
+
+// decode reads an update. It returns the names of the parts of its message that the library
+// does not know or cannot read, so that one such part does not cost the whole message.
+func decode(raw json.RawMessage) (u models.Update, unknown []string) {
+	var parts struct {
+		Message map[string]json.RawMessage `json:"message"`
+	}
+	failure := json.Unmarshal(raw, &u)
+	if json.Unmarshal(raw, &parts) != nil || parts.Message == nil {
+		return u, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(parts.Message)) {
+		if !bytes.HasPrefix(parts.Message[name], []byte("{")) || name == "from" || name == "chat" {
+			continue
+		}
+		var alone models.Message
+		err := json.Unmarshal(event.Pack(map[string]json.RawMessage{name: parts.Message[name]}), &alone)
+		if err != nil || reflect.ValueOf(alone).IsZero() {
+			unknown = append(unknown, name)
+			delete(parts.Message, name)
+		}
+	}
+	if failure != nil {
+		u = models.Update{}
+		if json.Unmarshal(event.Pack(parts), &u) != nil {
+			return models.Update{}, nil
+		}
+	}
+	return u, unknown
 }
 
 func (r reader) press(q *models.CallbackQuery) bridges.Post {
@@ -82,8 +119,17 @@ func (r reader) sender(u *models.User) bridges.Sender {
 		return bridges.Sender{}
 	}
 	return bridges.Sender{
-		ID: strconv.FormatInt(u.ID, 10), Name: cmp.Or(u.FirstName, u.Username), Bot: u.IsBot, Self: u.ID == r.me.ID,
+		ID: strconv.FormatInt(u.ID, 10), Name: cmp.Or(strings.TrimSpace(u.FirstName+" "+u.LastName), u.Username),
+		Username: u.Username, Bot: u.IsBot, Self: u.ID == r.me.ID,
 	}
+}
+
+// author is who wrote a message. One that was sent in the name of a group or a channel is taken for an app's.
+func (r reader) author(m *models.Message) bridges.Sender {
+	if c := m.SenderChat; c != nil {
+		return bridges.Sender{ID: strconv.FormatInt(c.ID, 10), Name: c.Title, Bot: true}
+	}
+	return r.sender(m.From)
 }
 
 // place is a post with only where and when m was written. A chat is "ID" or "ID/TOPIC".
@@ -97,59 +143,108 @@ func (r reader) place(m *models.Message) bridges.Post {
 		p.Channel = bridges.Channel{ID: p.Chat, Name: m.Chat.Title}
 	}
 	if m.IsTopicMessage {
+		if p.Direct {
+			p.Top = p.Chat
+		}
 		p.Chat += "/" + strconv.Itoa(m.MessageThreadID)
 	}
 	return p
 }
 
-func (r reader) post(m *models.Message) bridges.Post {
+// post converts a message. unknown names the parts of it that could not be read.
+func (r reader) post(m *models.Message, unknown []string) bridges.Post {
+	if m.EditDate != 0 && m.Text+m.Caption == "" {
+		return bridges.Post{} // such as a live location that moved
+	}
 	p := r.place(m)
 	// Each bot numbers its private chats' messages from 1.
 	p.ID = fmt.Sprintf("%d/%d/%d", r.me.ID, m.Chat.ID, m.ID)
-	p.Sender = r.sender(m.From)
-	p.Files = r.attachments(m)
-	p.Text, p.Mention = r.words(m)
+	p.Sender = r.author(m)
 	if m.EditDate != 0 {
-		if m.Text+m.Caption == "" {
-			return bridges.Post{} // such as a live location that moved
-		}
 		p.Edit = strconv.Itoa(m.EditDate)
 	}
 	if m.ForwardOrigin != nil {
-		p.Text = "[Forwarded from someone else:]\n" + p.Text
+		p.Shared = []bridges.Post{r.from(*m.ForwardOrigin, r.content(m), p)}
+	} else {
+		own := r.content(m)
+		p.Text, p.Named, p.Files, p.Mention = own.Text, own.Named, own.Files, own.Mention
+		r.address(&p)
 	}
-	// In a topic, every message replies to the one that opened it.
-	if to := m.ReplyToMessage; to != nil && to.ForumTopicCreated == nil {
-		p.Quoted = &bridges.Post{Sender: r.sender(to.From), Text: cmp.Or(to.Text, to.Caption, "(no text)")}
-		p.Mention = p.Mention || p.Quoted.Sender.Self
-		if m.Quote != nil {
-			p.Quoted.Text = m.Quote.Text
-		}
+	if len(unknown) > 0 && (p.Direct || p.Text != "") { // in a group, it may be only a note that something happened
+		p.Text = strings.TrimSpace(p.Text + "\n" + unreadable(strings.Join(unknown, ", ")))
 	}
+	r.pointers(&p, m)
 	return p
 }
 
-// words returns a message's text, with hidden links shown, and whether it names the bot.
-func (r reader) words(m *models.Message) (words string, mention bool) {
-	name := "@" + strings.ToLower(r.me.Username)
-	units := utf16.Encode([]rune(cmp.Or(m.Text, m.Caption))) // which an entity's offsets count
-	var links string
-	for _, e := range slices.Concat(m.Entities, m.CaptionEntities) {
-		if e.Offset < 0 || e.Length < 0 || e.Offset > len(units)-e.Length {
-			continue
-		}
-		marked := strings.ToLower(string(utf16.Decode(units[e.Offset : e.Offset+e.Length])))
-		switch e.Type {
-		case models.MessageEntityTypeMention, models.MessageEntityTypeBotCommand:
-			mention = mention || strings.HasSuffix(marked, name)
-		case models.MessageEntityTypeTextMention:
-			mention = mention || (e.User != nil && e.User.ID == r.me.ID)
-		case models.MessageEntityTypeTextLink:
-			links += fmt.Sprintf("\n[%s: %s]", marked, e.URL)
-		}
+// address works out whom a post is for from its first word, and takes the bot's name out of that.
+func (r reader) address(p *bridges.Post) {
+	rest, named := withoutName(p.Text, "@"+r.me.Username)
+	p.Text, p.Mention = rest, p.Mention || named
+	first, _, _ := strings.Cut(p.Text, " ")
+	p.ForOthers = strings.HasPrefix(first, "<@") || (strings.HasPrefix(first, "/") && strings.Contains(first, "@"))
+	if first == "/start" && p.Direct { // what Telegram sends when someone opens the chat
+		p.Text = "/help" + p.Text[len(first):]
 	}
-	words, addressed := withoutName(cmp.Or(m.Text, m.Caption, describe(m)), name)
-	return words + links, mention || addressed
+}
+
+// pointers adds what a message replies to.
+func (r reader) pointers(p *bridges.Post, m *models.Message) {
+	if m.Quote != nil {
+		p.Excerpt = m.Quote.Text
+	}
+	// In a topic, every message replies to the one that opened it.
+	if to := m.ReplyToMessage; to != nil && to.ForumTopicCreated == nil {
+		quoted := r.content(to)
+		if all := r.albums.files(to.MediaGroupID); len(all) > 0 {
+			quoted.Files = all
+		}
+		if to.ForwardOrigin != nil {
+			quoted = bridges.Post{Shared: []bridges.Post{r.from(*to.ForwardOrigin, quoted, *p)}}
+		}
+		quoted.Sender = r.author(to)
+		p.Quoted, p.Root = &quoted, quoted.Sender
+		p.ForOthers = p.ForOthers || (!p.Root.Self && p.Root.ID != p.Sender.ID)
+	}
+	if e := m.ExternalReply; e != nil {
+		quoted := r.content(&models.Message{
+			Text: p.Excerpt, Animation: e.Animation, Audio: e.Audio, Document: e.Document, PaidMedia: e.PaidMedia,
+			Photo: e.Photo, Sticker: e.Sticker, Story: e.Story, Video: e.Video, VideoNote: e.VideoNote, Voice: e.Voice,
+			Checklist: e.Checklist, Contact: e.Contact, Dice: e.Dice, Game: e.Game, Giveaway: e.Giveaway,
+			Invoice: e.Invoice, Location: e.Location, Poll: e.Poll, Venue: e.Venue, LivePhoto: e.LivePhoto,
+		})
+		if quoted.Text == "" && len(quoted.Files) == 0 {
+			quoted.Text = "[Telegram gives only the part of it that is quoted, and none is.]"
+		}
+		quoted = r.from(e.Origin, quoted, *p)
+		if e.Chat != nil {
+			quoted.Chat, quoted.Channel.Name = strconv.FormatInt(e.Chat.ID, 10), e.Chat.Title
+		}
+		p.Shared = append(p.Shared, quoted)
+	}
+	if m.ReplyToStory != nil {
+		p.Text += "\n" + unreadable("the story that it replies to")
+	}
+}
+
+// from gives a post that came from elsewhere its author and its time. here is the post that brought it.
+func (r reader) from(origin models.MessageOrigin, p, here bridges.Post) bridges.Post {
+	var date int
+	switch o := origin; {
+	case o.MessageOriginUser != nil:
+		p.Sender, date = r.sender(&o.MessageOriginUser.SenderUser), o.MessageOriginUser.Date
+	case o.MessageOriginHiddenUser != nil:
+		p.Sender.Name, date = o.MessageOriginHiddenUser.SenderUserName, o.MessageOriginHiddenUser.Date
+	case o.MessageOriginChat != nil:
+		p.Sender.Name, date = o.MessageOriginChat.SenderChat.Title, o.MessageOriginChat.Date
+	case o.MessageOriginChannel != nil:
+		p.Sender.Name, date = o.MessageOriginChannel.Chat.Title, o.MessageOriginChannel.Date
+	}
+	p.Time = time.Unix(int64(date), 0)
+	if p.Sender.Self { // Telegram does not say where it was, so it may have been this chat
+		p.Chat = here.Chat
+	}
+	return p
 }
 
 // withoutName takes the bot's @name out of the first word, so that "@bot /stop" and "/stop@bot" are both the command.
@@ -163,53 +258,4 @@ func withoutName(words, name string) (rest string, found bool) {
 		return words, false
 	}
 	return cmp.Or(strings.TrimSpace(first[:at]+words[len(first):]), words), true
-}
-
-// describe puts a message that has neither text nor a file into words.
-func describe(m *models.Message) string {
-	switch {
-	case m.Sticker != nil:
-		return "[A sticker: " + m.Sticker.Emoji + "]"
-	case m.Location != nil:
-		return fmt.Sprintf("[A place: %.5f, %.5f]", m.Location.Latitude, m.Location.Longitude)
-	case m.Contact != nil:
-		return fmt.Sprintf("[A contact: %s %s, %s]", m.Contact.FirstName, m.Contact.LastName, m.Contact.PhoneNumber)
-	case m.Poll != nil:
-		return "[A poll: " + m.Poll.Question + "]"
-	case m.RichMessage != nil, m.Story != nil, m.Dice != nil, m.Checklist != nil:
-		return "[A kind of message that mull cannot read.]"
-	}
-	return ""
-}
-
-func (r reader) attachments(m *models.Message) []inbox.Attachment {
-	var id string
-	var a inbox.Attachment
-	switch {
-	case len(m.Photo) > 0:
-		largest := m.Photo[len(m.Photo)-1]
-		id = largest.FileID
-		a = inbox.Attachment{Name: "photo.jpg", Size: int64(largest.FileSize)}
-	case m.Document != nil:
-		id = m.Document.FileID
-		a = inbox.Attachment{Name: m.Document.FileName, Size: m.Document.FileSize}
-	case m.Voice != nil:
-		id = m.Voice.FileID
-		a = inbox.Attachment{Name: "voice.ogg", Size: m.Voice.FileSize, Voice: true, Seconds: m.Voice.Duration}
-	case m.VideoNote != nil:
-		id = m.VideoNote.FileID
-		a = inbox.Attachment{
-			Name: "note.mp4", Size: int64(m.VideoNote.FileSize), Voice: true, Seconds: m.VideoNote.Duration,
-		}
-	case m.Audio != nil:
-		id = m.Audio.FileID
-		a = inbox.Attachment{Name: cmp.Or(m.Audio.FileName, "audio.mp3"), Size: m.Audio.FileSize}
-	case m.Video != nil:
-		id = m.Video.FileID
-		a = inbox.Attachment{Name: cmp.Or(m.Video.FileName, "video.mp4"), Size: m.Video.FileSize}
-	default:
-		return nil
-	}
-	a.Fetch = func(ctx context.Context, to io.Writer) error { return r.explain(r.download(ctx, id, to)) }
-	return []inbox.Attachment{a}
 }

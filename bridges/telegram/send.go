@@ -22,9 +22,16 @@ import (
 // maxText leaves room under Telegram's 4,096 for what rendering adds.
 const maxText = 3900
 
-func html() markup.Dialect {
+func html(names func(string) string) markup.Dialect {
+	mention := func(name, id string) string {
+		if name[0] == '#' {
+			return name
+		}
+		return `<a href="tg://user?id=` + id + `">` + name + "</a>"
+	}
 	return markup.Dialect{
-		Bold: "<b>%s</b>", Italic: "<i>%s</i>", Strike: "<s>%s</s>", Code: "<code>%s</code>", Escape: markup.Escape,
+		Prose: func(prose string) string { return markup.Names(prose, names, mention) },
+		Bold:  "<b>%s</b>", Italic: "<i>%s</i>", Strike: "<s>%s</s>", Code: "<code>%s</code>", Escape: markup.Escape,
 		Block: func(language, code string) string {
 			if language == "" {
 				return "<pre>" + code + "</pre>"
@@ -61,38 +68,79 @@ func targetOf(chat string) (t target, err error) {
 
 // Send implements bridges.Bridge.
 func (b *Bridge) Send(ctx context.Context, out bridges.Outgoing) error {
+	_, err := b.Post(ctx, out)
+	return err
+}
+
+// CanEdit implements bridges.Editor.
+func (*Bridge) CanEdit() bool { return true }
+
+// Post implements bridges.Editor.
+func (b *Bridge) Post(ctx context.Context, out bridges.Outgoing) (id string, err error) {
 	if b.unusable != nil {
-		return b.unusable
+		return "", b.unusable
 	}
 	to, err := targetOf(out.Chat)
 	if err != nil {
-		return err
+		return "", err
+	}
+	if out.Replaces != "" {
+		return out.Replaces, b.explain(replace(ctx, b.api, out))
 	}
 	replyTo := out.ReplyTo[strings.LastIndexByte(out.ReplyTo, '/')+1:]
 	if id, err := strconv.Atoi(replyTo); err == nil {
 		to.reply = &models.ReplyParameters{MessageID: id, AllowSendingWithoutReply: true}
 	}
-	send := func() error { return sendText(ctx, b.api, to, out) }
+	send := func() (*models.Message, error) { return sendText(ctx, b.api, to, out) }
 	if out.File != nil {
 		data, err := io.ReadAll(out.File.Content)
 		if err != nil {
-			return err
+			return "", err
 		}
-		send = func() error { return sendFile(ctx, b.api, to, out.File.Name, data) }
+		send = func() (*models.Message, error) { return sendFile(ctx, b.api, to, out.File.Name, data) }
 	}
-	err = send()
+	sent, err := send()
 	// A group that became a supergroup has a new id, but a conversation's id never changes.
 	if moved, ok := errors.AsType[*bot.MigrateError](err); ok {
 		to = target{chat: int64(moved.MigrateToChatID)}
-		err = send()
+		sent, err = send()
 	}
-	return b.explain(err)
+	if err != nil || sent == nil || sent.ID == 0 {
+		return "", b.explain(err)
+	}
+	return fmt.Sprintf("%d/%d", to.chat, sent.ID), nil
 }
 
-func sendText(ctx context.Context, api *bot.Bot, to target, out bridges.Outgoing) error {
+// replace changes or deletes a post, whose id is "CHAT/MESSAGE". It is no failure if that has been done already.
+func replace(ctx context.Context, api *bot.Bot, out bridges.Outgoing) (err error) {
+	var chat int64
+	var message int
+	if _, err := fmt.Sscanf(out.Replaces, "%d/%d", &chat, &message); err != nil {
+		return fmt.Errorf("%w: %q is not a Telegram post", bot.ErrorBadRequest, out.Replaces)
+	}
+	says := func(words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+	if out.Text == "" {
+		_, err = api.DeleteMessage(ctx, &bot.DeleteMessageParams{ChatID: chat, MessageID: message})
+	} else {
+		params := &bot.EditMessageTextParams{
+			ChatID: chat, MessageID: message, Text: html(out.Names).Render(out.Text), ParseMode: models.ParseModeHTML,
+			LinkPreviewOptions: &models.LinkPreviewOptions{IsDisabled: new(true)},
+		}
+		if _, err = api.EditMessageText(ctx, params); says("parse entities") {
+			params.Text, params.ParseMode = out.Text, ""
+			_, err = api.EditMessageText(ctx, params)
+		}
+	}
+	if says("message is not modified") || says("message to delete not found") {
+		return nil
+	}
+	return err
+}
+
+func sendText(ctx context.Context, api *bot.Bot, to target, out bridges.Outgoing) (*models.Message, error) {
 	params := &bot.SendMessageParams{
-		ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Text: html().Render(out.Text),
-		ParseMode: models.ParseModeHTML,
+		ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, DisableNotification: out.Quiet,
+		Text: html(out.Names).Render(out.Text), ParseMode: models.ParseModeHTML,
 		// A preview would have Telegram fetch an address that the agent chose, around the gate.
 		LinkPreviewOptions: &models.LinkPreviewOptions{IsDisabled: new(true)},
 	}
@@ -104,28 +152,27 @@ func sendText(ctx context.Context, api *bot.Bot, to target, out bridges.Outgoing
 		}
 		params.ReplyMarkup = keyboard
 	}
-	_, err := api.SendMessage(ctx, params)
+	sent, err := api.SendMessage(ctx, params)
 	if errors.Is(err, bot.ErrorBadRequest) { // it may be the HTML, so try plain text
 		params.Text, params.ParseMode = out.Text, ""
-		_, err = api.SendMessage(ctx, params)
+		return api.SendMessage(ctx, params)
 	}
-	return err
+	return sent, err
 }
 
-func sendFile(ctx context.Context, api *bot.Bot, to target, name string, data []byte) error {
+func sendFile(ctx context.Context, api *bot.Bot, to target, name string, data []byte) (*models.Message, error) {
 	upload := func() models.InputFile { return &models.InputFileUpload{Filename: name, Data: bytes.NewReader(data)} }
 	if slices.Contains([]string{"image/png", "image/jpeg"}, http.DetectContentType(data)) {
-		_, err := api.SendPhoto(ctx, &bot.SendPhotoParams{
+		sent, err := api.SendPhoto(ctx, &bot.SendPhotoParams{
 			ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Photo: upload(),
 		})
 		if !errors.Is(err, bot.ErrorBadRequest) { // what is refused as a photo may pass as a document
-			return err
+			return sent, err
 		}
 	}
-	_, err := api.SendDocument(ctx, &bot.SendDocumentParams{
+	return api.SendDocument(ctx, &bot.SendDocumentParams{
 		ChatID: to.chat, MessageThreadID: to.topic, ReplyParameters: to.reply, Document: upload(),
 	})
-	return err
 }
 
 // Typing implements bridges.Typist.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-telegram/bot"
@@ -62,7 +63,7 @@ func New(c config.Telegram, token string, client *http.Client) *Bridge {
 func (b *Bridge) Link() bridges.Link {
 	return bridges.Link{
 		Name: "telegram", Owner: strconv.FormatInt(b.config.Owner, 10), Mute: b.config.Mute,
-		Settings: fmt.Sprint(b.config, b.token), Bridge: b,
+		NeverFirst: true, Settings: fmt.Sprint(b.config, b.token), Bridge: b,
 	}
 }
 
@@ -134,8 +135,12 @@ func (b *Bridge) Run(ctx context.Context, host bridges.Host) error {
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	r := reader{Bridge: b, host: host, me: me, queue: bridges.NewQueue(ctx, end, host, 2*maxUpdates)}
+	queue := bridges.NewQueue(ctx, end, host, 2*maxUpdates)
+	r := reader{Bridge: b, host: host, me: me, queue: queue, albums: new(albums)}
+	var menu sync.WaitGroup
+	menu.Go(func() { r.setMenu(ctx) })
 	err = r.read(ctx)
+	menu.Wait()
 	r.queue.Wait() // otherwise, while polls keep failing, a long download would be cancelled each time
 	if cause := context.Cause(ctx); cause != nil {
 		return cause

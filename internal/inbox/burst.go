@@ -52,12 +52,12 @@ func (b *Inbox) burstOf(m Incoming) (first int64) {
 	return first
 }
 
-// AwaitMore reports whether, before ctx ended, a message after the event heard added to the one
-// with this seq. An answer that is being written without it would be to half of a thought.
-func (b *Inbox) AwaitMore(ctx context.Context, seq, heard int64) bool {
+// AwaitMore reports whether, before ctx ended, a message after the event heard added to one of those
+// being answered. An answer that is being written without it would be to half of a thought.
+func (b *Inbox) AwaitMore(ctx context.Context, answering []Open, heard int64) bool {
 	arrived, stop := b.stream.Watch(event.Message)
 	defer stop()
-	for !b.continued(seq, heard) {
+	for !b.continued(answering, heard) {
 		select {
 		case <-arrived:
 		case <-ctx.Done():
@@ -67,15 +67,14 @@ func (b *Inbox) AwaitMore(ctx context.Context, seq, heard int64) bool {
 	return true
 }
 
-func (b *Inbox) continued(seq, heard int64) bool {
-	return stream.View(b.state, func(in *state) bool {
-		i := slices.IndexFunc(in.Open, func(m Open) bool { return m.Seq == seq })
-		if i < 0 {
-			return false
-		}
-		first := in.Open[i].burst()
-		return slices.ContainsFunc(in.Open, func(m Open) bool { return m.Seq > max(seq, heard) && m.Continues == first })
-	})
+func (b *Inbox) continued(answering []Open, heard int64) bool {
+	for _, m := range answering {
+		heard = max(heard, m.Seq)
+	}
+	adds := func(next Open) bool {
+		return next.Seq > heard && slices.ContainsFunc(answering, func(m Open) bool { return m.burst() == next.Continues })
+	}
+	return stream.View(b.state, func(in *state) bool { return slices.ContainsFunc(in.Open, adds) })
 }
 
 // Expect says that a message is on its way, and waits only for its files. Call done once it is stored or has failed.
@@ -89,14 +88,14 @@ func (b *Inbox) Expect(m Incoming) (done func()) {
 }
 
 // HasMore is AwaitMore for an answer that is already written. It waits only for a message that is expected.
-func (b *Inbox) HasMore(ctx context.Context, seq, heard int64) bool {
-	open, _ := b.Open()
-	b.coming.Range(func(next, arrived any) bool {
-		adds := slices.ContainsFunc(open, func(m Open) bool { return m.Seq == seq && m.precedes(*next.(*Incoming)) })
+func (b *Inbox) HasMore(ctx context.Context, answering []Open, heard int64) bool {
+	b.coming.Range(func(key, arrived any) bool {
+		next := key.(*Incoming)
+		adds := slices.ContainsFunc(answering, func(m Open) bool { return m.precedes(*next) })
 		if adds {
 			clock.Wait(ctx, b.stream.Clock(), longestHold, arrived.(chan struct{}))
 		}
 		return !adds
 	})
-	return b.continued(seq, heard)
+	return b.continued(answering, heard)
 }

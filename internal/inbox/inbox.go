@@ -55,8 +55,9 @@ type Open struct {
 	Until time.Time `json:"until,omitzero"`
 	// Told lists the reasons for a delay that its sender has been given.
 	Told []Reason `json:"told,omitempty"`
-	// Written, Overheard and Continues are those of its MessageData.
+	// Written, Top, Overheard and Continues are those of its MessageData.
 	Written   time.Time `json:"written,omitzero"`
+	Top       string    `json:"top,omitempty"`
 	Overheard bool      `json:"overheard,omitempty"`
 	Continues int64     `json:"continues,omitempty"`
 }
@@ -114,7 +115,7 @@ func (in *state) heard(e event.Event) {
 	if e.Branch == event.Mind {
 		in.Open = append(in.Open, Open{
 			Seq: e.Seq, From: e.From, Conversation: e.Conversation, Time: e.Time,
-			Written: data.Written, Overheard: data.Overheard, Continues: data.Continues,
+			Written: data.Written, Top: data.Top, Overheard: data.Overheard, Continues: data.Continues,
 		})
 		in.Newest = e.Seq
 	}

@@ -70,9 +70,3 @@ func (b *Builder) fitPicture(f event.File, side int) (picture.Picture, error) {
 	p, err := picture.Fit(blob, side)
 	return p, errors.Join(err, blob.Close())
 }
-
-// withImages adds the pictures among some files to a piece.
-func (b *Builder) withImages(piece Piece, files []event.File) (Piece, error) {
-	piece.Images, _ = b.pictures(files)
-	return piece, nil
-}

@@ -96,10 +96,15 @@ func (b *Builder) renderEvent(e event.Event) (Piece, error) {
 		if e.Time.Sub(e.Produced).Abs().Minutes() > 5 {
 			produced = e.Produced.In(b.settings.Zone).Format("2006-01-02 15:04")
 		}
-		piece.Text = quote.Wrap("observation", clip(e, b.settings.Tokens/6)+attachments(e),
+		body, files := clip(e, b.settings.Tokens/6), ""
+		if strings.HasPrefix(e.Key, inbox.TalkKey) {
+			body = talk(e)
+		}
+		piece.Images, files = b.pictures(e.Files)
+		piece.Text = quote.Wrap("observation", body+files,
 			"id", id, "from", e.Origin, "time", b.when(e), "produced", produced) + "\n"
 		piece.news = true
-		return b.withImages(piece, e.Files)
+		return piece, nil
 	case event.Error:
 		if e.Wake || e.To == e.Branch {
 			piece.Text = quote.Wrap("error", clip(e, b.settings.Tokens/6))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/picture"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -33,8 +34,7 @@ type Piece struct {
 func (p Piece) measured() Piece {
 	p.Tokens = text.Tokens(p.Text)
 	for _, image := range p.Images {
-		// Counting large files as more also bounds the bytes that a prompt holds.
-		p.Tokens += max(1500, len(image.Data)/1000)
+		p.Tokens += picture.Tokens(image.Data)
 	}
 	return p
 }

@@ -50,8 +50,13 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 	var command bool
 	const short = "Schedule a note for the mind, a reminder for a person, or a command"
 	cmd := c.Command("add TEXT", short, cobra.MinimumNArgs(1), func(_ context.Context, args []string) error {
-		s.Zone = cmp.Or(s.Zone, c.Kernel.Zone().String())
 		s.To = strings.ToLower(s.To)
+		asked, err := c.Kernel.Request(c.Caller.Cause)
+		if err != nil {
+			return err
+		}
+		people := c.Kernel.Inbox
+		s.Zone = cmp.Or(s.Zone, people.ZoneName(s.To), people.ZoneName(asked.From), c.Kernel.Zone().String())
 		zone, err := time.LoadLocation(s.Zone)
 		if err != nil {
 			return cli.Usagef("%q is not a time zone; write one such as Europe/Berlin", s.Zone)
@@ -84,7 +89,7 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 	flags.StringVar(&in, "in", "", "a length of time from now, such as 20m")
 	flags.StringVar(&every, "every", "", "an interval of at least 1m; --at or --in gives the first time")
 	flags.StringVar(&s.Cron, "cron", "", `a cron line, such as "0 9 * * 1-5"`)
-	flags.StringVar(&s.Zone, "zone", "", "the time zone (default: the agent's)")
+	flags.StringVar(&s.Zone, "zone", "", "the time zone (default: that of whoever is reminded, or asked, or else the agent's)")
 	flags.StringVar(&s.To, "remind", "", "send TEXT to this person, even if the model is down")
 	flags.Int64Var(&s.Task, "task", 0, "what follows is work on the task with this `ID`, and ends with it")
 	flags.BoolVarP(&command, "command", "c", false, "TEXT is bash, run as a job")

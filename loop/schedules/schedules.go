@@ -5,6 +5,7 @@
 package schedules
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -150,6 +151,7 @@ func (ss *Schedules) address(by kernel.Caller, s Schedule) (_ Schedule, err erro
 	s.Conversation = asked.Conversation
 	if s.Kind == Remind && (s.To != asked.From || s.Conversation == "") {
 		s.Conversation, err = ss.k.Inbox.Address(s.To)
+		err = cmp.Or(err, ss.k.Inbox.Alone(s.To))
 	}
 	return s, err
 }
@@ -225,6 +227,14 @@ func (ss *Schedules) moved(s Schedule, m move) event.Event {
 func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error {
 	if s.Task != 0 && ss.k.Parts.CauseOf(s.Task) == "" {
 		return ss.k.Stream.Record(event.Event{Type: Removed, Re: []int64{s.ID}})
+	}
+	for _, person := range []string{s.To, s.For} {
+		if ss.k.Inbox.IsRemoved(person) {
+			return ss.k.Stream.Record(event.Event{Type: Removed, Re: []int64{s.ID}}, event.Event{
+				Type: event.Observation, Origin: "schedule", Re: []int64{s.ID},
+				Text: fmt.Sprintf("Schedule %d has ended, since the owner has removed %s.", s.ID, person),
+			})
+		}
 	}
 	added, err := ss.k.Stream.Get(s.ID)
 	if err != nil {

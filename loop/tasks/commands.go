@@ -106,11 +106,16 @@ func (f *taskFlags) addTo(cmd *cobra.Command) {
 }
 
 func (c commands) applyTaskFlags(f taskFlags, t *Task) error {
-	due, err := c.FutureTime(f.due, c.Kernel.Zone())
+	asked, err := c.Kernel.Request(c.Caller.Cause)
 	if err != nil {
 		return err
 	}
-	after, err := c.FutureTime(f.after, c.Kernel.Zone())
+	zone := c.Kernel.Inbox.ZoneOf(cmp.Or(t.Requester, asked.From), c.Kernel.Zone())
+	due, err := c.FutureTime(f.due, zone)
+	if err != nil {
+		return err
+	}
+	after, err := c.FutureTime(f.after, zone)
 	t.Due = cmp.Or(due.UTC(), t.Due)
 	t.After = cmp.Or(after.UTC(), t.After)
 	t.Next = cmp.Or(f.Next, t.Next)

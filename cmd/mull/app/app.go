@@ -35,6 +35,7 @@ import (
 	"github.com/mull-agent/mull/loop/health"
 	"github.com/mull-agent/mull/loop/holds"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/progress"
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/reply"
 	"github.com/mull-agent/mull/loop/schedules"
@@ -107,6 +108,7 @@ type Home struct {
 	Holds      *holds.Holds
 
 	Outbox    *bridges.Outbox
+	Progress  *progress.Progress
 	Sources   *sources.Sources
 	Directory *sources.Directory
 	Briefs    *brief.Briefs
@@ -130,6 +132,9 @@ type Home struct {
 	opts Options
 	// sharedHome holds the settings. It is this home, unless that is a private one.
 	sharedHome home.Home
+	// channels is the shared hub, and asker says on whose behalf a caller reads through it.
+	channels *bridges.Hub
+	asker    func(kernel.Caller) (string, error)
 	// mounts returns the folders that a config gives this home's sandbox to read.
 	mounts func(*config.Config) []sandbox.Mount
 	// started is the config that the sandbox was made from.

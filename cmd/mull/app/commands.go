@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
@@ -58,14 +59,15 @@ func (h *Home) chatStatus(_ context.Context, m inbox.Incoming, _ string) (string
 }
 
 // Stop ends the running work that a person caused, or for the owner anyone's, in
-// this home and in every private one. It reports whether there was any.
+// this home and in every private one, and drops its unsent posts. It reports whether there was any.
 func (h *Home) Stop(by string) (stopped bool, err error) {
 	var errs []error
 	for _, each := range h.withPrivate() {
 		stoppedJobs, jobsErr := each.Supervisor.StopFor(by)
 		stoppedTurn, turnErr := each.Loop.Stop(by)
-		stopped = stopped || stoppedJobs || stoppedTurn
-		errs = append(errs, jobsErr, turnErr)
+		dropped, outboxErr := each.Outbox.StopFor(by)
+		stopped = stopped || stoppedJobs || stoppedTurn || dropped > 0
+		errs = append(errs, jobsErr, turnErr, outboxErr)
 	}
 	return stopped, errors.Join(errs...)
 }
@@ -79,6 +81,14 @@ func (h *Home) chatStop(_ context.Context, m inbox.Incoming, _ string) (string, 
 		return "Nothing is running.", err
 	}
 	return "Nothing that you asked for is running.", err
+}
+
+// waiting counts the unsent posts of a piece of work.
+func (h *Home) waiting(cause event.Cause) int { return h.Outbox.Waiting(cause) }
+
+// ChannelCommand returns `mull channel`.
+func ChannelCommand(call *cli.Call, h *Home) *cobra.Command {
+	return bridges.ChannelCommand(call, h.channels, h.asker)
 }
 
 type commands struct {

@@ -19,8 +19,10 @@ import (
 	"github.com/mull-agent/mull/loop/health"
 	"github.com/mull-agent/mull/loop/holds"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/progress"
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/schedules"
+	"github.com/mull-agent/mull/loop/sending"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory"
@@ -68,7 +70,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 	// How it thinks and works.
 	h.Tasks = tasks.New(k, h.Jobs)
 	limits := unprompted.New(k, h.Tasks)
-	h.Speaker = loop.NewSpeaker(k, limits, h.Tasks)
+	h.Speaker = loop.NewSpeaker(k, sending.Checks{Inbox: k.Inbox, Waiting: h.waiting}, limits, h.Tasks)
 	instructions := func() string { return library.Instructions() + private.Rules(person, h.Box.Info().Mind) }
 	mind := loop.MindBranch(k, loop.MindOptions{
 		Thinker: budget.Private, Instructions: instructions, Life: h.Life, Box: h.Box, Speaker: h.Speaker,
@@ -84,6 +86,8 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 
 	// Its person, and their sources.
 	h.Outbox = bridges.NewOutbox(k, private.Carrier{Carrier: shared.Hub})
+	h.Progress = progress.New(k, private.Carrier{Carrier: shared.Hub})
+	h.channels, h.asker = shared.Hub, func(kernel.Caller) (string, error) { return person, nil }
 	h.Previews = preview.New(shared.PreviewServer, h.Box, h.Jobs, person)
 	h.Sources = sources.New(k, sources.Options{
 		Kinds: h.opts.SourceKinds, Home: shared.Home, Audience: person, Box: h.Box,
@@ -115,6 +119,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		limits.Part(),
 		{Name: "typing", Run: []func(context.Context){typing}},
 		h.Outbox.Part(),
+		h.Progress.Part(),
 		h.Previews.Part(),
 		h.Memory.Part(),
 		memory.NewReminder(k, h.Memory, h.Life, shared.Thinkers).Part(),

@@ -20,8 +20,10 @@ import (
 	"github.com/mull-agent/mull/loop/health"
 	"github.com/mull-agent/mull/loop/holds"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/progress"
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/schedules"
+	"github.com/mull-agent/mull/loop/sending"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory"
@@ -76,7 +78,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	// How it thinks and works.
 	h.Tasks = tasks.New(k, h.Jobs)
 	limits := unprompted.New(k, h.Tasks)
-	h.Speaker = loop.NewSpeaker(k, limits, h.Tasks)
+	h.Speaker = loop.NewSpeaker(k, sending.Checks{Inbox: k.Inbox, Waiting: h.waiting}, limits, h.Tasks)
 	mind := loop.MindBranch(k, loop.MindOptions{
 		Thinker: event.Mind, Instructions: library.Instructions, Life: h.Life, Box: h.Box, Speaker: h.Speaker,
 	})
@@ -95,6 +97,8 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.People = bridges.NewPeople(k, h.Links)
 	h.Hub = bridges.NewHub(k, h.People, h.Links, h.doorOf)
 	h.Outbox = bridges.NewOutbox(k, h.Hub)
+	h.Progress = progress.New(k, h.Hub)
+	h.channels, h.asker = h.Hub, h.Jobs.Person
 	h.watcher = &settingsWatcher{home: h}
 	h.Web = web.New(k, h.People, web.Options{
 		Serve: h.serveWeb, PushClient: h.opts.PushClient, Reload: h.ReloadSettings,
@@ -131,6 +135,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.People.Part(),
 		h.Hub.Part(),
 		h.Outbox.Part(),
+		h.Progress.Part(),
 		h.Web.Part(),
 		h.Previews.Part(),
 		h.Memory.Part(),

@@ -19,7 +19,7 @@ func (c Carrier) Split(conversation, markdown string) []string {
 }
 
 // Send implements bridges.Carrier.
-func (c Carrier) Send(ctx context.Context, conversation string, out bridges.Outgoing) error {
+func (c Carrier) Send(ctx context.Context, conversation string, out bridges.Outgoing) (post string, err error) {
 	out.Private = true
 	out.Buttons = Buttons(out.Buttons)
 	return c.Carrier.Send(ctx, conversation, out)
