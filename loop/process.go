@@ -10,6 +10,7 @@ import (
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/supervise"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox"
 )
@@ -27,7 +28,9 @@ type Place struct {
 // Process is a command in the sandbox.
 type Process struct {
 	output *sandbox.Capture
-	stop   context.CancelCauseFunc
+	// forgotten reports whether the command has lost text to forget.
+	forgotten func() bool
+	stop      context.CancelCauseFunc
 	// done ends when the command has, and then result and err are set.
 	done   context.Context
 	result sandbox.Result
@@ -40,7 +43,11 @@ func Start(
 ) *Process {
 	ctx, stop := context.WithCancelCause(ctx)
 	done, finish := context.WithCancel(context.WithoutCancel(ctx))
-	p := &Process{output: sandbox.NewCapture(keptOutput), stop: stop, done: done}
+	forgotten := func() bool {
+		stored, err := k.Stream.Get(command.Seq)
+		return err == nil && stored.Erased // a command that cannot be read is no reason to lose its output
+	}
+	p := &Process{output: sandbox.NewCapture(keptOutput), forgotten: forgotten, stop: stop, done: done}
 
 	script := command.Text
 	if at.Dir != "" {
@@ -51,9 +58,12 @@ func Start(
 		defer finish()
 		defer stop(nil)
 		defer k.Revoke(token)
-		p.result, p.err = at.Box.Run(ctx, sandbox.Command{
-			Script: script, Env: []string{call.TokenEnv + "=" + token, "MULL_BRANCH=" + command.Branch},
-			Stdin: stdin, Timeout: timeout, Output: p.output,
+		p.err = supervise.Catch(func() (err error) {
+			p.result, err = at.Box.Run(ctx, sandbox.Command{
+				Script: script, Env: []string{call.TokenEnv + "=" + token, "MULL_BRANCH=" + command.Branch},
+				Stdin: stdin, Timeout: timeout, Output: p.output,
+			})
+			return err
 		})
 		if p.err != nil && ctx.Err() != nil {
 			p.err = context.Cause(ctx)
@@ -68,7 +78,13 @@ func (p *Process) StopWith(ctx context.Context) (release func() bool) {
 }
 
 // Output is what the command has printed so far, as a screen would show it.
-func (p *Process) Output() string { return text.Screen(p.output.String()) }
+// Forget cannot search what is not yet stored, so none is given of a command that it has reached.
+func (p *Process) Output() string {
+	if p.forgotten() {
+		return WithNote("", "Its output is left out, since the command held something that has since been forgotten.")
+	}
+	return text.Screen(p.output.String())
+}
 
 // State is how a piece of work stands.
 type State string

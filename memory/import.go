@@ -29,6 +29,17 @@ type Tally struct {
 // source of a memory that is already there is not added again.
 func (s *Store) Import(ctx context.Context, drafts []Draft, by Author, skip func(i int, why error)) (Tally, error) {
 	var tally Tally
+	// skip may wait on the caller, so it is done before the lock is taken.
+	var fit []Draft
+	for i, d := range drafts {
+		if err := s.accept(&d); err != nil {
+			tally.Skipped++
+			skip(i, err)
+			continue
+		}
+		d.turn = i + 1
+		fit = append(fit, d)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	known, err := s.known(ctx)
@@ -36,18 +47,12 @@ func (s *Store) Import(ctx context.Context, drafts []Draft, by Author, skip func
 		return tally, err
 	}
 	var fresh []Draft
-	for i, d := range drafts {
-		if err := s.accept(&d); err != nil {
-			tally.Skipped++
-			skip(i, err)
-			continue
-		}
+	for _, d := range fit {
 		key := digest(d.Text) + d.Source
 		if known[key] {
 			tally.Known++
 			continue
 		}
-		d.turn = i + 1
 		known[key] = true
 		fresh = append(fresh, d)
 	}

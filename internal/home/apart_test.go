@@ -20,3 +20,17 @@ func TestAFolderThatOverlapsTheHomeIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatHoldsWhatTheHomeLinksToIsRefused(t *testing.T) {
+	h, dotfiles := home.Home(t.TempDir()), t.TempDir()
+	keys := filepath.Join(dotfiles, "mull.env")
+	if err := errors.Join(os.WriteFile(keys, nil, 0o600), os.Symlink(keys, h.Path("secrets.env"))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := h.Apart(dotfiles); err == nil {
+		t.Error("the folder that holds the keys was allowed")
+	}
+	if _, err := h.Apart(t.TempDir()); err != nil {
+		t.Error(err)
+	}
+}

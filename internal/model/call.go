@@ -3,6 +3,8 @@ package model
 import (
 	"context"
 	"errors"
+
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 // call is one request to one model. It is sent again, changed, for as long as a change may help.
@@ -102,7 +104,11 @@ func (r *route) attempt(ctx context.Context, client Client, req Request, meter M
 	if err != nil {
 		return Reply{}, err
 	}
-	reply, err := client.Complete(ctx, req)
+	var reply Reply
+	err = supervise.Catch(func() (err error) { // so that a reply which breaks its parser is one failed call
+		reply, err = client.Complete(ctx, req)
+		return err
+	})
 	if err == nil && reply.Usage == (Usage{}) {
 		reply.Usage = Estimate(req, reply.Text)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/supervise"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 )
@@ -25,13 +26,26 @@ func (s *Supervisor) launch(ctx context.Context, started event.Event, at loop.Pl
 		defer stop(nil)
 		s.group.Go(func() { s.enforceLimits(ctx, job.ID, stop) })
 		if job.Kind == SubMind {
-			s.think(ctx, started, at)
+			s.endOnPanic(ctx, job.ID, func() { s.think(ctx, started, at) })
 			return
 		}
 		// The sandbox's own timeout comes later, so that the job's limit is what is reported.
 		p := loop.Start(ctx, s.k, at, started, job.Time()+time.Minute, s.stdinOf(ctx, job))
 		s.finish(ctx, job.ID, p)
 	})
+}
+
+// endOnPanic fails a job whose work panics. Left running, it would be resumed and panic again at every start.
+func (s *Supervisor) endOnPanic(ctx context.Context, id string, work func()) {
+	panicked := supervise.Catch(func() error {
+		work()
+		return nil
+	})
+	if panicked != nil {
+		s.k.Report(panicked)
+		outcome := loop.Outcome{State: Failed, Text: "It gave no answer: " + panicked.Error() + "."}
+		s.k.Report(s.k.Stream.Retry(ctx, func() error { return s.end(id, outcome) }))
+	}
 }
 
 // Adopt implements loop.Adopter. It lets one of the mind's blocks carry on as a job.

@@ -27,8 +27,9 @@ type erasure struct {
 	// passages are the texts whose quotations are looked for. passageBytes counts those that readSource added.
 	passages     []string
 	passageBytes int
-	// readings are the outputs in which an attachment of the source was read.
-	readings map[int64]bool
+	// readers are the commands that name an attachment of the source, and readings their outputs.
+	// A reader is marked as erased, so that the output of one that still runs is not stored.
+	readers, readings map[int64]bool
 	// plan is what has been found so far.
 	plan Plan
 	// remaining is what stays of each event's text.
@@ -55,7 +56,7 @@ func (x *Eraser) newPlan(t target) Plan {
 func (x *Eraser) newErasure(t target) *erasure {
 	return &erasure{
 		k: x.k, eraser: x, target: t, quotes: newQuotes(t), plan: x.newPlan(t), remaining: map[int64]string{},
-		passages: slices.Clone(t.Passages), readings: map[int64]bool{},
+		passages: slices.Clone(t.Passages), readers: map[int64]bool{}, readings: map[int64]bool{},
 	}
 }
 
@@ -161,7 +162,7 @@ func (e *erasure) scan(ctx context.Context, from int64) error {
 		if _, seen := e.remaining[ev.Seq]; seen || slices.Contains(pending, ev.Seq) {
 			continue
 		}
-		quoted := ev.Seq != e.target.Source && e.quotedIn(ev)
+		quoted := ev.Seq != e.target.Source && (e.readers[ev.Seq] || e.quotedIn(ev))
 		switch {
 		case ev.Seq == e.target.Source:
 			e.remaining[ev.Seq] = memory.Erasure

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/mull-agent/mull/internal/event"
@@ -67,12 +66,11 @@ func (e *erasure) addText(what, content string) {
 // findReadings marks the outputs of the blocks that named an attachment. They go whole, since a
 // program may have shown it in any form. If it was not text, they are all that is known of what it says.
 func (e *erasure) findReadings(ctx context.Context, source event.Event, opaque bool) {
-	var commands []int64
 	for ev := range e.events(ctx, source.Seq+1) {
 		switch {
 		case ev.Type == event.Command && namesAny(ev.Text, attachmentsOf(source)):
-			commands = append(commands, ev.Seq)
-		case ev.Type == event.Output && len(ev.Re) > 0 && slices.Contains(commands, ev.Re[0]):
+			e.readers[ev.Seq] = true
+		case ev.Type == event.Output && len(ev.Re) > 0 && e.readers[ev.Re[0]]:
 			e.readings[ev.Seq] = true
 			if opaque {
 				e.addText(fmt.Sprint("event ", ev.Seq), ev.Text)

@@ -250,13 +250,13 @@ func (b *Briefs) Send(ctx context.Context, person string) (bool, error) {
 // write returns a person's brief, or "" if there is nothing to say. Its background
 // items are not in the next. due is zero for a brief that was asked for.
 func (b *Briefs) write(ctx context.Context, person string, due time.Time, send bool) (string, error) {
-	b.writing.Lock()
-	defer b.writing.Unlock()
 	if !due.IsZero() {
 		for _, home := range b.homes() {
 			home.opts.Sources.Refresh(ctx)
 		}
 	}
+	b.writing.Lock()
+	defer b.writing.Unlock()
 	d, err := b.draft(ctx, person)
 	if err != nil {
 		return "", err

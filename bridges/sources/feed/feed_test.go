@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/mull-agent/mull/bridges/sources"
@@ -53,4 +54,14 @@ func FuzzFeed(f *testing.F) {
 			t.Fatalf("%+v", r)
 		}
 	})
+}
+
+func TestAFeedIsReadOnlyAsFarAsItsShapeIsBounded(t *testing.T) {
+	const start = `<rss version="2.0" xmlns:x="u"><channel><item><title>whole</title></item><item>`
+	for rest, want := range map[string]string{"<x:a>": "nest more than", "<x:a/>": "elements and attributes"} {
+		r := read(t, start+strings.Repeat(rest, maxParts+1)+"</item></channel></rss>")
+		if r.State != sources.Partial || len(r.Items) != 1 || !strings.Contains(r.Problem, want) {
+			t.Errorf("with %s: %+v", rest, r)
+		}
+	}
 }

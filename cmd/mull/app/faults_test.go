@@ -177,3 +177,20 @@ func TestTheSandboxStartsAfreshOnAFolderThatWasPutBack(t *testing.T) {
 		}
 	})
 }
+
+func TestForgetReachesWhatReadAnAttachmentEvenIfThatStillRuns(t *testing.T) {
+	for _, then := range []string{"true", "sleep 200"} {
+		apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
+			file := filepath.Join(t.TempDir(), "logins.txt")
+			w.Must(os.WriteFile(file, []byte(confidence+"\n"), 0o600))
+			w.Start().Play(modeltest.Block(`for f in inbox/*/*.txt; do read -r line <"$f"; echo "$line"; done; ` + then))
+			seq := strings.TrimSpace(w.Owner("send", "--file", file, "wrong file").Stdout)
+			w.Pass(time.Second)
+			w.Owner("mem", "forget", "event:"+seq, "--reason", "a mistake")
+			w.Pass(10 * time.Minute)
+			if log := w.Owner("log", "--all", "--json").Stdout; strings.Contains(log, confidence) || len(w.Events(event.Output)) == 0 {
+				t.Errorf("after %q the log is:\n%s", then, log)
+			}
+		})
+	}
+}

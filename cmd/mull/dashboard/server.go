@@ -27,6 +27,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/supervise"
 )
 
 const (
@@ -110,7 +111,7 @@ func Serve(ctx context.Context, h *app.Home, ready func(net.Addr)) error {
 				panic(http.ErrAbortHandler)
 			}
 			defer handlers.RUnlock()
-			handler.ServeHTTP(w, r)
+			serveSafely(handler, h.Log, w, r)
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		TLSConfig:         secure,
@@ -136,7 +137,24 @@ func Serve(ctx context.Context, h *app.Home, ready func(net.Addr)) error {
 	return err
 }
 
-// panicLog logs a handler's panic. The rest of what net/http says is about callers, who could fill the log.
+// serveSafely turns a page's panic into an error page. net/http would only hang up.
+func serveSafely(handler http.Handler, log *slog.Logger, w http.ResponseWriter, r *http.Request) {
+	err := supervise.Catch(func() error {
+		handler.ServeHTTP(w, r)
+		return nil
+	})
+	panicked, ok := errors.AsType[*supervise.Panic](err)
+	if !ok {
+		return
+	}
+	if cause, _ := panicked.Value.(error); errors.Is(cause, http.ErrAbortHandler) {
+		panic(http.ErrAbortHandler) // the handler meant to hang up
+	}
+	log.Info(err.Error())
+	http.Error(w, "This page met a bug in mull. The output of `mull run` says where.", http.StatusInternalServerError)
+}
+
+// panicLog logs a panic outside a handler. The rest of what net/http says is about callers, who could fill the log.
 type panicLog struct{ log *slog.Logger }
 
 func (p panicLog) Write(line []byte) (int, error) {

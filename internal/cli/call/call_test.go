@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 )
 
 func forward(t *testing.T, c *Call, body func(context.Context, *Call, net.Conn) int) (int, error) {
@@ -47,4 +48,27 @@ func TestOnlyACallThatNeverBeganMayBeMadeAgain(t *testing.T) {
 	if _, err := Forward(t.Context(), near, c); !errors.Is(err, ErrNotTaken) {
 		t.Errorf("a call that had not: %v", err)
 	}
+}
+
+func TestAReadFromTheCallerEndsWithItsContext(t *testing.T) {
+	c := Local(Request{}, nil, nil, nil)
+	c.Side = silentSide{}
+	status, err := forward(t, c, func(ctx context.Context, c *Call, _ net.Conn) int {
+		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		if _, err := c.Open(ctx, "a pipe that nobody writes to"); !errors.Is(err, context.DeadlineExceeded) {
+			return 1
+		}
+		return 0
+	})
+	if status != 0 || err != nil {
+		t.Errorf("status %d, %v", status, err)
+	}
+}
+
+type silentSide struct{ Side }
+
+func (silentSide) Open(ctx context.Context, _ string) (io.ReadCloser, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
 }

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os/exec"
-	"sync"
+	"slices"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,7 +27,8 @@ const (
 
 // link holds the session with one server. It is kept between calls, since a server may keep state.
 type link struct {
-	sync.Mutex
+	// busy is full while a call connects. It is no mutex, so that another call can stop waiting for it.
+	busy    chan struct{}
 	session *sdk.ClientSession
 	setup   string // the config and keys that it was made with
 }
@@ -41,11 +43,12 @@ func (l *link) disconnect() {
 // Close stops every server.
 func (s *Servers) Close() error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, l := range s.links {
-		l.Lock()
+	links := slices.Collect(maps.Values(s.links))
+	s.mu.Unlock()
+	for _, l := range links {
+		l.busy <- struct{}{}
 		l.disconnect()
-		l.Unlock()
+		<-l.busy
 	}
 	return nil
 }
@@ -54,7 +57,7 @@ func (s *Servers) linkTo(name string) *link {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.links[name] == nil {
-		s.links[name] = new(link)
+		s.links[name] = &link{busy: make(chan struct{}, 1)}
 	}
 	return s.links[name]
 }
@@ -73,8 +76,12 @@ func (s *Servers) open(ctx context.Context, name string) (config.MCP, *sdk.Clien
 	}
 	l := s.linkTo(name)
 	setup := fmt.Sprint(server.Command, server.URL, server.Header, keys)
-	l.Lock()
-	defer l.Unlock()
+	select {
+	case l.busy <- struct{}{}:
+		defer func() { <-l.busy }()
+	case <-ctx.Done():
+		return server, nil, ctx.Err()
+	}
 	if l.session != nil && l.setup == setup && isAlive(ctx, l.session) {
 		return server, l.session, nil
 	}
