@@ -134,10 +134,12 @@ type Store struct {
 	writing sync.Mutex // makes looking for a duplicate and adding one step
 
 	sweeping sync.Mutex
-	swept    time.Time   // the folder's modification time at the last sweep
-	clean    atomic.Bool // Changed has not been called since the last sweep
+	swept    time.Time    // the folder's modification time at the last sweep
+	clean    atomic.Bool  // Changed has not been called since the last sweep
+	changes  atomic.Int64 // how often it has been called
 
-	listed atomic.Pointer[[]string] // the memories that the prompt's index shows whole
+	listed   atomic.Pointer[[]string] // the memories that the prompt's index shows whole
+	standing atomic.Pointer[[]string] // the directives that the prompt shows
 }
 
 // New adds the store's tables to the index. watched promises that something calls

@@ -47,7 +47,10 @@ type Reminder struct {
 	thinkers Thinkers
 	// recalled holds the memories that observations have lately shown the mind.
 	recalled *stream.Fold[[]recalled]
-	lastSeen int64 // the newest message that it has looked at
+	// observed holds the newest few observations that the mind was given.
+	observed *stream.Fold[[]int64]
+	// The newest message and observation that it has looked at.
+	lastMessage, lastObservation int64
 }
 
 // recalled is a memory, and the observation that showed it.
@@ -67,37 +70,64 @@ func noteRecalled(all *[]recalled, e event.Event) {
 	}
 }
 
-// NewReminder adds the thinker's fold to the stream.
+// atOnce is how many messages, and how many observations, are looked up before one turn.
+// It is few, since the turn waits.
+const atOnce = 3
+
+func noteObserved(newest *[]int64, e event.Event) {
+	if e.Type == event.Observation && e.Branch == event.Mind && !repeats(e) {
+		*newest = append((*newest)[max(len(*newest)-atOnce+1, 0):], e.Seq)
+	}
+}
+
+// NewReminder adds the thinker's folds to the stream.
 func NewReminder(k *kernel.Kernel, store *Store, l *life.Life, thinkers Thinkers) *Reminder {
 	return &Reminder{
 		k: k, store: store, life: l, thinkers: thinkers,
 		recalled: stream.NewFold(k.Stream, "recalled", noteRecalled),
+		observed: stream.NewFold(k.Stream, "observed", noteObserved),
 	}
 }
 
-// Part brings up, before each turn, the memories that bear on the open messages.
+// Part brings up, before each turn, the memories that bear on the open messages and the newest
+// observations. Now and then it shows an idle mind an old memory.
 func (r *Reminder) Part() kernel.Part {
-	return kernel.Part{Name: RecallName, BeforeTurn: r.beforeTurn}
+	return kernel.Part{Name: RecallName, BeforeTurn: r.beforeTurn, Now: []kernel.Section{r.oldMemory}}
 }
 
 func (r *Reminder) beforeTurn(ctx context.Context, open []inbox.Open) error {
-	if len(open) == 0 {
+	cues := r.unseen(open)
+	if len(cues) == 0 {
 		return nil
 	}
 	if _, _, on := r.thinkers.Builtin(RecallName); !on {
 		return nil
-	}
-	messages := make([]int64, len(open))
-	for i, m := range open {
-		messages[i] = m.Seq
 	}
 	// A setting that cannot be read is reported, and its default is used.
 	limit := defaultReminders
 	limitErr := r.thinkers.Setting(RecallName, "limit", &limit)
 	shared := defaultSharedWords
 	sharedErr := r.thinkers.Setting(RecallName, "shared_words", &shared)
-	err := r.Remind(ctx, messages, max(limit, 0), shared)
+	err := r.Remind(ctx, cues, max(limit, 0), shared)
 	return errors.Join(limitErr, sharedErr, err)
+}
+
+// unseen returns the messages and observations that have not been looked up, and notes that they now have been.
+func (r *Reminder) unseen(open []inbox.Open) (cues []int64) {
+	for _, m := range open {
+		if m.Seq > r.lastMessage && len(cues) < atOnce {
+			cues = append(cues, m.Seq)
+			r.lastMessage = m.Seq
+		}
+	}
+	seen := max(r.lastObservation, r.life.Place().Left)
+	for _, seq := range stream.View(r.observed, func(newest *[]int64) []int64 { return slices.Clone(*newest) }) {
+		if seq > seen {
+			cues = append(cues, seq)
+			r.lastObservation = seq
+		}
+	}
+	return cues
 }
 
 // The defaults of the thinker's settings.
@@ -106,13 +136,9 @@ const (
 	defaultSharedWords = 2
 )
 
-// Remind brings up, for each new message among these, at most limit memories
-// that share at least shared terms with it. It is not safe for concurrent use.
-func (r *Reminder) Remind(ctx context.Context, messages []int64, limit, shared int) error {
-	const atOnce = 3 // few, because the turn waits
-	messages = slices.DeleteFunc(messages, func(seq int64) bool { return seq <= r.lastSeen })
-	for _, seq := range messages[:min(len(messages), atOnce)] {
-		r.lastSeen = seq
+// Remind brings up, for each of these events, at most limit memories that share at least shared terms with it.
+func (r *Reminder) Remind(ctx context.Context, cues []int64, limit, shared int) error {
+	for _, seq := range cues {
 		message, err := r.k.Stream.Get(seq)
 		if err != nil {
 			return err
@@ -148,6 +174,9 @@ func (r *Reminder) inPrompt(left int64) (ids []string) {
 	if listed := r.store.listed.Load(); listed != nil {
 		ids = slices.Clone(*listed)
 	}
+	if standing := r.store.standing.Load(); standing != nil {
+		ids = append(ids, *standing...)
+	}
 	r.recalled.Read(func(all *[]recalled) {
 		for _, m := range *all {
 			if m.Seq > left {
@@ -158,7 +187,7 @@ func (r *Reminder) inPrompt(left int64) (ids []string) {
 	return ids
 }
 
-// related returns the memories that bear on a message and that the mind cannot see, best first.
+// related returns the memories that bear on a message or an observation and that the mind cannot see, best first.
 func (r *Reminder) related(ctx context.Context, message event.Event, shared int) (related []Memory, err error) {
 	const maxHits = 4
 	// A message says more than a query does, so it is enough that it covers this much of the memory.

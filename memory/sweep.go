@@ -30,7 +30,10 @@ const (
 const noSource = "it names no source; add a line such as `source: event:42` to its front matter"
 
 // Changed tells the store that the folder, or the index, is not as it last saw it.
-func (s *Store) Changed() { s.clean.Store(false) }
+func (s *Store) Changed() {
+	s.clean.Store(false)
+	s.changes.Add(1)
+}
 
 // Sweep brings the index into line with the folder. While the folder is watched
 // and unchanged, that costs one look at it.

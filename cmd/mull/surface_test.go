@@ -106,7 +106,7 @@ func running(t *testing.T) released {
 	r, server := released{t, t.TempDir()}, modeltest.NewServer(modeltest.Echo)
 	t.Cleanup(server.Close)
 	tables := fmt.Sprintf("[sandbox]\nkind = 'local'\n[web]\nlisten = '127.0.0.1:0'\npublic_url = 'https://mull.example.com'\n"+
-		"[[mcp]]\nname = 'memory'\ncommand = ['mull', '--home', %q, 'mem', 'serve']\n", r.home)
+		"[unprompted]\nper_day = 0\n[[mcp]]\nname = 'memory'\ncommand = ['mull', '--home', %q, 'mem', 'serve']\n", r.home)
 	if err := config.Create(r.home, "name = 'ada'\ntimezone = 'UTC'\n"+server.TOML()+tables); err != nil {
 		t.Fatal(err)
 	}
@@ -127,6 +127,9 @@ func running(t *testing.T) released {
 	})
 	if err := trial.Until(t.Context(), "the daemon", func() bool { return strings.Contains(r.run("status --json"), `"running":true`) }); err != nil {
 		t.Fatal(err)
+	}
+	if out, err := r.try("say --to owner unasked"); err == nil {
+		t.Fatalf("nothing was held back for `mull held` to list: %s", out)
 	}
 	return r
 }

@@ -34,7 +34,7 @@ func TestDefaults(t *testing.T) {
 			BackoffBase: Duration{5 * time.Second}, BackoffCap: Duration{270 * time.Second},
 			QuietCap: Duration{2 * time.Hour}, PromptTokens: 24000, WorkTokens: 64000,
 		},
-		Unprompted: Unprompted{PerDay: 5, QuietHours: Hours{22 * 60, 8 * 60}},
+		Unprompted: Unprompted{PerDay: 5, UrgentPerDay: 3, QuietHours: Hours{22 * 60, 8 * 60}},
 		Sandbox:    Sandbox{Kind: "auto", Image: "auto", Timeout: Duration{10 * time.Minute}, Network: "public", MemoryMB: 2048, CPUs: 2, Processes: 512},
 	}
 	if !reflect.DeepEqual(c, want) || c.Location.String() != "Asia/Tokyo" {

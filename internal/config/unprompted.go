@@ -5,18 +5,35 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
-// Unprompted is [unprompted]: the limits on messages that nobody asked for.
+// Unprompted is [unprompted]: what the agent attends to unasked, and the limits on messages that nobody asked for.
 type Unprompted struct {
-	PerDay     int   `toml:"per_day"`
-	QuietHours Hours `toml:"quiet_hours"`
+	// CareAbout is what the owner wants the agent to keep an eye on, in their own words.
+	CareAbout string `toml:"care_about"`
+	PerDay    int    `toml:"per_day"`
+	// UrgentPerDay is how many urgent messages may pass the other limits.
+	UrgentPerDay int   `toml:"urgent_per_day"`
+	QuietHours   Hours `toml:"quiet_hours"`
 }
 
-func (u *Unprompted) defaults() { *u = Unprompted{PerDay: 5, QuietHours: Hours{22 * 60, 8 * 60}} }
+func (u *Unprompted) defaults() {
+	*u = Unprompted{PerDay: 5, UrgentPerDay: 3, QuietHours: Hours{22 * 60, 8 * 60}}
+}
 
 func (u *Unprompted) check(t table) error {
-	return t.require(u.PerDay >= 0, "per_day", "negative", "use 0 or more")
+	const longestCare = 1000
+	// An owner who allows few messages, or none, does not get more by their being called urgent.
+	if !t.has("urgent_per_day") {
+		u.UrgentPerDay = min(u.UrgentPerDay, u.PerDay)
+	}
+	return firstError(
+		t.require(u.PerDay >= 0, "per_day", "negative", "use 0 or more"),
+		t.require(u.UrgentPerDay >= 0, "urgent_per_day", "negative", "use 0 or more"),
+		t.require(utf8.RuneCountInString(u.CareAbout) <= longestCare, "care_about",
+			fmt.Sprintf("over %d characters", longestCare), "shorten it, and tell the agent the details in a chat"),
+	)
 }
 
 // Hours is a part of each day, written as "22:00-08:00". "" is none.

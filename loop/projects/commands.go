@@ -21,10 +21,11 @@ func Command(c *cli.Call, ps *Projects) *cobra.Command {
 			}
 			const none = "There are no projects. The agent starts them itself; " +
 				"`mull project suggest TEXT` offers it one."
-			return cli.List(c, found, none, "NAME\tSTATE\tUSD\tWORKED ON\tAIM\tNEXT", func(p Project) []string {
+			const header = "NAME\tSTATE\tUSD\tWORKED ON\tFOR\tAIM\tNEXT"
+			return cli.List(c, found, none, header, func(p Project) []string {
 				return []string{
 					p.Name, cmp.Or(p.Ruling, p.State), fmt.Sprintf("%.2f", p.USD),
-					c.When(p.Worked), cmp.Or(p.Problem, p.Aim), p.Next,
+					c.When(p.Worked), p.For, cmp.Or(p.Problem, p.Aim), p.Next,
 				}
 			})
 		})

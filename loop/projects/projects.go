@@ -6,7 +6,6 @@ package projects
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +19,6 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/jobs"
@@ -51,6 +49,10 @@ type Project struct {
 	Aim   string `json:"aim"`
 	State string `json:"state"`
 	Next  string `json:"next"`
+	// For is whom it is to help, Done what ends it, and Delivered what they have had of it so far.
+	For       string `json:"for,omitempty"`
+	Done      string `json:"done,omitempty"`
+	Delivered string `json:"delivered,omitempty"`
 	Account
 	// Problem is why its project.md could not be read.
 	Problem string `json:"problem,omitempty"`
@@ -59,6 +61,7 @@ type Project struct {
 // Account is what the kernel knows of a project.
 type Account struct {
 	USD    float64   `json:"usd"`
+	Began  time.Time `json:"began,omitzero"`
 	Worked time.Time `json:"worked,omitzero"`
 	Ruling string    `json:"ruling,omitempty"`
 }
@@ -121,6 +124,7 @@ func (l *ledger) apply(e event.Event) {
 		if found := mention().FindStringSubmatch(e.Text); found != nil {
 			l.edit(found[1], func(a *Account) {
 				a.USD += l.Unclaimed
+				a.Began = cmp.Or(a.Began, e.Time)
 				a.Worked = e.Time
 			})
 			l.Working[e.Branch] = found[1]
@@ -174,7 +178,7 @@ func (p *Projects) List() (list []Project, err error) {
 	return list, err
 }
 
-// read takes the first "aim:", "state:" and "next:" lines of project.md, in front matter, a list or bold alike.
+// read takes the first line of project.md for each field, such as "aim:", in front matter, a list or bold alike.
 func read(root *os.Root, name string) Project {
 	project := Project{Name: name}
 	data, err := files.ReadIn(root, "projects/"+name+"/project.md", maxFile)
@@ -183,6 +187,7 @@ func read(root *os.Root, name string) Project {
 	}
 	fields := map[string]*string{
 		"aim": &project.Aim, "state": &project.State, "next": &project.Next, "next step": &project.Next,
+		"for": &project.For, "done": &project.Done, "done when": &project.Done, "delivered": &project.Delivered,
 	}
 	for line := range strings.Lines(text.Decode(data)) {
 		key, value, _ := strings.Cut(line, ":")
@@ -198,9 +203,11 @@ func (p Project) Active() bool {
 	return p.Ruling == "" && !slices.Contains([]string{"done", "finished", Paused, Dropped}, p.stateWord())
 }
 
-func (p Project) stateWord() string {
-	word, _, _ := strings.Cut(strings.ToLower(p.State), " ")
-	return strings.Trim(word, ".,:;")
+func (p Project) stateWord() string { return firstWord(p.State) }
+
+func firstWord(value string) string {
+	word, _, _ := strings.Cut(strings.ToLower(value), " ")
+	return strings.Trim(word, ".,:;()")
 }
 
 // Rule pauses, drops or resumes a project for the owner, and stops the jobs of one that is not to go on.
@@ -242,47 +249,4 @@ func (p *Projects) Suggest(idea string) error {
 		Type: event.Observation, Origin: "project", Cause: event.Self, Wake: true,
 		Text: "The owner suggests a project, for when you have time: " + idea,
 	})
-}
-
-// section shows the two latest projects and the most neglected, or with none an invitation
-// to start one. It does so only when nothing is owed, so that projects yield to people.
-func (p *Projects) section(_ context.Context, s kernel.Situation) string {
-	if s.Branch != event.Mind || len(s.Open) > 0 || p.tasks.Pressing() {
-		return ""
-	}
-	mind := p.box.Info().Mind
-	list, err := p.List()
-	p.k.Report(err)
-	var lines, barred []string
-	for _, project := range list {
-		if project.Ruling != "" && len(barred) < 5 {
-			barred = append(barred, quote.Line(project.Name, 64))
-		} else if project.stateWord() == Paused && len(lines) < 2 {
-			lines = append(lines, fmt.Sprintf("Paused project %s | next: %s",
-				quote.Line(project.Name, 64), quote.Line(project.Next, 120)))
-		}
-	}
-	list = slices.DeleteFunc(list, func(project Project) bool { return !project.Active() })
-	if len(list) > 3 {
-		list = slices.Delete(list, 2, len(list)-1)
-	}
-	for _, project := range list {
-		idle := "not begun"
-		if !project.Worked.IsZero() {
-			idle = "last worked on " + p.k.Clock.Now().Sub(project.Worked).Round(time.Minute).String() + " ago"
-		}
-		lines = append(lines,
-			fmt.Sprintf("Project %s/projects/%s (%s): %s | next: %s", mind, quote.Line(project.Name, 64), idle,
-				quote.Line(cmp.Or(project.Problem, project.Aim), 120), quote.Line(project.Next, 160)))
-	}
-	if len(list) == 0 {
-		lines = append(lines, "No project is active. Once nobody is waiting to hear from you: "+
-			"if your interests, or something on your desk or in your past, suggest one, "+
-			"start it: write "+mind+"/projects/NAME/project.md "+
-			"with lines for aim:, state: (active, paused or done) and next:.")
-	}
-	if len(barred) > 0 {
-		lines = append(lines, "The owner has stopped these projects, so leave them: "+strings.Join(barred, ", "))
-	}
-	return strings.Join(lines, "\n")
 }

@@ -28,6 +28,7 @@ func InitCommand(call *cli.Call, opts app.Options) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.Name, "name", "", "the agent's name")
 	flags.StringVar(&o.Timezone, "timezone", "", "a time zone, such as Europe/Berlin")
+	flags.StringVar(&o.CareAbout, "care-about", "", "what the agent should keep an eye on without being asked")
 	flags.StringVar(&o.DailyUSD, "daily-usd", "", "the most to spend in a day")
 	flags.BoolVar(&o.Force, "force", false, "replace an existing config.toml")
 	return cli.Local(cmd)

@@ -40,6 +40,7 @@ import (
 	"github.com/mull-agent/mull/loop/reply"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/memory/choices"
 	"github.com/mull-agent/mull/memory/forget"
@@ -93,6 +94,7 @@ type Home struct {
 
 	Life     *life.Life
 	Memory   *memory.Store
+	Rules    *memory.Rules
 	Recaller *memory.Recaller
 	Eraser   *forget.Eraser
 	Choices  *choices.Choices
@@ -106,6 +108,7 @@ type Home struct {
 	Schedules  *schedules.Schedules
 	Projects   *projects.Projects
 	Holds      *holds.Holds
+	Unprompted *unprompted.Limits
 
 	Outbox    *bridges.Outbox
 	Progress  *progress.Progress

@@ -23,6 +23,7 @@ import (
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/sending"
+	"github.com/mull-agent/mull/loop/surroundings"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory"
@@ -62,6 +63,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 
 	// What it remembers.
 	h.Memory = memory.New(k, false)
+	h.Rules = memory.NewRules(k, h.Memory, person)
 	h.Life = life.New(k.Stream)
 	h.Recaller = memory.NewRecaller(h.Memory, evidence.New(k, h.Box, shared.Mind, fetches), shared.Recaller)
 	h.Eraser = forget.New(k, h.Recaller, forget.Options{Archives: shared.archives})
@@ -69,8 +71,8 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 
 	// How it thinks and works.
 	h.Tasks = tasks.New(k, h.Jobs)
-	limits := unprompted.New(k, h.Tasks)
-	h.Speaker = loop.NewSpeaker(k, sending.Checks{Inbox: k.Inbox, Waiting: h.waiting}, limits, h.Tasks)
+	h.Unprompted = unprompted.New(k, h.Tasks, h.Life)
+	h.Speaker = loop.NewSpeaker(k, sending.Checks{Inbox: k.Inbox, Waiting: h.waiting}, h.Unprompted, h.Tasks)
 	instructions := func() string { return library.Instructions() + private.Rules(person, h.Box.Info().Mind) }
 	mind := loop.MindBranch(k, loop.MindOptions{
 		Thinker: budget.Private, Instructions: instructions, Life: h.Life, Box: h.Box, Speaker: h.Speaker,
@@ -116,11 +118,13 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		h.Supervisor.Part(),
 		h.Schedules.Part(),
 		h.Holds.Part(),
-		limits.Part(),
+		h.Unprompted.Part(),
 		{Name: "typing", Run: []func(context.Context){typing}},
 		h.Outbox.Part(),
 		h.Progress.Part(),
 		h.Previews.Part(),
+		{Name: "shared directives", Rules: []kernel.Section{shared.Rules.Section}},
+		h.Rules.Part(),
 		h.Memory.Part(),
 		memory.NewReminder(k, h.Memory, h.Life, shared.Thinkers).Part(),
 		recap.New(k, h.Life, shared.Thinkers, mind.LifeTokens).Part(),
@@ -130,6 +134,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		h.Gate.Part(),
 		{Name: "shared memories", Index: []kernel.Section{shared.Memory.Section}},
 		h.Sources.Part(),
+		surroundings.Part(k, surroundings.Options{Box: h.Box, Mounts: h.mounts(h.started), Sources: h.Sources.Tables}),
 		h.Briefs.Part(),
 		upkeep.Part(k),
 		h.Space.PromptPart(),

@@ -24,6 +24,7 @@ import (
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/sending"
+	"github.com/mull-agent/mull/loop/surroundings"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory"
@@ -70,6 +71,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	})
 
 	// What it remembers.
+	h.Rules = memory.NewRules(k, h.Memory, event.Owner)
 	h.Life = life.New(k.Stream)
 	h.Recaller = memory.NewRecaller(h.Memory, evidence.New(k, h.Box, k.Mind, fetches), nil)
 	h.Eraser = forget.New(k, h.Recaller, forget.Options{History: h.History, Archives: h.archives, Beyond: h.unsearched})
@@ -77,8 +79,8 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 
 	// How it thinks and works.
 	h.Tasks = tasks.New(k, h.Jobs)
-	limits := unprompted.New(k, h.Tasks)
-	h.Speaker = loop.NewSpeaker(k, sending.Checks{Inbox: k.Inbox, Waiting: h.waiting}, limits, h.Tasks)
+	h.Unprompted = unprompted.New(k, h.Tasks, h.Life)
+	h.Speaker = loop.NewSpeaker(k, sending.Checks{Inbox: k.Inbox, Waiting: h.waiting}, h.Unprompted, h.Tasks)
 	mind := loop.MindBranch(k, loop.MindOptions{
 		Thinker: event.Mind, Instructions: library.Instructions, Life: h.Life, Box: h.Box, Speaker: h.Speaker,
 	})
@@ -130,7 +132,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Supervisor.Part(),
 		h.Schedules.Part(),
 		h.Holds.Part(),
-		limits.Part(),
+		h.Unprompted.Part(),
 		h.Projects.Part(),
 		h.People.Part(),
 		h.Hub.Part(),
@@ -138,6 +140,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Progress.Part(),
 		h.Web.Part(),
 		h.Previews.Part(),
+		h.Rules.Part(),
 		h.Memory.Part(),
 		memory.NewReminder(k, h.Memory, h.Life, h.Thinkers).Part(),
 		recap.New(k, h.Life, h.Thinkers, mind.LifeTokens).Part(),
@@ -146,6 +149,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Choices.Part(),
 		h.Gate.Part(),
 		h.Sources.Part(),
+		surroundings.Part(k, surroundings.Options{Box: h.Box, Mounts: h.mounts(h.started), Sources: h.Sources.Tables}),
 		h.Briefs.Part(),
 		upkeep.Part(k, h.Disk.Daily, h.Exporter.Daily),
 		h.Space.Part(),

@@ -26,6 +26,7 @@ import (
 	"github.com/mull-agent/mull/loop/projects"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/memory/choices"
 	"github.com/mull-agent/mull/memory/forget"
@@ -72,6 +73,7 @@ func all(c *cli.Call, h *app.Home, opts app.Options) []cli.Group {
 		group("Talking", list{
 			connectCommand(c, h, opts),
 			bridges.PeopleCommand(c, h.People),
+			unprompted.Command(c, h.Unprompted),
 			send.Command(c, h.Route),
 			admin.DemoCommand(c, opts),
 		}),

@@ -63,7 +63,7 @@ func TestProtocols(t *testing.T) {
 
 func TestAddingAModelKeepsTheFirstOnesKey(t *testing.T) {
 	const secondKey = "other-" + goodKey
-	opts, _ := start(t, nil, "", "", goodKey, "priced", "")
+	opts, _ := start(t, nil, "", "", goodKey, "priced", "", "")
 	finish(t, opts)
 	opts.In, opts.Roles = strings.NewReader(secondKey+"\npriced\n"), []string{"recap"}
 	if number, err := AddModel(t.Context(), opts); number != 2 || err != nil {

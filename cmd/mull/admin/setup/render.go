@@ -23,6 +23,7 @@ timezone = %s # the budget's day starts at midnight here
 daily_usd = %s # a hard cap over every call
 # unprompted = 0.5 # the share for the agent's own thinking and projects
 
+%s
 # [loop]
 # backoff_base = "5s" # the first rest, which doubles up to backoff_cap
 # backoff_cap = "4m30s"
@@ -35,7 +36,12 @@ daily_usd = %s # a hard cap over every call
 
 // render is the answers as config.toml.
 func (w *interview) render() string {
-	return fmt.Sprintf(layout, quoted(w.name), quoted(w.timezone), w.renderModel(), decimal(w.dailyUSD))
+	care := "care_about = " + quoted(w.careAbout) + " # what the agent keeps an eye on without being asked\n"
+	unprompted := "[unprompted]\n" + care
+	if w.careAbout == "" {
+		unprompted = "# [unprompted]\n# " + care
+	}
+	return fmt.Sprintf(layout, quoted(w.name), quoted(w.timezone), w.renderModel(), decimal(w.dailyUSD), unprompted)
 }
 
 // renderModel is the keys of the model's table.

@@ -38,6 +38,7 @@ type Options struct {
 	// The flags, as typed. Each answers its question, and is empty when not given.
 	Name          string   // --name
 	Timezone      string   // --timezone
+	CareAbout     string   // --care-about
 	Provider      string   // --provider
 	BaseURL       string   // --base-url
 	Model         string   // --model
@@ -72,6 +73,7 @@ type interview struct {
 	instructions string
 
 	name, timezone string
+	careAbout      string
 	dailyUSD       float64
 	model          config.Model
 	key            string
@@ -96,7 +98,9 @@ func Init(ctx context.Context, opts Options) error {
 		w.Say("Setting up an agent in %s. Enter takes the answer in brackets.\n", opts.Home)
 	}
 	// config.toml is written last, since it is what makes the home count as set up.
-	err = run(ctx, w.askIdentity, w.readInstructions, w.askProvider, w.askKey, w.askModel, w.askBudget, w.test, w.saveKey)
+	err = run(ctx,
+		w.askIdentity, w.readInstructions, w.askProvider, w.askKey, w.askModel, w.askBudget, w.test,
+		w.askCare, w.saveKey)
 	if err != nil {
 		return err
 	}
@@ -204,6 +208,17 @@ func (w *interview) askBudget(ctx context.Context) error {
 	return w.answer(ctx, "--daily-usd", w.opts.DailyUSD, question, "10", func(s string) (err error) {
 		w.dailyUSD, err = dollars(s)
 		return err
+	})
+}
+
+func (w *interview) askCare(ctx context.Context) error {
+	if w.opts.Interactive && w.opts.CareAbout == "" {
+		w.Say("\nLeft alone, %s looks for ways to help. Tell it where to look, such as "+
+			"\"our repository's builds and stale branches\", or press Enter to leave that open.", w.name)
+	}
+	return w.answer(ctx, "--care-about", w.opts.CareAbout, "What should it care about", "", func(s string) error {
+		w.careAbout = s
+		return valid("[unprompted]\ncare_about = "+quoted(s), "")
 	})
 }
 

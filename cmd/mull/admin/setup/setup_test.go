@@ -79,10 +79,11 @@ func finish(t *testing.T, opts Options) (*config.Config, string) {
 
 func TestQuestionsSurviveMistakes(t *testing.T) {
 	opts, out := start(t, nil, `a "d" a`, "berlin", "Europe/Berlin", "sk-wrong-key", "y", "two words", goodKey,
-		"retired", "", "", "lots", "$2.50", "", "pric", "")
+		"retired", "", "", "lots", "$2.50", "", "pric", "", strings.Repeat("x", 1001), `the "shop" builds`)
 	c, key := finish(t, opts)
 	m := c.Models[0]
 	if c.Name != `a "d" a` || c.Timezone != "Europe/Berlin" || c.Budget.DailyUSD != 2.5 || key != goodKey ||
+		c.Unprompted.CareAbout != `the "shop" builds` ||
 		m.Name != "priced" || m.ContextTokens != 200000 || m.Price.Input != 3 || *m.Price.Cached != 0.3 || m.Price.Output != 15 {
 		t.Errorf("%+v\n%s", c, out)
 	}
@@ -99,7 +100,7 @@ func TestQuestionsSurviveMistakes(t *testing.T) {
 }
 
 func TestTypedKeyIsNotShadowed(t *testing.T) {
-	opts, _ := start(t, map[string]string{"KEY": "sk-stale-key"}, "", "", "n", goodKey, "priced", "")
+	opts, _ := start(t, map[string]string{"KEY": "sk-stale-key"}, "", "", "n", goodKey, "priced", "", "")
 	opts.KeyEnv = "KEY"
 	if _, key := finish(t, opts); key != goodKey {
 		t.Errorf("mull would use %q", key)
@@ -107,7 +108,7 @@ func TestTypedKeyIsNotShadowed(t *testing.T) {
 }
 
 func TestPriceIsAskedFor(t *testing.T) {
-	opts, out := start(t, nil, "", "", goodKey, "unlisted", "y", "1", "4", "0.1", "", "4", "4096", "16k", "")
+	opts, out := start(t, nil, "", "", goodKey, "unlisted", "y", "1", "4", "0.1", "", "4", "4096", "16k", "", "")
 	c, _ := finish(t, opts)
 	if m := c.Models[0]; m.Name != "unlisted" || m.Price.Input != 1 || m.Price.Output != 4 || *m.Price.Cached != 0.1 || m.ContextTokens != 16000 {
 		t.Errorf("%+v", m)

@@ -1,0 +1,144 @@
+package surroundings
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/files"
+	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/quote"
+)
+
+const (
+	// maxLookedAt bounds the entries that one wake looks at in the desk, and in each mount.
+	maxLookedAt = 10_000
+	// staleAfter is how long a clone may go without a fetch before the mind is told.
+	staleAfter = 6 * time.Hour
+)
+
+// changesSection tells an idle wake which files have changed since the mind's last turn.
+func (s *surroundings) changesSection(_ context.Context, situation kernel.Situation) string {
+	if situation.Branch != event.Mind || !situation.Idle || situation.LastTurn.IsZero() {
+		return ""
+	}
+	info := s.Box.Info()
+	found := survey{since: situation.LastTurn, now: s.k.Clock.Now()}
+	found.look(s.k.Desk, info.Desk, true)
+	for _, mount := range s.Mounts {
+		if info.Isolated {
+			found.look(files.Folder(mount.Host), mount.Path, false)
+		} else {
+			found.look(files.Folder(mount.Host), mount.Host, false)
+		}
+	}
+
+	lines := []string{"No file that was looked at has changed since your last turn."}
+	if len(found.changed) > 0 {
+		lines[0] = "Changed since your last turn: " + some(found.changed)
+	}
+	if len(found.unseen) > 0 {
+		lines = append(lines, "Too large to look through, or unreadable: "+some(found.unseen))
+	}
+	if len(found.unfetched) > 0 {
+		lines = append(lines, "Not fetched for hours, so you do not know what is new there: "+some(found.unfetched))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// some names the first few paths, and counts the rest.
+func some(paths []string) string {
+	const mostNamed, width = 8, 100
+	var named []string
+	for _, name := range paths[:min(len(paths), mostNamed)] {
+		named = append(named, quote.Line(name, width))
+	}
+	if more := len(paths) - mostNamed; more > 0 {
+		named = append(named, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(named, ", ")
+}
+
+// survey collects paths, as the sandbox sees them.
+type survey struct {
+	since, now                 time.Time
+	changed, unseen, unfetched []string
+}
+
+// look goes through a folder that the sandbox sees at seenAs. It goes level by level,
+// so that one deep tree cannot hide the rest. writable is set if the mind can fetch there.
+func (s *survey) look(folder files.Folder, seenAs string, writable bool) {
+	err := folder.Do(func(root *os.Root) error {
+		left := maxLookedAt
+		queue := []string{"."}
+		for len(queue) > 0 && left > 0 {
+			dir := queue[0]
+			queue = queue[1:]
+			entries, err := files.EntriesIn(root, dir)
+			if err != nil || len(entries) > left {
+				s.unseen = append(s.unseen, path.Join(seenAs, dir))
+				continue
+			}
+			left -= len(entries)
+			before := len(s.changed)
+			for _, entry := range entries {
+				name := path.Join(dir, entry.Name())
+				switch {
+				case entry.Name() == ".git":
+					s.repository(root, name, path.Join(seenAs, dir), writable)
+				case isHidden(entry), isGenerated(entry):
+				case entry.IsDir():
+					queue = append(queue, name)
+				case s.isNew(modified(root, name)):
+					s.changed = append(s.changed, path.Join(seenAs, name))
+				}
+			}
+			if len(s.changed) == before && s.isNew(modified(root, dir)) {
+				s.changed = append(s.changed, path.Join(seenAs, dir)+"/ (something added or removed)")
+			}
+		}
+		if len(queue) > 0 {
+			s.unseen = append(s.unseen, "the deeper folders of "+seenAs)
+		}
+		return nil
+	})
+	if err != nil {
+		s.unseen = append(s.unseen, seenAs)
+	}
+}
+
+// repository looks at the few files of a .git folder that show a commit or a fetch.
+func (s *survey) repository(root *os.Root, git, seenAs string, writable bool) {
+	at := func(name string) time.Time { return modified(root, path.Join(git, name)) }
+	if s.isNew(at("logs/HEAD")) || s.isNew(at("refs/heads")) {
+		s.changed = append(s.changed, seenAs+" (its commits or branches)")
+	}
+	isClone := !at("refs/remotes").IsZero()
+	fetched := slices.MaxFunc([]time.Time{at("FETCH_HEAD"), at("refs/remotes")}, time.Time.Compare)
+	if writable && isClone && s.now.Sub(fetched) > staleAfter {
+		s.unfetched = append(s.unfetched, seenAs)
+	}
+}
+
+// isNew leaves out a file that is dated in the future, which would be news at every wake.
+func (s *survey) isNew(t time.Time) bool { return t.After(s.since) && !t.After(s.now) }
+
+// modified returns the zero time for a file that is not there.
+func modified(root *os.Root, name string) time.Time {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// isGenerated reports whether an entry is a folder that tools fill, and nobody edits.
+func isGenerated(entry fs.DirEntry) bool {
+	return entry.IsDir() && slices.Contains([]string{"node_modules", "__pycache__", "venv"}, entry.Name())
+}
