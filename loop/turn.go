@@ -235,7 +235,7 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 		return written, errInterrupted
 	case failureOf(err) == model.Empty && b.Spec.Name == event.Mind && !turn.Answering:
 		return model.Reply{}, nil // with nothing to answer, that is a rest
-	case err == nil && r.Role == "":
+	case err == nil && r.Role == "" && !written.Reminded:
 		b.learnTokenSize(turn.Prompt, written.Usage)
 	}
 	return written, err

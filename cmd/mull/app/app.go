@@ -18,6 +18,7 @@ import (
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/brief"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app/models"
 	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/cmd/mull/app/upkeep"
 	"github.com/mull-agent/mull/cmd/mull/archive"
@@ -130,6 +131,7 @@ type Home struct {
 	Hub           *bridges.Hub
 	Web           *web.Bridge
 	Private       *private.Router[*Home]
+	ModelList     *models.Models
 	watcher       *settingsWatcher
 
 	opts Options

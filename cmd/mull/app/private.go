@@ -114,6 +114,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		{Name: "thinkers under test", Charge: h.Thinkers.Charge},
 		h.Jobs.Part(),
 		control.Part(k),
+		shared.ModelList.Part(k),
 		h.Tasks.Part(),
 		h.Supervisor.Part(),
 		h.Schedules.Part(),

@@ -9,6 +9,7 @@ import (
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/brief"
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/app/models"
 	"github.com/mull-agent/mull/cmd/mull/app/private"
 	"github.com/mull-agent/mull/cmd/mull/app/upkeep"
 	"github.com/mull-agent/mull/cmd/mull/archive"
@@ -102,6 +103,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Progress = progress.New(k, h.Hub)
 	h.channels, h.asker = h.Hub, h.Jobs.Person
 	h.watcher = &settingsWatcher{home: h}
+	h.ModelList = models.New(k, h.Loop.Check, h.ReloadSettings)
 	h.Web = web.New(k, h.People, web.Options{
 		Serve: h.serveWeb, PushClient: h.opts.PushClient, Reload: h.ReloadSettings,
 	})
@@ -128,6 +130,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Thinkers.Part(),
 		h.Jobs.Part(),
 		control.Part(k),
+		h.ModelList.Part(k),
 		h.Tasks.Part(),
 		h.Supervisor.Part(),
 		h.Schedules.Part(),

@@ -16,6 +16,7 @@ import (
 	"github.com/mull-agent/mull/bridges/web"
 	"github.com/mull-agent/mull/cmd/mull/admin"
 	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/cmd/mull/app/models"
 	"github.com/mull-agent/mull/cmd/mull/archive"
 	"github.com/mull-agent/mull/cmd/mull/archive/importer"
 	"github.com/mull-agent/mull/internal/cli"
@@ -108,6 +109,7 @@ func all(c *cli.Call, h *app.Home, opts app.Options) []cli.Group {
 		),
 		group("Control",
 			control.Commands(c),
+			list{models.Command(c, h.ModelList, admin.AddModelCommand(c, opts))},
 			gate.Commands(c, h.Gate),
 			list{delegate.Command(c)},
 		),
