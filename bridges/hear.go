@@ -57,7 +57,7 @@ func (c *connection) store(ctx context.Context, m inbox.Incoming, p Post) (fresh
 // hearStranger asks the owner about someone who addresses the agent, and about an app that posts where it listens.
 func (c *connection) hearStranger(p Post) error {
 	worthAsking := p.isAddressed() || (p.Sender.Bot && !p.Direct && !c.link.mutes(p.Channel))
-	if !worthAsking || p.Deleted || p.Sender.ID == "" {
+	if !worthAsking || p.Sender.Service || p.Deleted || p.Sender.ID == "" {
 		return nil
 	}
 	return c.hub.people.askToAdmit(c.link, p)

@@ -63,8 +63,8 @@ func (in intake) mayBePrivate(p, pointed Post) bool {
 	if in.isShared() && pointed.Sender.Self && strings.HasPrefix(pointed.Text, PrivateMark) {
 		return true
 	}
-	chat, _, _ := strings.Cut(pointed.Chat, "/")
-	return in.door.NoQuotes && chat == cmp.Or(p.Top, p.Chat)
+	here := cmp.Or(p.Top, p.Chat)
+	return in.door.NoQuotes && here != "" && (pointed.Chat == here || strings.HasPrefix(pointed.Chat, here+"/"))
 }
 
 const withheld = "It points at a post that is left out, since that may have been written in private."

@@ -25,6 +25,8 @@ type Sender struct {
 	Member bool
 	// Bot marks another program, and Self the agent.
 	Bot, Self bool
+	// Service marks the service's own voice, which is a Bot that the owner is not asked about.
+	Service bool
 }
 
 // Placeholder is what stands for them in the Text of a post that has them in Named.

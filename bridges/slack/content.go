@@ -112,7 +112,9 @@ func (w *workspace) content(ctx context.Context, m message) (p bridges.Post, err
 		}
 		shared.Sender.Name = cmp.Or(a.AuthorName, shared.Sender.Name, a.FromURL)
 		shared.Chat, shared.Channel.Name, shared.Time = a.ChannelID, a.ChannelName, timeOf(a.TS)
-		shared.Text = strings.Replace(shared.Text, ":lock:", bridges.PrivateMark, 1) // as Slack stores it
+		if rest, marked := strings.CutPrefix(shared.Text, ":lock:"); marked { // as Slack stores the mark
+			shared.Text = bridges.PrivateMark + rest
+		}
 		p.Shared = append(p.Shared, shared)
 		p.Linked = slices.DeleteFunc(p.Linked, func(l bridges.Post) bool { return l.ID == a.ChannelID+"/"+a.TS })
 	}

@@ -81,8 +81,10 @@ func (m message) setsTopic() bool {
 // hear hands a message to the host, and reports whether it has earned a reaction.
 func (s *session) hear(ctx context.Context, m message) (react bool, err error) {
 	outer := m
+	// A deleted post that has replies is changed into a tombstone.
+	deleted := m.Subtype == "message_deleted" || (m.Changed != nil && m.Changed.Subtype == "tombstone")
 	switch {
-	case m.Subtype == "message_deleted" && m.Previous != nil:
+	case deleted && m.Previous != nil:
 		m = *m.Previous
 	case m.Subtype == "message_changed" && m.Changed != nil && (m.Previous == nil || m.Previous.body() != m.Changed.body()):
 		m = *m.Changed // a preview or a new reply also changes a message, but not its words
@@ -102,7 +104,7 @@ func (s *session) hear(ctx context.Context, m message) (react bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	p.Deleted = outer.Subtype == "message_deleted"
+	p.Deleted = deleted
 	fresh, err := s.host.Hear(ctx, p)
 	return fresh && m.press == "" && (p.Direct || s.mentionsUs(m)), err
 }

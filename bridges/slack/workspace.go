@@ -40,7 +40,7 @@ func (w *workspace) user(ctx context.Context, id string) (bridges.Sender, error)
 	case w.me.UserID:
 		return bridges.Sender{ID: id, Bot: true, Self: true}, nil
 	case "USLACKBOT", "USLACK":
-		return bridges.Sender{ID: id, Name: "Slack", Bot: true}, nil
+		return bridges.Sender{ID: id, Name: "Slack", Bot: true, Service: true}, nil
 	}
 	return w.users.get(ctx, id, func(ctx context.Context) (bridges.Sender, error) {
 		u, err := w.api.GetUserInfoContext(ctx, id)

@@ -219,6 +219,8 @@ func (r reader) pointers(p *bridges.Post, m *models.Message) {
 		quoted = r.from(e.Origin, quoted, *p)
 		if e.Chat != nil {
 			quoted.Chat, quoted.Channel.Name = strconv.FormatInt(e.Chat.ID, 10), e.Chat.Title
+		} else if quoted.Sender.ID == p.Sender.ID {
+			quoted.Chat = p.Chat // it may be from another topic of this chat
 		}
 		p.Shared = append(p.Shared, quoted)
 	}
