@@ -75,6 +75,8 @@ func all(c *cli.Call, h *app.Home, opts app.Options) []cli.Group {
 			connectCommand(c, h, opts),
 			bridges.PeopleCommand(c, h.People),
 			unprompted.Command(c, h.Unprompted),
+			app.ChannelCommand(c, h),
+			bridges.PostCommand(c, h.Outbox),
 			send.Command(c, h.Route),
 			admin.DemoCommand(c, opts),
 		}),
