@@ -146,6 +146,7 @@ func TestResponsesReplies(t *testing.T) {
 		"two messages":    {pieces + item(message) + item(message) + completed(""), "ok\nok", ""},
 		"only the result": {completed(`"output":[{` + message + `}],`), "ok", ""},
 		"not streamed":    {`{"object":"response","status":"completed","error":null,"output":[{` + message + `}]}`, "ok", ""},
+		"complete":        {completed(`"status":"complete","output":[{` + message + `}],`), "ok", ""},
 		"broken off":      {pieces + done, "", model.Unavailable},
 		"cut":             {pieces + incomplete("max_output_tokens"), "", model.Cut},
 		"filtered":        {pieces + incomplete("content_filter"), "", model.Declined},

@@ -130,7 +130,7 @@ func (r *response) end(whole result, usual string) error {
 	if len(r.reasoning) > 0 {
 		r.call.Keep(r.reasoning)
 	}
-	if whole.Status == "completed" {
+	if whole.Status == "completed" || whole.Status == "complete" {
 		whole.Status = ""
 	}
 	r.call.Finish(cmp.Or(whole.Incomplete.Reason, whole.Status, usual))
