@@ -171,7 +171,10 @@ func Command(c *cli.Call, m *Models, add *cobra.Command) *cobra.Command {
 	}
 	use := func(ctx context.Context, args []string) error {
 		words, err := m.Pick(ctx, args[0])
-		return c.Did(err, words)
+		if err != nil {
+			return err
+		}
+		return c.Printf("%s", words)
 	}
 	cmd := c.WithJSON(c.Command("model", "List the models, add one, or pick the mind's", cobra.NoArgs, list))
 	cmd.AddCommand(add, c.Command("use MODEL", "Have the mind think with a model, by its name or number", cobra.ExactArgs(1), use))
