@@ -38,9 +38,9 @@ func (p *Projects) section(_ context.Context, s kernel.Situation) string {
 	for _, project := range list {
 		lines = append(lines, project.describe(mind, p.k.Clock.Now()))
 	}
-	if len(list) == 0 {
-		lines = append(lines, "No project is active. Once nobody is waiting to hear from you: "+
-			"if what these people are working on, or your own interests, suggest one, "+
+	if len(list) == 0 && s.Idle {
+		lines = append(lines, "No project is active. "+
+			"If what these people are working on, or your own interests, suggest one, "+
 			"start it: write "+mind+"/projects/NAME/project.md "+
 			"with lines for aim:, for: (whom it helps), done: (what ends it), state: (active, paused or done) and next:. "+
 			"Get something crude to them on its first day.")
