@@ -21,12 +21,12 @@ import (
 
 // Entry is a post, as `mull channel read` gives it.
 type Entry struct {
-	Time time.Time `json:"time"`
-	From string    `json:"from"`
-	Text string    `json:"text"`
+	Time time.Time
+	From string
+	Text string
 	// Thread names the thread under it, if it has Replies.
-	Thread  string `json:"thread,omitempty"`
-	Replies int    `json:"replies,omitempty"`
+	Thread  string
+	Replies int
 }
 
 // Read returns the latest posts of a channel or a thread, oldest first, for a person or for the mind itself ("").
@@ -165,7 +165,7 @@ func ChannelCommand(c *cli.Call, hub *Hub, asker func(kernel.Caller) (string, er
 				func(name string) []string { return []string{name} })
 		})
 	return cli.Parent("channel", "Read what people have said in a channel",
-		cli.ForAgent(list), c.WithJSON(cli.ForAgent(read)))
+		cli.ForAgent(list), cli.ForAgent(read))
 }
 
 func printEntries(c *cli.Call, entries []Entry, limit int) error {

@@ -121,6 +121,8 @@ func TestProgressKeepsToItsConversation(t *testing.T) {
 		s.Pass(time.Minute)
 		s.holds("the line", s.post("⏳").Encode(), "chat_id=2", "Working+on+it", "disable_notification=true")
 
+		s.holds("the prompt", s.Owner("prompt").Stdout, "first line of the note")
+
 		s.PlayAs(budget.Private, "A hush job.\n"+modeltest.Block("sleep 15"))
 		s.write(direct{id: 3, user: 2, text: "/private go"})
 		s.Pass(time.Minute)

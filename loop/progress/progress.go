@@ -72,9 +72,18 @@ func New(k *kernel.Kernel, carrier bridges.Carrier) *Progress {
 	return &Progress{k, carrier, stream.NewFold(k.Stream, "progress", (*state).apply)}
 }
 
-// Part keeps the lines up to date in every chat that can edit a post.
-func (p *Progress) Part() kernel.Part {
-	return kernel.Part{Name: "progress", Run: []func(context.Context){p.run}, Bookkeeping: []string{Posted}}
+// Part keeps the lines up to date in every chat that can edit a post. If there are any links, the prompt says so.
+func (p *Progress) Part(links *bridges.Links) kernel.Part {
+	section := func(context.Context, kernel.Situation) string {
+		if len(links.All()) == 0 {
+			return ""
+		}
+		return "Once someone's work has run for ten seconds, their chat shows the first line of the note " +
+			"beside its latest block. Write that line for them to read."
+	}
+	return kernel.Part{
+		Name: "progress", Run: []func(context.Context){p.run}, Index: []kernel.Section{section}, Bookkeeping: []string{Posted},
+	}
 }
 
 func (s *state) apply(e event.Event) {

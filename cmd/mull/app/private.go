@@ -122,7 +122,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		h.Unprompted.Part(),
 		{Name: "typing", Run: []func(context.Context){typing}},
 		h.Outbox.Part(),
-		h.Progress.Part(),
+		h.Progress.Part(shared.Links),
 		h.Previews.Part(),
 		{Name: "shared directives", Rules: []kernel.Section{shared.Rules.Section}},
 		h.Rules.Part(),

@@ -140,7 +140,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.People.Part(),
 		h.Hub.Part(),
 		h.Outbox.Part(),
-		h.Progress.Part(),
+		h.Progress.Part(h.Links),
 		h.Web.Part(),
 		h.Previews.Part(),
 		h.Rules.Part(),
