@@ -171,3 +171,17 @@ func TestAChangeOfTimeZoneKeepsTheDaysSpend(t *testing.T) {
 		}
 	})
 }
+
+func TestATaskIsNotStalledWhileBlocksRunForIt(t *testing.T) {
+	inMemory(t, noShare, func(t *testing.T, w *apptest.World) {
+		replies := []string{`<say task="it is done">On it.</say>` + "\n" + modeltest.Block("sleep 50")}
+		for n := range 5 {
+			replies = append(replies, modeltest.Block(fmt.Sprint("sleep 50; echo ", n)))
+		}
+		w.Start().Play(replies...)
+		w.Send("sam", "do it")
+		if w.Pass(6 * time.Minute); len(w.Events(tasks.Nudged)) > 0 {
+			t.Errorf("the mind was woken: %+v", w.Events(tasks.Nudged))
+		}
+	})
+}

@@ -138,6 +138,8 @@ func apply(open *[]tracked, e event.Event) {
 			t.Moved = e.Time
 			t.Nudges++
 			t.Overdue = !t.Due.IsZero() && !e.Time.Before(t.Due)
+		case e.Type == event.Output && about:
+			t.Moved = e.Time // it is being worked on, which puts the next wake off but proves no progress
 		case e.Type == jobs.Ended && about && event.Unpack[jobs.Ending](e.Data).State == jobs.Done:
 			t.Moved, t.Nudges = e.Time, 0
 		case (e.Type == event.Say || e.Type == event.Notice) && about && e.To == t.Requester:
