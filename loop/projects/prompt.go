@@ -38,7 +38,7 @@ func (p *Projects) section(_ context.Context, s kernel.Situation) string {
 	for _, project := range list {
 		lines = append(lines, project.describe(mind, p.k.Clock.Now()))
 	}
-	if len(list) == 0 && s.Idle {
+	if len(lines) == 0 && s.Idle {
 		lines = append(lines, "No project is active. "+
 			"If what these people are working on, or your own interests, suggest one, "+
 			"start it: write "+mind+"/projects/NAME/project.md "+
