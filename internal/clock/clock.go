@@ -32,8 +32,16 @@ const Forever = time.Duration(1<<63 - 1)
 // clock this often.
 const recheckEvery = 30 * time.Second
 
+// A Waiter is a Clock that carries out each Wait itself. One that skips ahead must know when a wait really ends.
+type Waiter interface {
+	Wait(ctx context.Context, d time.Duration, wake <-chan struct{}) bool
+}
+
 // Wait reports whether d passed before wake fired or ctx ended. wake may be nil.
 func Wait(ctx context.Context, c Clock, d time.Duration, wake <-chan struct{}) bool {
+	if waiter, ok := c.(Waiter); ok {
+		return waiter.Wait(ctx, d, wake)
+	}
 	start := c.Now()
 	for left := d; left > 0 && c.Now().Sub(start) < d; left -= recheckEvery {
 		var timer <-chan time.Time

@@ -51,6 +51,11 @@ func (r rates) bill(u Usage) Bill {
 	return Bill{Usage: u, USD: usd / 1e6}
 }
 
+// Cost is what a model charges for a request that used this much, in USD.
+func Cost(m config.Model, req Request, used Usage) float64 {
+	return ratesOf(Resolve(m), req.LongCache()).bill(used).USD
+}
+
 // Typical is what one call of this size costs at the mind's first model, with a cold cache.
 func Typical(models []config.Model, input, output int) float64 {
 	for _, m := range models {

@@ -75,6 +75,8 @@ type Options struct {
 	// Clock and FS default to the system's clock and the home's stream folder.
 	Clock clock.Clock
 	FS    stream.FS
+	// Mounts are shown in the shared home's sandbox, besides the folders of its sources.
+	Mounts []sandbox.Mount
 	// Unwatched keeps the daemon from watching files, as simulated time requires.
 	Unwatched bool
 	// Volume measures the disk. By default it measures the real one, unless Unwatched is set.

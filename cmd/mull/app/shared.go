@@ -51,7 +51,9 @@ import (
 // closed from the last to the first.
 func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Kernel, h.SharedMind, h.started = k, k.Mind, k.Config()
-	h.mounts = func(cfg *config.Config) []sandbox.Mount { return sources.Mounts(k.Home, cfg, "") }
+	h.mounts = func(cfg *config.Config) []sandbox.Mount {
+		return slices.Concat(h.opts.Mounts, sources.Mounts(k.Home, cfg, ""))
+	}
 	h.sharedHome = k.Home
 
 	// Where blocks run, and what they can reach.
