@@ -33,6 +33,7 @@ type Config struct {
 	Budget     Budget     `toml:"budget"`
 	Loop       Loop       `toml:"loop"`
 	Sandbox    Sandbox    `toml:"sandbox"`
+	Workers    []Worker   `toml:"worker"`
 	Unprompted Unprompted `toml:"unprompted"`
 	Telegram   *Telegram  `toml:"telegram"`
 	Slack      *Slack     `toml:"slack"`
@@ -58,6 +59,7 @@ func (c *Config) check(t table) error {
 		c.loadZone(t),
 		distinct(t, "bridge", c.Bridges, func(b Bridge) string { return b.Name }),
 		distinct(t, "service", c.Services, func(s Service) string { return s.Name }),
+		distinct(t, "worker", c.Workers, func(w Worker) string { return w.Name }),
 		distinct(t, "mcp", c.MCP, func(m MCP) string { return m.Name }),
 		distinct(t, "source", c.Sources, func(s Source) string { return s.Name }),
 		t.require(len(c.Models) > 0, "model", "there is no model", "add a [[model]] table with a provider and a name"),

@@ -17,6 +17,8 @@ type document struct {
 	values  map[string]any
 	lines   map[string]int
 	headers []header
+	// ends has the offset just after the key of each key = value.
+	ends map[string]int
 }
 
 // A header is a [table] or [[table]] line.
@@ -26,7 +28,7 @@ type header struct {
 }
 
 func readDocument(file, source string) (*document, error) {
-	d := &document{file: file, lines: map[string]int{}}
+	d := &document{file: file, lines: map[string]int{}, ends: map[string]int{}}
 	data := []byte(source)
 	if err := toml.Unmarshal(data, &d.values); err != nil {
 		return nil, syntaxError(file, source, err)
@@ -63,6 +65,9 @@ func (m *lineMarker) key(path string, node *unstable.Node) string {
 		m.offset = offset
 		path = join(path, string(parts.Node().Data))
 		m.mark(path)
+		if node.Kind == unstable.KeyValue && parts.IsLast() {
+			m.ends[path] = offset + int(parts.Node().Raw.Length)
+		}
 		if node.Kind == unstable.ArrayTable && parts.IsLast() {
 			m.repeats[path]++
 		}

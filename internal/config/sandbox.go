@@ -16,6 +16,8 @@ type Sandbox struct {
 	MemoryMB  int64    `toml:"memory_mb"`
 	CPUs      float64  `toml:"cpus"`
 	Processes int64    `toml:"processes"`
+	// UseProxy sends the gate's connections through the proxy that the machine's environment names.
+	UseProxy bool `toml:"use_proxy"`
 }
 
 func (s *Sandbox) defaults() {
