@@ -23,6 +23,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/commands"
 	"github.com/mull-agent/mull/cmd/mull/dashboard"
 	"github.com/mull-agent/mull/internal/cli"
+	_ "github.com/mull-agent/mull/internal/cli/shortcut" // makes a block's calls cheap
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/anthropic"

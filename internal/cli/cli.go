@@ -23,7 +23,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/config"
@@ -66,7 +65,7 @@ type Target interface {
 // Main runs one command line, and returns its exit status.
 func Main(ctx context.Context, args []string, program Program) int {
 	c := &Call{
-		Call:    call.Local(request(args, program.Getenv), os.Stdin, os.Stdout, os.Stderr),
+		Call:    call.OfProcess(args, program.Getenv),
 		Caller:  kernel.TheOwner(),
 		program: program,
 	}
@@ -75,18 +74,6 @@ func Main(ctx context.Context, args []string, program Program) int {
 		return c.exit(nil, c.fromSandbox(ctx, socket))
 	}
 	return c.execute(ctx, program.Commands)
-}
-
-func request(args []string, getenv func(string) string) call.Request {
-	const stdin, stdout = 0, 1
-	r := call.Request{Args: args, Token: getenv(call.TokenEnv), StdinTerminal: term.IsTerminal(stdin)}
-	r.Dir, _ = os.Getwd() // without a working folder, absolute paths still work
-	if width, _, err := term.GetSize(stdout); err == nil {
-		r.StdoutTerminal = true
-		r.Width = width
-		r.Color = getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
-	}
-	return r
 }
 
 // Serve runs the one call that arrives on conn, and closes it. owner says which

@@ -4,6 +4,8 @@
 // The caller is not trusted: frames are bounded, and nothing in a Request grants
 // anything. A file or program that a command names is opened or run on the
 // caller's side, and only its bytes cross.
+//
+// Package shortcut needs this one to be initialised early, so it imports little: not net, nor regexp.
 package call
 
 import (
@@ -17,8 +19,9 @@ import (
 	"runtime"
 	"strings"
 
+	"golang.org/x/term"
+
 	"github.com/mull-agent/mull/internal/frame"
-	"github.com/mull-agent/mull/internal/text"
 )
 
 // The variables that tell a mull in the sandbox how to reach the kernel.
@@ -67,6 +70,19 @@ func Local(r Request, stdin io.Reader, stdout, stderr io.Writer) *Call {
 	return c
 }
 
+// OfProcess is the call that this process was started to make.
+func OfProcess(args []string, getenv func(string) string) *Call {
+	const stdin, stdout = 0, 1
+	r := Request{Args: args, Token: getenv(TokenEnv), StdinTerminal: term.IsTerminal(stdin)}
+	r.Dir, _ = os.Getwd() // without a working folder, absolute paths still work
+	if width, _, err := term.GetSize(stdout); err == nil {
+		r.StdoutTerminal = true
+		r.Width = width
+		r.Color = getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
+	}
+	return Local(r, os.Stdin, os.Stdout, os.Stderr)
+}
+
 type localSide struct{ call *Call }
 
 func (localSide) Open(_ context.Context, path string) (io.ReadCloser, error) {
@@ -92,7 +108,8 @@ func (localSide) Output(ctx context.Context, argv ...string) (io.ReadCloser, err
 	go func() {
 		defer stop()
 		if err := cmd.Wait(); err != nil {
-			w.CloseWithError(fmt.Errorf("%s: %w: %s", argv[0], err, text.Line(stderr.String(), 500)))
+			said := strings.Join(strings.Fields(strings.ToValidUTF8(stderr.String(), "")), " ")
+			w.CloseWithError(fmt.Errorf("%s: %w: %.500s", argv[0], err, said))
 		}
 		w.CloseWithError(io.EOF)
 	}()
