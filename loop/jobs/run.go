@@ -59,6 +59,10 @@ func (s *Supervisor) Adopt(
 	var stored []event.Event
 	err = s.k.Stream.Retry(ctx, func() (err error) {
 		stored, err = s.k.Stream.Update(func(next int64) ([]event.Event, error) {
+			// It is read again, since some of its text may have been forgotten while it ran.
+			if current, err := s.k.Stream.Get(command.Seq); err == nil {
+				command.Text = current.Text
+			}
 			started := event.Event{
 				Type: Started, Branch: ID(next), Cause: command.Cause, From: asked.From, Re: []int64{command.Seq},
 				Text: command.Text, Data: event.Pack(Spec{Kind: Command, Parent: command.Branch, Block: command.Seq}),

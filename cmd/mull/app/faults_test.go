@@ -194,3 +194,16 @@ func TestForgetReachesWhatReadAnAttachmentEvenIfThatStillRuns(t *testing.T) {
 		})
 	}
 }
+
+func TestABlockThatBecomesAJobBringsBackNothingForgotten(t *testing.T) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
+		w.Start().Play(modeltest.Block("echo " + confidence + "; sleep 200"))
+		seq := w.Send("sam", "the code is "+confidence)
+		w.Pass(time.Second)
+		w.Owner("mem", "forget", fmt.Sprint("event:", seq), "--reason", "asked")
+		w.Pass(10 * time.Minute)
+		if log := w.Owner("log", "--all", "--json").Stdout; strings.Contains(log, confidence) || !strings.Contains(log, "now as job") {
+			t.Errorf("the log is:\n%s", log)
+		}
+	})
+}

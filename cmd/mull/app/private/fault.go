@@ -48,3 +48,11 @@ func (r *Router[H]) failureOf(person string) error {
 	}
 	return nil
 }
+
+// asProblem rewords for `mull status` the refusal that was written for a person.
+func asProblem(person string, err error) error {
+	if errors.Is(err, errFailed) {
+		return fmt.Errorf("the private conversation of %s cannot be opened; the output of `mull run` says why", person)
+	}
+	return err
+}

@@ -102,7 +102,7 @@ func (r *Router[H]) openAll(ctx context.Context) (firstErr error) {
 		if err == nil {
 			h.Core().Stream.Nudge() // the shared budget may have changed
 		} else if firstErr == nil {
-			firstErr = err
+			firstErr = asProblem(person, err)
 		}
 	}
 	return firstErr
@@ -167,7 +167,7 @@ func (r *Router[H]) Of(person string) (h H, ok bool) {
 		return h, false
 	}
 	h, err := r.Open(context.Background(), inbox.Incoming{From: person})
-	r.k.Report(err)
+	r.k.Report(asProblem(person, err))
 	return h, err == nil
 }
 
