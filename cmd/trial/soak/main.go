@@ -3,6 +3,7 @@
 //
 // It does so first in simulated time, in one process, and then squeezed into ten
 // real minutes, with the real binary and Docker. The second part needs Linux.
+// Before both it runs package mixed, which draws features and faults at random.
 package main
 
 import (
@@ -33,9 +34,14 @@ func main() {
 	}
 	days := flag.Int("simulated", month, "how many days to simulate; 0 for none")
 	length := flag.Duration("real", 10*time.Minute, "how long to run the real binary; 0 for not at all")
+	seeds := flag.Int("seeds", 200, "how many seeds the mixed run takes; 0 for none")
 	trial.Main(func(ctx context.Context, s trial.Setup) (err error) {
+		if *seeds > 0 {
+			err = trial.Simulate(ctx, os.Stdout, "cmd/trial/mixed", "Mixed", "-v", fmt.Sprint("-seeds=", *seeds))
+		}
 		if *days > 0 {
-			err = trial.Simulate(ctx, os.Stdout, "cmd/trial/soak", "Simulated", "-v", fmt.Sprint("-days=", *days))
+			life := trial.Simulate(ctx, os.Stdout, "cmd/trial/soak", "Simulated", "-v", fmt.Sprint("-days=", *days))
+			err = errors.Join(err, life)
 		}
 		if *length > 0 {
 			err = errors.Join(err, soak(ctx, s, *length))
