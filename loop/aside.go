@@ -41,8 +41,11 @@ func (b *Branch) removeRefused(ctx context.Context, turn Result, kind model.Fail
 	switch {
 	case s.unsure:
 		return false
-	case !found || s.refusesSize(ctx, culprit):
-		// Nothing fails on its own, so the prompt is too long, in words that are not known for that.
+	case !found:
+		// Either the refusal has passed, or it is of the prompt's length, in words that are not known for that.
+		tokens := turn.Prompt.Tokens() + b.k.Models().Limits(b.Spec.Role).MaxOutput
+		return kind == model.Rejected && s.refusesSize(ctx, tokens) && b.shrink(turn.Prompt)
+	case s.refusesSize(ctx, text.Tokens(culprit.Text)):
 		return kind == model.Rejected && b.shrink(turn.Prompt)
 	case culprit.Seq == 0:
 		err = b.withhold(ctx, culprit.Text)
@@ -74,11 +77,10 @@ func (s *search) find(ctx context.Context, suspects []prompt.Piece) (culprit pro
 	return suspects[0], true
 }
 
-// refusesSize reports whether harmless text of a piece's length is refused too.
-func (s *search) refusesSize(ctx context.Context, piece prompt.Piece) bool {
-	const line = "This line stands in for some ordinary text of the same length.\n"
-	filler := strings.Repeat(line, max(len(piece.Text), 4*text.Tokens(piece.Text))/len(line)+1)
-	return s.refuses(ctx, []prompt.Piece{{Text: filler}})
+// refusesSize reports whether so many tokens of harmless text are refused too.
+func (s *search) refusesSize(ctx context.Context, tokens int) bool {
+	const line, lineTokens = "This line stands in for some ordinary text of the same length.\n", 14
+	return s.refuses(ctx, []prompt.Piece{{Text: strings.Repeat(line, tokens/lineTokens+1)}})
 }
 
 // refuses asks whether the provider refuses a prompt that has only these pieces, and nothing to do.

@@ -37,6 +37,8 @@ type Mind struct {
 	redo event.Cause
 	// ignored holds the open messages that the mind has stopped trying to answer, so that it can rest.
 	ignored []inbox.Open
+	// orders holds the standing orders that were set off, and have had no turn.
+	orders []event.Cause
 }
 
 // plan is the next turn, or the wait before it.
@@ -94,6 +96,7 @@ func (m *Mind) plan() (plan, error) {
 	if m.k.Budget.Held(m.redo) {
 		m.redo = ""
 	}
+	m.noteOrders(woken.Orders)
 	if woken.News {
 		m.rest.stir(m.k.Config().Loop)
 	}
@@ -112,6 +115,9 @@ func (m *Mind) plan() (plan, error) {
 		return plan{cause: event.Self}, nil // the turn makes a message its cause
 	}
 	m.run = run{} // for a run that the budget has put on hold
+	if len(m.orders) > 0 {
+		return plan{cause: m.orders[0]}, nil
+	}
 	rest := max(m.rest.pause.left(now), m.k.Budget.Rest())
 	return plan{cause: event.Self, idle: true, wait: min(rest, longest), why: "resting"}, nil
 }
@@ -139,6 +145,7 @@ func (m *Mind) takeTurn(ctx context.Context, next plan) {
 	case errors.Is(err, ErrStopped):
 		m.seen = max(turn.Prompt.Seen, turn.Output)
 		m.redo = ""
+		m.tookTurnFor(turn.Cause)
 		m.startRest()
 	case err != nil:
 		m.failed(ctx, turn, err)
@@ -169,7 +176,7 @@ func (m *Mind) request(next plan, open []inbox.Open) Request {
 	if m.run.cause != "" {
 		r.Cause, r.Continues = m.run.cause, true
 	}
-	r.Pinned = m.pinned(r.Cause)
+	r.Pinned, r.Hint = m.pinned(r.Cause), m.whoseHint(r)
 	if r.Idle && m.rest.isQuiet() {
 		m.economize(&r)
 	}
@@ -178,7 +185,7 @@ func (m *Mind) request(next plan, open []inbox.Open) Request {
 
 // afterTurn decides from what a turn did whether the mind goes straight on or rests.
 func (m *Mind) afterTurn(ctx context.Context, turn Result) error {
-	m.run.note(turn, m.duties)
+	m.k.Report(m.noteTurn(turn))
 	if turn.Spoke || turn.Cause != event.Self || (turn.Command.Seq != 0 && !turn.Repeated) {
 		m.rest.stirred = true
 	}

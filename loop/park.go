@@ -95,6 +95,7 @@ func (m *Mind) canAnswerAtAll(ctx context.Context, turn Result, cause error) boo
 // giveUpWork ends the run of work that the model cannot go on with, and tells whoever asked for it.
 func (m *Mind) giveUpWork(ctx context.Context, turn Result, cause error) error {
 	m.seen, m.redo = turn.Prompt.Seen, ""
+	m.tookTurnFor(turn.Cause)
 	m.startRest()
 	if output := turn.Prompt.LastOutput(); output != 0 && failureOf(cause) == model.Declined {
 		if err := m.branch.setAside(output, ""); err != nil {

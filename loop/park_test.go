@@ -240,3 +240,35 @@ func TestOneHardChapterCostsNoOtherItsSummary(t *testing.T) {
 		}
 	})
 }
+
+func TestARefusalThatPassesShrinksNothing(t *testing.T) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
+		var calls atomic.Int32
+		w.SetScript(func(r modeltest.Request) modeltest.Reply {
+			if calls.Add(1) <= 2 {
+				return modeltest.Reply{Status: 400, Text: "a passing fault"}
+			}
+			return modeltest.Echo(r)
+		})
+		seq := w.Open().Send("sam", "hello")
+		w.Start().Pass(time.Minute)
+		if wantAnsweredOnce(w, seq); w.App.Loop.PromptTokens() != 24000 {
+			t.Errorf("the prompt holds %d tokens", w.App.Loop.PromptTokens())
+		}
+	})
+}
+
+func TestAMessageIsNotBlamedForATaskThatSpoilsEveryReply(t *testing.T) {
+	apptest.Run(t, longRests, func(_ *testing.T, w *apptest.World) {
+		w.SetScript(func(r modeltest.Request) modeltest.Reply {
+			if strings.Contains(r.Text, "ENDLESS") {
+				return lostReplies["cut off"]
+			}
+			return modeltest.Echo(r)
+		})
+		succeed(w, w.Open().Owner("task", "add", "the ENDLESS list is written"))
+		seq := w.Send("kim", "what time is it?")
+		w.Start().Pass(10 * time.Second)
+		wantAnsweredOnce(w, seq)
+	})
+}

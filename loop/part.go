@@ -136,13 +136,16 @@ func (m *Mind) PromptTokens() int {
 	return m.branch.WorkTokens()
 }
 
-// warnings says when the instructions leave little room for work.
-func (m *Mind) warnings() []string {
+// warnings says when there is little room for work.
+func (m *Mind) warnings() (warnings []string) {
+	if warning := m.branch.ceilingWarning(); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	instructions, room := text.Tokens(m.branch.Spec.Instructions()), m.branch.PromptTokens()
 	if instructions <= room/2 || instructions < 2*prompt.MinRoom {
-		return nil
+		return warnings
 	}
-	return []string{fmt.Sprintf(
+	return append(warnings, fmt.Sprintf(
 		"the persona and the rules take %d of the prompt's %d tokens, so outputs are cut short and leave early; "+
-			"shorten mind/persona.md, or raise loop.prompt_tokens", instructions, room)}
+			"shorten mind/persona.md, or raise loop.prompt_tokens", instructions, room))
 }

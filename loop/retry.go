@@ -110,6 +110,7 @@ func (b *Branch) handleFailure(ctx context.Context, turn Result, cause error, fa
 	isPowerOfTwo := bits.OnesCount(uint(failures)) == 1
 	search := b.retry.mended || (failures >= probeAfter && isPowerOfTwo)
 	switch kind := failureOf(cause); {
+	case turn.Borrowed: // the branch's own model takes the next try
 	case kind == model.Cut && failures <= corrected:
 		records[0] = b.correction(turn.Cause,
 			"Your reply was cut off at the output limit, so none of it counted. Write less at a time.")

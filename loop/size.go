@@ -2,6 +2,7 @@ package loop
 
 import (
 	"cmp"
+	"fmt"
 	"sync"
 	"time"
 
@@ -123,4 +124,15 @@ func (b *Branch) Fork(spec Spec) *Branch {
 		fork.size.learned = b.size.learned
 	}
 	return fork
+}
+
+// ceilingWarning says that an overflow has made the prompt smaller than the config asks, or is "".
+func (b *Branch) ceilingWarning() string {
+	b.size.mu.Lock()
+	defer b.size.mu.Unlock()
+	if b.size.refresh(b.k); b.size.ceiling == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the provider refused a prompt as too long, so prompts are held to %d tokens for a day; "+
+		"correct context_tokens, or give the server a larger window", b.size.ceiling)
 }

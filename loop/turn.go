@@ -90,6 +90,9 @@ type Request struct {
 	// Whose, if set, returns the cause that a block takes when its reply names a message or a task.
 	Whose func(p prompt.Prompt, id int64) (event.Cause, error)
 
+	// Hint, if set, is shown at the end of the prompt.
+	Hint string
+
 	// Pinned are the requests that must stay in view, the most important first.
 	Pinned []int64
 	// Room is how large the prompt may be, and Reshape, if set, changes it once it is built.
@@ -129,6 +132,9 @@ type Result struct {
 	// Answering is set if the prompt lists a message that the branch is trying to answer.
 	Answering bool
 
+	// Borrowed is set if the model was not the branch's own.
+	Borrowed bool
+
 	Reply reply.Reply
 	// Spoke is set if a say went out.
 	Spoke bool
@@ -147,7 +153,7 @@ type Result struct {
 // Turn builds a prompt, asks the model, stores its reply, runs its block and stores
 // the output. A block that is adopted outlives the turn, and ends with ctx.
 func (b *Branch) Turn(ctx context.Context, r Request) (turn Result, err error) {
-	turn.Cause = r.Cause
+	turn.Cause, turn.Borrowed = r.Cause, r.Role != ""
 	if turn.Prompt, err = b.Prompt(ctx, r); err != nil {
 		return turn, err
 	}
@@ -190,7 +196,7 @@ func (b *Branch) build(ctx context.Context, builder *prompt.Builder, r Request) 
 	set := b.settings()
 	purpose := prompt.Purpose{
 		Instructions: b.Spec.Instructions(), Open: r.Open, Requests: r.Pinned,
-		Limit: set.WorkTokens, Target: set.WorkTokens, Idle: r.Idle, Hint: whoseHint(r),
+		Limit: set.WorkTokens, Target: set.WorkTokens, Idle: r.Idle, Hint: r.Hint,
 	}
 	switch r.Room {
 	case WorkRoom:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
@@ -38,21 +39,48 @@ type run struct {
 	listed []int64
 }
 
-// note takes one more turn into the run.
-func (r *run) note(turn Result, duties Duties) {
+// noteTurn takes one more turn into the run.
+func (m *Mind) noteTurn(turn Result) error {
 	const kept = 100
-	for _, m := range turn.Prompt.Open {
-		if !slices.Contains(r.listed, m.Seq) {
-			r.listed = append(r.listed, m.Seq)
+	r := &m.run
+	for _, open := range turn.Prompt.Open {
+		if !slices.Contains(r.listed, open.Seq) {
+			r.listed = append(r.listed, open.Seq)
 		}
 	}
 	r.listed = r.listed[max(len(r.listed)-kept, 0):]
+	m.tookTurnFor(turn.Cause)
+	m.tookTurnFor(turn.Command.Cause)
 	if turn.Command.Cause.Seq() != 0 {
 		r.cause = turn.Command.Cause
 	}
-	if opened := duties.OpenedAfter(turn.Prompt.Seen); opened != "" && turn.Command.Seq != 0 && turn.Reply.Work == 0 {
+
+	opened := m.duties.OpenedAfter(turn.Prompt.Seen)
+	if opened == "" || turn.Command.Seq == 0 || turn.Reply.Work != 0 {
+		return nil
+	}
+	origin, err := m.k.Budget.Origin(opened)
+	if origin.Request.Kind() == event.Message && slices.Contains(r.listed, origin.Request.Seq()) {
 		r.cause = opened
 	}
+	return err
+}
+
+// noteOrders keeps the standing orders that were set off, until each has had a turn of its own.
+// One that comes in the middle of other work would otherwise be seen in passing, and forgotten.
+func (m *Mind) noteOrders(setOff []event.Cause) {
+	for _, order := range setOff {
+		if !slices.Contains(m.orders, order) {
+			m.orders = append(m.orders, order)
+		}
+	}
+	m.orders = slices.DeleteFunc(m.orders, func(order event.Cause) bool {
+		return m.k.Parts.CauseOf(order.Seq()) == "" || m.k.Budget.Held(order)
+	})
+}
+
+func (m *Mind) tookTurnFor(cause event.Cause) {
+	m.orders = slices.DeleteFunc(m.orders, func(order event.Cause) bool { return order == cause })
 }
 
 // whose returns the cause for work on a message or a task. An old message will not
@@ -94,20 +122,28 @@ func blockCause(r Request, turn Result, speech *Speech) event.Cause {
 }
 
 // whoseHint reminds the mind whose work it is doing, in a turn in which that could be mistaken.
-func whoseHint(r Request) string {
-	open := without(r.Open, r.Ignored)
-	if r.Whose == nil || len(open) == 0 {
-		return ""
-	}
+func (m *Mind) whoseHint(r Request) string {
 	cause := r.Cause
-	if !r.Continues {
-		if !slices.ContainsFunc(open, func(m inbox.Open) bool { return m.From != open[0].From }) {
-			return ""
-		}
+	open := without(r.Open, r.Ignored)
+	if !r.Continues && len(open) > 0 {
 		cause = event.Because(event.Message, open[0].Seq)
 	}
-	return fmt.Sprintf(`Your blocks count as work on %s %d. If the next is for another request, `+
-		`open a task for that, or write <work for="ID"/>.`, cause.Kind(), cause.Seq())
+	var hints []string
+	severalPeople := slices.ContainsFunc(open, func(o inbox.Open) bool { return o.From != open[0].From })
+	if severalPeople || (r.Continues && len(open) > 0) {
+		hints = append(hints, fmt.Sprintf(`Your blocks count as work on %s %d. If the next is for another request, `+
+			`open a task for that, or write <work for="ID"/>.`, cause.Kind(), cause.Seq()))
+	}
+	for _, order := range m.orders {
+		if order == cause {
+			hints = append(hints, fmt.Sprintf(
+				"This turn is for standing order %d. If you have already done what it called for, rest.", order.Seq()))
+		} else {
+			hints = append(hints, fmt.Sprintf(
+				`Standing order %d has been set off. Write <work for="%[1]d"/> when you turn to it.`, order.Seq()))
+		}
+	}
+	return strings.Join(hints, "\n")
 }
 
 // pinned returns the requests that a turn's prompt must hold: first the one behind its own work.

@@ -13,8 +13,7 @@ type Origin struct {
 
 // Origin follows a cause back to the request that began it. It is the zero value if nobody asked.
 func (b *Budget) Origin(cause event.Cause) (origin Origin, err error) {
-	// A schedule may make the next one, for ever. The oldest within reach then stands for them all.
-	const mostSteps = 50
+	const mostSteps = 10 // a schedule of a task of a request takes three
 	for range mostSteps {
 		if cause.Seq() == 0 {
 			break

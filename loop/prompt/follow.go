@@ -146,6 +146,8 @@ type Wake struct {
 	Continues bool
 	// News is set if anything was observed, even if it can wait.
 	News bool
+	// Orders are the standing orders that something has set off.
+	Orders []event.Cause
 }
 
 // Waking looks among the events after seen for a block's output or something that needs attention.
@@ -165,6 +167,9 @@ func (b *Builder) Waking(set Settings, seen int64, skip func(event.Cause) bool) 
 			continue
 		}
 		cause := p.wakes
+		if cause.Kind() == event.Order && !p.output {
+			wake.Orders = append(wake.Orders, cause)
+		}
 		if cause == event.Upkeep {
 			cause = event.Self
 		}

@@ -69,6 +69,7 @@ func (b *Builder) now(ctx context.Context, p *Prompt, purpose Purpose) error {
 	if purpose.Hint != "" {
 		after = append(after, purpose.Hint)
 	}
+	p.bareNow = b.renderNow(*p, nil, nil, 0)
 	p.Now = b.renderNow(*p, before, after, len(purpose.Open)-len(p.Open))
 	return err
 }

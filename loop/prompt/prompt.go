@@ -34,6 +34,9 @@ type Prompt struct {
 	Uncached bool
 	// Seen is the last event that the prompt took into account.
 	Seen int64
+
+	// bareNow is Now without its notes.
+	bareNow string
 }
 
 // System is the instructions with their indexes.
@@ -70,10 +73,11 @@ func (p Prompt) Hiding(messages []inbox.Open) Prompt {
 	return p
 }
 
-// Bare returns the prompt with none of the past but its open messages.
+// Bare returns the prompt with its open messages, and nothing else that has happened or is owed.
 func (p Prompt) Bare() Prompt {
 	p.Life = "<life>Your replies keep failing, so the past is left out of this turn.</life>"
 	p.Events = slices.DeleteFunc(slices.Clone(p.Events), func(piece Piece) bool { return !p.Lists(piece.Seq) })
+	p.Now, p.Notes = p.bareNow, nil
 	p.Uncached = true
 	return p
 }

@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/mull-agent/mull/internal/reasoning"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -105,7 +106,7 @@ func strayFlaw() *flaw {
 // the end of input cuts off, and a tag that reads as two redirections.
 func checkRedirect(code string, r *syntax.Redirect) *flaw {
 	rest := code[min(int(r.OpPos.Offset()), len(code)):]
-	if closerAt(rest) != "" || prefixOf(rest, []string{"<bash>", "</bash>", "</say>"}) != "" {
+	if reasoning.CloserAt(rest) != "" || prefixOf(rest, []string{"<bash>", "</bash>", "</say>"}) != "" {
 		return strayFlaw()
 	}
 	if r.Op != syntax.Hdoc && r.Op != syntax.DashHdoc {
@@ -119,7 +120,7 @@ func checkRedirect(code string, r *syntax.Redirect) *flaw {
 	}
 	// A draft that left its heredoc open is closed by the real block's.
 	body := code[r.OpPos.Offset():min(int(r.ClosePos.Offset()), len(code))]
-	if i := firstTag(body, closerAt); i >= 0 && strings.Contains(body[i:], opener) {
+	if i := reasoning.First(body, reasoning.CloserAt); i >= 0 && strings.Contains(body[i:], opener) {
 		return strayFlaw()
 	}
 	return nil
@@ -172,7 +173,7 @@ func (s *scanner) closeBlock(body int, indent string, ends iter.Seq[fenceLine]) 
 func (s *scanner) failedBlockEnd(body, end int, last *flaw) int {
 	code := s.text[body:end]
 	s.fuel -= len(code)
-	i := firstTag(code, closerAt)
+	i := reasoning.First(code, reasoning.CloserAt)
 	if i < 0 || (last != nil && last.final() && strings.Contains(code[:i], "<<")) {
 		return end
 	}

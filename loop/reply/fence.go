@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/mull-agent/mull/internal/reasoning"
 )
 
 // A fence is the opening line of a Markdown code block.
@@ -180,7 +182,7 @@ func (s *scanner) inlineCode(i int) int {
 func (s *scanner) otherFence(i int, f fence) int {
 	end, balanced := s.fenceEnd(f)
 	switch {
-	case end == 0, !balanced && firstTag(s.text[i:end], closerAt) >= 0:
+	case end == 0, !balanced && reasoning.First(s.text[i:end], reasoning.CloserAt) >= 0:
 		return i + len(f.marker)
 	case !balanced:
 		s.keep(end, end, part{

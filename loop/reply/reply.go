@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/reasoning"
 )
 
 // Reply is one turn of a model.
@@ -148,8 +149,8 @@ func Strip(text string) string {
 	s := scan(text)
 	if s.fuel < 0 {
 		// Too tangled to tell code from prose, so every tag counts.
-		rest := s.text[s.lastCloser+len(closerAt(s.text[s.lastCloser:])):]
-		if i := firstTag(rest, openerAt); i >= 0 {
+		rest := s.text[s.lastCloser+len(reasoning.CloserAt(s.text[s.lastCloser:])):]
+		if i := reasoning.First(rest, reasoning.OpenerAt); i >= 0 {
 			rest = rest[:i]
 		}
 		return strings.TrimSpace(rest)

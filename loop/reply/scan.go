@@ -3,6 +3,8 @@ package reply
 import (
 	"sort"
 	"strings"
+
+	"github.com/mull-agent/mull/internal/reasoning"
 )
 
 // A scanner makes one pass over a reply and finds its parts. What lies between
@@ -43,8 +45,8 @@ const marks = "`~<[◁"
 func scan(text string) *scanner {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	s := &scanner{text: text, fuel: 1<<20 + 16*len(text)}
-	s.lastCloser = lastTag(text, closerAt)
-	s.lastOpener = lastTag(text, openerAt)
+	s.lastCloser = reasoning.Last(text, reasoning.CloserAt)
+	s.lastOpener = reasoning.Last(text, reasoning.OpenerAt)
 	ended := false
 	for i := s.nextMark(0); i < len(text); i = s.nextMark(i) {
 		// Past a block, all that matters is whether it turns out to be a draft.
@@ -77,14 +79,14 @@ func (s *scanner) step(i int) int {
 	if rest[0] == '`' || rest[0] == '~' {
 		return s.backticks(i)
 	}
-	if closer := closerAt(rest); closer != "" {
+	if closer := reasoning.CloserAt(rest); closer != "" {
 		// Everything so far was reasoning whose opener is missing.
 		s.parts, s.cuts = nil, nil
 		s.from = i + len(closer)
 		s.reasoned = true
 		return s.from
 	}
-	if openerAt(rest) != "" {
+	if reasoning.OpenerAt(rest) != "" {
 		end, closed := s.reasoningEnd(i)
 		s.reasoned = s.reasoned || closed
 		s.thinking = !closed
@@ -115,7 +117,7 @@ func (s *scanner) cut(start, end int) int {
 // is passed over only if there is a later one, since drafts are often left unclosed.
 func (s *scanner) reasoningEnd(i int) (end int, closed bool) {
 	for i = s.nextMark(i + 1); i <= s.lastCloser && i < len(s.text); i = s.nextMark(i) {
-		if closer := closerAt(s.text[i:]); closer != "" {
+		if closer := reasoning.CloserAt(s.text[i:]); closer != "" {
 			return i + len(closer), true
 		}
 		if end := s.skipCode(i); end <= s.lastCloser {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/reasoning"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -115,7 +116,7 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 	depth := 1
 	var next, firstCloser int // where to end it if the tags do not balance
 	i := s.nextMark(body)
-	for ; i < len(s.text) && closerAt(s.text[i:]) == ""; i = s.nextMark(i) {
+	for ; i < len(s.text) && reasoning.CloserAt(s.text[i:]) == ""; i = s.nextMark(i) {
 		rest := s.text[i:]
 		after := s.skipCode(i)
 		if inner, ok := s.tagAt(i, "say"); ok {
@@ -131,7 +132,7 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 			if firstCloser == 0 {
 				firstCloser = i
 			}
-		} else if openerAt(rest) != "" {
+		} else if reasoning.OpenerAt(rest) != "" {
 			if end, closed := s.reasoningEnd(i); closed {
 				after = s.cut(i, end)
 			}

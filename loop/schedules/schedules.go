@@ -120,6 +120,12 @@ func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
 	if s.Kind == Remind && s.For == "" {
 		return s, errors.New("only a person can ask for a reminder; leave a note for yourself instead")
 	}
+	origin, err := ss.k.Budget.Origin(by.Cause)
+	if err != nil {
+		return s, err
+	}
+	// A schedule that makes the next one must not lead ever further from the request.
+	cause := cmp.Or(ss.k.Parts.CauseOf(origin.Task), origin.Request, by.Cause)
 	_, err = ss.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		if len(ss.all()) >= maxSchedules {
 			return nil, fmt.Errorf("there are %d schedules, which is the most; remove some", maxSchedules)
@@ -128,7 +134,7 @@ func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
 		facts.Text = ""
 		s.ID = next
 		return []event.Event{{
-			Type: Added, Actor: by.Actor(), From: s.For, Cause: by.Cause,
+			Type: Added, Actor: by.Actor(), From: s.For, Cause: cause,
 			Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
 		}}, nil
 	})

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
@@ -45,14 +47,20 @@ func (ts *Tasks) Review(speech *loop.Speech) {
 }
 
 // countsAgainst returns the cause of a task that rests on a message, and is opened during some work.
-// What comes of a standing order stays that order's, so that a task cannot take it past its limit.
+// An old message does not take it away from that work's request, or any would lift the request's limit.
 func (ts *Tasks) countsAgainst(work event.Cause, message int64) event.Cause {
+	const fresh = 10 * time.Minute
 	origin, err := ts.k.Budget.Origin(work)
 	ts.k.Report(err)
-	if origin.Request.Kind() == event.Order && message < origin.Request.Seq() {
-		return work
+	asked, err := ts.k.Stream.Get(message)
+	ts.k.Report(err)
+	open, _ := ts.k.Inbox.Open()
+	isOpen := slices.ContainsFunc(open, func(m inbox.Open) bool { return m.Seq == message })
+	isNewer := message > origin.Request.Seq() && ts.k.Clock.Now().Sub(asked.Time) < fresh
+	if origin.Request == "" || isOpen || isNewer {
+		return event.Because(event.Message, message)
 	}
-	return event.Because(event.Message, message)
+	return origin.Request
 }
 
 // Add opens a task. Unless the owner adds it, its evidence must show that
@@ -305,8 +313,8 @@ func (ts *Tasks) Merge(by string, id, into int64) (Task, error) {
 			err = errors.New(
 				"only two different tasks for the same person can be merged, so that each person hears of theirs")
 		}
-		if err == nil && other.Standing != t.Standing {
-			err = errors.New("a standing order can be merged only with another")
+		if err == nil && (other.Standing || t.Standing) {
+			err = errors.New("a standing order cannot be merged, since its watchers name it; drop the one that is not needed")
 		}
 		t.State = Merged
 		t.Into = into

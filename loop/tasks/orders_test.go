@@ -185,3 +185,38 @@ func TestATaskIsNotStalledWhileBlocksRunForIt(t *testing.T) {
 		}
 	})
 }
+
+func TestNeitherAnOldMessageNorAChainOfSchedulesLiftsARequestsLimit(t *testing.T) {
+	for _, command := range []string{"mull task add --evidence OLD work-STEP", "mull schedule add --in 1s look"} {
+		inMemory(t, noShare+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+			old := w.Start().Send(event.Owner, "good morning")
+			w.Pass(0)
+			step := 0
+			w.SetScript(func(r modeltest.Request) modeltest.Reply {
+				step++
+				block := strings.NewReplacer("OLD", fmt.Sprint(old), "STEP", fmt.Sprint(step)).Replace(command)
+				if strings.Contains(block, "schedule") {
+					return modeltest.Reply{Text: modeltest.Echo(r).Text + "\n<rest/>\n" + modeltest.Block(block)}
+				}
+				return modeltest.Reply{Text: modeltest.Echo(r).Text + "\n" + modeltest.Block(block)}
+			})
+			w.Send("sam", "crawl")
+			if w.Pass(10 * time.Minute); w.Budget.Today().Spent > 0.32 || len(w.Events(decision.Asked)) != 1 {
+				t.Errorf("%s: $%.2f spent, with %d questions", command, w.Budget.Today().Spent, len(w.Events(decision.Asked)))
+			}
+		})
+	}
+}
+
+func TestAnOrderThatIsSetOffDuringOtherWorkGetsItsOwnTurn(t *testing.T) {
+	inMemory(t, noShare, func(t *testing.T, w *apptest.World) {
+		id := order(w.Start(), "sam", "review each branch")
+		w.Play("<say>On it.</say>\n"+modeltest.Block("mull observe --wake --task "+id+" a new branch"), "Done.",
+			modeltest.Block("echo review"))
+		w.Send("kim", "count the files")
+		w.Pass(time.Second)
+		if commands := w.Events(event.Command); len(commands) != 2 || string(commands[1].Cause) != "order:"+id {
+			t.Errorf("the blocks were %+v", commands)
+		}
+	})
+}

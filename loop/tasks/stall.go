@@ -44,10 +44,10 @@ func (ts *Tasks) watchStalls(ctx context.Context) {
 
 // waitsUntil is when a task can first count as stalled. It is the zero time for one that does not wait.
 func (f Facts) waitsUntil() time.Time {
-	if f.Due.IsZero() || !f.After.IsZero() {
-		return f.After
+	if beforeDue := f.Due.Add(-lead); !f.Due.IsZero() && beforeDue.After(f.After) {
+		return beforeDue
 	}
-	return f.Due.Add(-lead)
+	return f.After
 }
 
 // quietSince is when the requester last heard of a task, or first had reason to expect it.

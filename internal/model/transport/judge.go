@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"strings"
 
 	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/reasoning"
 )
 
 // judge returns the failure of a call whose stream ended with err, or nil if its reply is whole.
@@ -34,7 +34,7 @@ func (c *Call) judge(err error) *model.Error {
 }
 
 // blank reports whether the model has written nothing but reasoning.
-func (c *Call) blank() bool { return len(c.calls) == 0 && onlyReasoning(c.text.String()) }
+func (c *Call) blank() bool { return len(c.calls) == 0 && reasoning.Only(c.text.String()) }
 
 // unfinished returns the failure that the finish reason stands for, if any.
 func (c *Call) unfinished() *model.Error {
@@ -76,17 +76,4 @@ func (c *Call) broken(err error) *model.Error {
 			"cannot reach the provider (%v); check the network and base_url", err)
 	}
 	return c.endpoint.Errorf(model.Unavailable, "the reply broke off: %v", err)
-}
-
-// onlyReasoning reports whether s has nothing outside <think>, whose opener may be missing.
-func onlyReasoning(s string) bool {
-	for closed := true; closed; {
-		var section string
-		section, s, closed = strings.Cut(s, "</think>")
-		outside, _, opened := strings.Cut(section, "<think>")
-		if (opened || !closed) && strings.TrimSpace(outside) != "" {
-			return false
-		}
-	}
-	return true
 }

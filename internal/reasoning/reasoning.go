@@ -1,4 +1,5 @@
-package reply
+// Package reasoning knows the tags that models put around their reasoning.
+package reasoning
 
 import (
 	"strings"
@@ -28,16 +29,16 @@ var (
 	closerPattern = text.Pattern(`^(?:` + closerShape + `)`)
 )
 
-// openerAt returns the tag that opens reasoning at the start of s, or "".
-func openerAt(s string) string {
-	if closerAt(s) != "" {
+// OpenerAt returns the tag that opens reasoning at the start of s, or "".
+func OpenerAt(s string) string {
+	if CloserAt(s) != "" {
 		return "" // <|end_of_thought|> has the shape of an opener too
 	}
 	return openerPattern().FindString(possibleTag(s))
 }
 
-// closerAt returns the tag that closes reasoning at the start of s, or "".
-func closerAt(s string) string { return closerPattern().FindString(possibleTag(s)) }
+// CloserAt returns the tag that closes reasoning at the start of s, or "".
+func CloserAt(s string) string { return closerPattern().FindString(possibleTag(s)) }
 
 // possibleTag returns as much of s as a tag could take, up to the next one. Most brackets
 // are not such tags, and ruling them out here is cheaper than the patterns.
@@ -56,8 +57,8 @@ func possibleTag(s string) string {
 	return s
 }
 
-// firstTag returns where the first tag that tagAt knows starts in s, or -1.
-func firstTag(s string, tagAt func(string) string) int {
+// First returns where the first tag that tagAt knows starts in s, or -1.
+func First(s string, tagAt func(string) string) int {
 	for i, r := range s {
 		if isBracket(r) && tagAt(s[i:]) != "" {
 			return i
@@ -66,8 +67,8 @@ func firstTag(s string, tagAt func(string) string) int {
 	return -1
 }
 
-// lastTag returns where the last such tag starts, or 0.
-func lastTag(s string, tagAt func(string) string) (last int) {
+// Last returns where the last such tag starts, or 0.
+func Last(s string, tagAt func(string) string) (last int) {
 	for i, r := range s {
 		if isBracket(r) && tagAt(s[i:]) != "" {
 			last = i
@@ -77,3 +78,24 @@ func lastTag(s string, tagAt func(string) string) (last int) {
 }
 
 func isBracket(r rune) bool { return r == '<' || r == '[' || r == '◁' }
+
+// Only reports whether s has nothing outside its reasoning, whose opener may be missing.
+func Only(s string) bool {
+	for closed := true; closed; {
+		section := s
+		end := First(s, CloserAt)
+		if closed = end >= 0; closed {
+			section, s = s[:end], s[end+len(CloserAt(s[end:])):]
+		}
+		outside := section
+		if start := First(section, OpenerAt); start >= 0 {
+			outside = section[:start]
+		} else if closed {
+			continue
+		}
+		if strings.TrimSpace(outside) != "" {
+			return false
+		}
+	}
+	return true
+}
