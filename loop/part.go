@@ -125,7 +125,9 @@ func (m *Mind) Prompt(ctx context.Context) (prompt.Prompt, error) {
 		Branch: event.Mind, Past: past, Preview: true, Parent: spec.Builder,
 	})
 	open, _ := OpenMessages(m.k)
-	return m.branch.build(ctx, preview, Request{Open: open, Pinned: m.duties.Requests(), Room: m.room()})
+	return m.branch.build(ctx, preview, Request{
+		Open: open, Pinned: m.duties.Requests(), Room: m.room(), Idle: len(open) == 0,
+	})
 }
 
 // PromptTokens is the most that the mind's next prompt holds.

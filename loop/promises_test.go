@@ -194,7 +194,7 @@ func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
 		for _, say := range w.Events(event.Say) {
 			hours = append(hours, say.Time.Hour())
 		}
-		if !slices.Equal(hours, []int{0, 8, 9}) || len(w.Events(unprompted.Held)) != 10 {
+		if !slices.Equal(hours, []int{0, 8, 8}) || len(w.Events(unprompted.Held)) != 11 {
 			t.Errorf("said at hours %v, and held %d", hours, len(w.Events(unprompted.Held)))
 		}
 		if now := newest(w).Last(); !strings.Contains(now, "Held back from sam") || !strings.Contains(now, "today's 2") {

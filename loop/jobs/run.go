@@ -150,7 +150,11 @@ func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
 		return events
 	}
 
-	short := text.Clip(o.Text, 800)
+	shownTokens := 800
+	if job.Kind == Command && job.Block != 0 && !job.Quiet {
+		shownTokens = 3500 // it may be a block that was interrupted while it read a file
+	}
+	short := text.Clip(o.Text, shownTokens)
 	if short != o.Text || job.Kind == SubMind {
 		short += fmt.Sprintf("\n[`mull job show %s` has the whole result, and `mull log --branch %[1]s` the work]", id)
 	}

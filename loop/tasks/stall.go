@@ -20,6 +20,8 @@ const (
 	tellAfter = 4
 	// longestSilence is the longest that a requester goes without an update, however busy the task looks.
 	longestSilence = 3 * 24 * time.Hour
+	// longestTurn is how long a slow model may take over one step of a task.
+	longestTurn = 10 * time.Minute
 	// lead is how long before its due time a task can count as stalled.
 	lead = time.Hour
 )
@@ -58,8 +60,12 @@ func (t tracked) quietSince() time.Time {
 func (ts *Tasks) nudgeAt(t tracked) time.Time {
 	at := t.quietSince().Add(longestSilence)
 	worksOnIt := func(j jobs.Job) bool { return j.ID == t.Assignee || t.involves(j.Cause.Seq()) }
+	stalls := t.Moved.Add(clock.Backoff(firstNudge, longestNudge, 2*t.Nudges))
+	if t.InTurn {
+		stalls = stalls.Add(longestTurn)
+	}
 	if !slices.ContainsFunc(ts.jobs.Running(), worksOnIt) {
-		at = clock.Earliest(at, t.Moved.Add(clock.Backoff(firstNudge, longestNudge, 2*t.Nudges)))
+		at = clock.Earliest(at, stalls)
 	}
 	if waits := t.waitsUntil(); waits.After(at) {
 		at = waits

@@ -21,6 +21,7 @@ import (
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/prompt"
 )
 
 // The types of event in this fold.
@@ -94,6 +95,8 @@ type tracked struct {
 	Heard time.Time
 	// ByMind is set if the mind opened it, and not the owner or a job.
 	ByMind bool
+	// InTurn is set while the mind is reading the output of a block for it.
+	InTurn bool
 	// LastRun is when something last set a standing order off.
 	LastRun time.Time
 }
@@ -133,13 +136,17 @@ func apply(open *[]tracked, e event.Event) {
 		if t.Standing && (e.Wake || e.Type == jobs.Started) && e.Cause == t.cause() {
 			t.LastRun = e.Time
 		}
+		if t.InTurn && e.Branch == event.Mind && e.InReply() {
+			t.Moved, t.InTurn = e.Time, false
+		}
 		switch {
 		case e.Type == Nudged && slices.Contains(e.Re, t.ID):
 			t.Moved = e.Time
 			t.Nudges++
 			t.Overdue = !t.Due.IsZero() && !e.Time.Before(t.Due)
-		case e.Type == event.Output && about:
-			t.Moved = e.Time // it is being worked on, which puts the next wake off but proves no progress
+		case e.Type == event.Output && e.Branch == event.Mind && about:
+			// Work puts the next wake off, but proves no progress.
+			t.Moved, t.InTurn = e.Time, !event.Unpack[prompt.BlockData](e.Data).Rest
 		case e.Type == jobs.Ended && about && event.Unpack[jobs.Ending](e.Data).State == jobs.Done:
 			t.Moved, t.Nudges = e.Time, 0
 		case (e.Type == event.Say || e.Type == event.Notice) && about && e.To == t.Requester:
