@@ -111,7 +111,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, http.StatusBadRequest, "CONNECT needs a port, as in example.org:443")
 		return
 	}
-	server, err := p.dial(r.Context(), r.URL.Host)
+	server, err := p.dialTunnel(r.Context(), r.URL.Host)
 	if err != nil {
 		p.fail(w, r, err)
 		return

@@ -39,6 +39,10 @@ type Options struct {
 	// unseen, so it is reported as https://HOST with status 0.
 	Fetched func(u *url.URL, status int)
 
+	// Upstream returns the machine's own proxy for an address, or nil. It is asked only
+	// under use_proxy, and by default reads the environment.
+	Upstream func(*url.URL) (*url.URL, error)
+
 	// Resolve, Dial and Own (the machine's addresses) default to the system's.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
@@ -59,6 +63,9 @@ func NewProxy(opts Options) *Proxy {
 	}
 	if opts.Dial == nil {
 		opts.Dial = systemDial
+	}
+	if opts.Upstream == nil {
+		opts.Upstream = systemUpstream
 	}
 	if opts.Own == nil {
 		opts.Own = systemOwn
@@ -87,10 +94,12 @@ func (p *Proxy) Serve(ctx context.Context, c net.Conn) {
 		MaxResponseHeaderBytes: 4 * maxHeaderBytes,
 	}
 	defer transport.CloseIdleConnections()
+	routes := p.newRoutes(transport)
+	defer routes.proxied.CloseIdleConnections()
 	forward := &httputil.ReverseProxy{
 		// The query goes out as it came, even where Go cannot parse it.
 		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport:    transport,
+		Transport:    routes,
 		ErrorLog:     log.New(io.Discard, "", 0),
 		ErrorHandler: p.fail,
 		ModifyResponse: func(r *http.Response) error {
