@@ -81,7 +81,7 @@ func (b *backend) start(ctx context.Context, e *engine, l sandbox.Launch) (*sand
 	image := e.withPackages(ctx, base, l)
 	config, host := e.settings(l, image)
 	uid, gid := os.Getuid(), os.Getgid()
-	if e.has("rootless") {
+	if e.rootless {
 		uid, gid = 0, 0 // which the engine maps to the owner
 	}
 	config.User = fmt.Sprintf("%d:%d", uid, gid)
@@ -90,8 +90,7 @@ func (b *backend) start(ctx context.Context, e *engine, l sandbox.Launch) (*sand
 	if err != nil {
 		return nil, err
 	}
-	host.Mounts = binds(slices.Concat(base.mounts, names, l.Mounts))
-	_, pipe, err := e.run(ctx, config, host, l.Warn)
+	_, pipe, err := e.runGuest(ctx, l, config, host, slices.Concat(base.mounts, names, l.Mounts))
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +28,8 @@ type engine struct {
 	*client.Client
 	info  system.Info
 	owner string
+	// rootless engines map user 0 in a container to the owner.
+	rootless bool
 }
 
 // Check returns nil if a Docker engine answers, and otherwise the remedy.
@@ -52,12 +57,14 @@ func dial(ctx context.Context, owner string) (*engine, error) {
 	info, err := c.Info(ctx)
 	switch {
 	case err == nil:
-		return &engine{Client: c, info: info, owner: owner}, nil
+		e := &engine{Client: c, info: info, owner: owner}
+		e.rootless = e.has("rootless") || e.isRootlessPodman(ctx)
+		return e, nil
 	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("this user may not use the Docker engine at %s; join the docker group and log in again",
-			address)
+		err = fmt.Errorf("this user may not use the Docker engine at %s (%w); join the docker group and log in again",
+			address, err)
 	case client.IsErrConnectionFailed(err):
-		err = fmt.Errorf("the Docker engine at %s is not running; install or start Docker", address)
+		err = fmt.Errorf("the Docker engine at %s is not running (%w); install or start Docker", address, err)
 	default:
 		err = fmt.Errorf("the Docker engine at %s does not answer (%w); restart Docker", address, err)
 	}
@@ -71,6 +78,24 @@ func (e *engine) has(option string) bool {
 	})
 }
 
+// isRootlessPodman reads a field that the client library drops. Podman 4.3 says so in no other way.
+func (e *engine) isRootlessPodman(ctx context.Context) bool {
+	if !strings.HasPrefix(e.DaemonHost(), "unix://") {
+		return false
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+client.DummyHost+"/info", nil)
+	if err != nil {
+		return false
+	}
+	response, err := e.HTTPClient().Do(request)
+	if err != nil {
+		return false // the next call reports an engine that has gone
+	}
+	defer response.Body.Close()
+	var info struct{ Rootless bool }
+	return json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&info) == nil && info.Rootless
+}
+
 // engineAddress looks where the docker command would; the client library does not.
 func engineAddress() (string, error) {
 	if address := os.Getenv("DOCKER_HOST"); address != "" {
@@ -81,17 +106,30 @@ func engineAddress() (string, error) {
 		return address, err
 	}
 	runtimeDir := os.Getenv("XDG_RUNTIME_DIR")
-	for _, path := range []string{
+	return firstOpen(
 		"/var/run/docker.sock",
 		filepath.Join(runtimeDir, "docker.sock"),
 		filepath.Join(dir, "run", "docker.sock"),
+		filepath.Join(os.Getenv("HOME"), ".colima", "default", "docker.sock"),
 		filepath.Join(runtimeDir, "podman", "podman.sock"),
-	} {
-		if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
-			return "unix://" + path, nil
+	), nil
+}
+
+// firstOpen returns the address of the first socket that this user can open. If there
+// is none, it returns the first that exists, since its error says the most.
+func firstOpen(paths ...string) string {
+	var closed string
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+			continue
 		}
+		if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
+			_ = conn.Close() // nothing was sent
+			return "unix://" + path
+		}
+		closed = cmp.Or(closed, "unix://"+path)
 	}
-	return client.DefaultDockerHost, nil
+	return cmp.Or(closed, client.DefaultDockerHost)
 }
 
 // contextAddress returns the active context's address, or "" for the default context.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -102,4 +103,18 @@ func TestFailedPull(t *testing.T) {
 	named := sandbox.New(spec, sandbox.Host{}, backends)
 	says(t, named.Ready(t.Context()), "rate limited", "docker pull named:1")
 	must(t, errors.Join(box.Close(), named.Close()))
+}
+
+func TestASocketThatDoesNotOpenIsPassedOver(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/a", nil, 0o600))
+	if got := docker.FirstOpen(dir+"/none", dir+"/a"); got != "unix://"+dir+"/a" {
+		t.Errorf("with none open, got %s", got)
+	}
+	listener, err := net.Listen("unix", dir+"/b")
+	must(t, err)
+	defer listener.Close()
+	if got := docker.FirstOpen(dir+"/a", dir+"/b"); got != "unix://"+dir+"/b" {
+		t.Errorf("got %s", got)
+	}
 }

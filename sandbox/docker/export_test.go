@@ -1,3 +1,6 @@
 package docker
 
-var EngineAddress = engineAddress
+var (
+	EngineAddress = engineAddress
+	FirstOpen     = firstOpen
+)

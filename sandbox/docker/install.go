@@ -87,8 +87,7 @@ func (e *engine) build(ctx context.Context, l sandbox.Launch, parent, tag string
 	config, host := e.settings(l, parent)
 	config.User = "0:0"
 	notTheGuest := func(m sandbox.Mount) bool { return m.Path != sandbox.GuestPath }
-	host.Mounts = binds(slices.DeleteFunc(slices.Clone(l.Mounts), notTheGuest))
-	id, pipe, err := e.run(ctx, config, host, l.Warn)
+	id, pipe, err := e.runGuest(ctx, l, config, host, slices.DeleteFunc(slices.Clone(l.Mounts), notTheGuest))
 	if err != nil {
 		return err
 	}

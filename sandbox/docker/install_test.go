@@ -30,31 +30,9 @@ import (
 	"github.com/mull-agent/mull/sandbox/sandboxtest"
 )
 
-// debianTar returns a root made by mmdebstrap, which is slow, and so cached. It
-// is of this machine's release, whose C library the test binary may need.
-func debianTar(t *testing.T) string {
-	mmdebstrap := need.Program(t, "mmdebstrap")
-	release, err := exec.Command("sh", "-c", `. /etc/os-release; printf %s "$VERSION_CODENAME"`).Output()
-	must(t, err)
-	cache, err := os.UserCacheDir()
-	must(t, err)
-	path := filepath.Join(cache, "mull", "test-"+string(release)+".tar")
-	if _, err := os.Stat(path); err == nil {
-		return path
-	}
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	partial := path + rand.Text() + ".tar"
-	defer func() { must(t, os.RemoveAll(partial)) }()
-	if said, err := exec.Command(mmdebstrap, "--variant=apt", string(release), partial).CombinedOutput(); err != nil {
-		need.Skip(t, "a Debian mirror", fmt.Errorf("%w: %s", err, said[max(len(said)-300, 0):]))
-	}
-	must(t, os.Rename(partial, path))
-	return path
-}
-
 // debianImage's only package source is http://apt.test/.
 func debianImage(t *testing.T, c *client.Client) string {
-	f, err := os.Open(debianTar(t))
+	f, err := os.Open(sandboxtest.Debian(t))
 	must(t, err)
 	defer func() { must(t, f.Close()) }()
 	return importImage(t, c, func(w *tar.Writer) {
