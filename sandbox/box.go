@@ -209,10 +209,13 @@ func (b *Box) start(ctx context.Context) error {
 	for _, kind := range b.kinds() {
 		l, err := b.startKind(ctx, kind)
 		if err == nil {
+			b.mu.Lock()
+			b.adopt(l, kind)
+			b.mu.Unlock()
 			if len(failures) > 0 {
 				b.warn(fmt.Sprintf("Using %s, which has no memory, CPU or process limits: %s", kind, failures[0]))
+				go b.moveWhenReady(l, b.kinds()[0])
 			}
-			b.adopt(l, kind)
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -247,10 +250,8 @@ func (b *Box) startKind(ctx context.Context, kind string) (*link, error) {
 	return connect(ctx, pipe, b.spec.setup(backend.Isolated()), b.host)
 }
 
-// adopt makes l the current guest, and cleans up after it when it ends.
+// adopt makes l the current guest, and cleans up after it when it ends. The caller holds b.mu.
 func (b *Box) adopt(l *link, kind string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.current = l
 	b.users[l] = 0
 	b.info.Kind = kind

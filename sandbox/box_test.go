@@ -149,3 +149,22 @@ func TestPackageNames(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestAutoMovesToDockerOnceItStarts(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		working, starts := fakeGuest(func(*yamux.Session) {}), time.Now().Add(time.Hour)
+		late := fakeBackend(func(ctx context.Context) (*sandbox.Pipe, error) {
+			if time.Now().Before(starts) {
+				return nil, errors.New("start Docker")
+			}
+			return working(ctx)
+		})
+		box := fakeBox(t, sandbox.Host{}, map[string]sandbox.Backend{"docker": late, "bubblewrap": working})
+		must(t, box.Ready(t.Context()))
+		before := box.Info()
+		time.Sleep(62 * time.Minute)
+		if after := box.Info(); before.Kind != "bubblewrap" || after.Kind != "docker" || !after.Running {
+			t.Errorf("it went from %+v to %+v", before, after)
+		}
+	})
+}

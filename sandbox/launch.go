@@ -29,12 +29,16 @@ func (s Spec) setup(isolated bool) wire.Setup {
 		Dir:  p.desk,
 		Run:  p.run,
 		Path: []string{p.mind + "/tools", p.home + "/.local/bin"},
-		Env: []string{
-			"MULL_MIND=" + p.mind, "MULL_DESK=" + p.desk, "HOME=" + p.home,
-			"TZ=" + cmp.Or(s.Timezone, "UTC"), "LANG=C.UTF-8", "TERM=dumb", "PAGER=cat",
-			"USER=agent", "EMAIL=agent@mull.invalid", // git will not commit without an address
-			"TAR_OPTIONS=--no-same-owner", // root without capabilities cannot give files away
-		},
+		Env:  append(s.environment(), "MULL_MIND="+p.mind, "MULL_DESK="+p.desk, "HOME="+p.home),
+	}
+}
+
+// environment is what every block has, wherever its folders are.
+func (s Spec) environment() []string {
+	return []string{
+		"TZ=" + cmp.Or(s.Timezone, "UTC"), "LANG=C.UTF-8", "TERM=dumb", "PAGER=cat",
+		"USER=agent", "EMAIL=agent@mull.invalid", // git will not commit without an address
+		"TAR_OPTIONS=--no-same-owner", // root without capabilities cannot give files away
 	}
 }
 

@@ -25,37 +25,53 @@ const (
 type link struct {
 	pipe    *Pipe
 	session *yamux.Session
+	desk    string          // as the guest names it
 	ctx     context.Context // ends with the guest
 	cancel  context.CancelFunc
 }
 
-// connect greets a new guest, and closes pipe if that fails.
+// connect greets a new guest on this machine, and closes pipe if that fails.
 func connect(ctx context.Context, pipe *Pipe, setup wire.Setup, host Host) (*link, error) {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	l, err := open(ctx, pipe, setup, host)
+	if err != nil {
+		return nil, fmt.Errorf("the sandbox's guest will not start (%w); "+
+			"it needs bash in the image and a static build of mull for the same processor, "+
+			"which `make build` writes", err)
+	}
+	return l, nil
+}
+
+// open greets a new guest until ctx ends. If that fails, it closes pipe and returns the guest's last words.
+func open(ctx context.Context, pipe *Pipe, setup wire.Setup, host Host) (*link, error) {
 	session, err := wire.Kernel(pipe.Stdout, pipe.Stdin, pipe.Close)
 	if err != nil {
 		return nil, errors.Join(err, pipe.Close())
 	}
 	l := &link{pipe: pipe, session: session}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	greeting, cancel := context.WithTimeout(ctx, greetingTimeout)
-	defer cancel()
-	stop := context.AfterFunc(greeting, func() { _ = l.close() }) // it is closed again below, which reports any error
+	stop := context.AfterFunc(ctx, func() { _ = l.close() }) // it is closed again below, which reports any error
 	err = l.greet(setup)
 	if !stop() {
 		err = errors.New("it did not answer")
 	}
 	if err != nil {
+		_, refused := errors.AsType[refusal](err)
 		err = errors.Join(err, l.close())
-		if said := pipe.Stderr.String(); said != "" {
+		if said := pipe.Stderr.String(); said != "" && !refused {
 			err = errors.New(text.Line(said, longestQuote))
 		}
-		return nil, fmt.Errorf("the sandbox's guest will not start (%w); "+
-			"it needs bash in the image and a static build of mull for the same processor, "+
-			"which `make build` writes", err)
+		return nil, err
 	}
 	go l.serve(host)
 	return l, nil
 }
+
+// A refusal is a guest's own reason for not starting.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
 
 func (l *link) greet(setup wire.Setup) error {
 	stream, err := l.session.OpenStream()
@@ -70,8 +86,9 @@ func (l *link) greet(setup wire.Setup) error {
 	}
 	kind, data, err := conn.Receive()
 	if err == nil && kind != wire.Hello {
-		return errors.New(text.Line(string(data), longestQuote))
+		return refusal(text.Line(string(data), longestQuote))
 	}
+	l.desk = text.Line(string(data), longestQuote)
 	return err
 }
 

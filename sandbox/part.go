@@ -5,13 +5,19 @@ import (
 	"io"
 	"net"
 
+	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/kernel"
 )
 
-// Sandbox is what the rest of mull needs of a Box. Tests and private conversations supply their own.
-type Sandbox interface {
+// A Runner runs commands: a Sandbox, or a guest on a worker.
+type Runner interface {
 	Run(ctx context.Context, c Command) (Result, error)
 	Info() Info
+}
+
+// Sandbox is what the rest of mull needs of a Box. Tests and private conversations supply their own.
+type Sandbox interface {
+	Runner
 	Ready(ctx context.Context) error
 	Stop() error
 	Close() error
@@ -53,13 +59,21 @@ func warnings(info Info) (all []string) {
 	return all
 }
 
-// Warm starts the sandbox with the daemon, so that the first block need not wait for it.
-// Without this part, the sandbox starts with its first block.
+// Warm starts the sandbox with the daemon, so that the first block need not wait for it, and keeps
+// trying, since Docker may start later. Without this part, the sandbox starts with its first block.
 func Warm(k *kernel.Kernel, box Sandbox) kernel.Part {
 	start := func(ctx context.Context) {
-		err := box.Ready(ctx)
-		if err != nil && ctx.Err() == nil {
-			k.Log.Info("blocks cannot run: " + err.Error())
+		for n := 0; ; n++ {
+			err := box.Ready(ctx)
+			if err == nil || ctx.Err() != nil {
+				return
+			}
+			if n == 0 {
+				k.Log.Info("blocks cannot run: " + err.Error())
+			}
+			if !clock.Wait(ctx, k.Clock, clock.Backoff(firstRetry, longestRetry, n), nil) {
+				return
+			}
 		}
 	}
 	return kernel.Part{Name: "warm sandbox", Run: []func(context.Context){start}}

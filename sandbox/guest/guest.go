@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/yamux"
 
@@ -29,6 +30,11 @@ import (
 )
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// greetingTimeout ends a guest that nobody attaches to, as when the kernel dies just after making its pod.
+const greetingTimeout = 5 * time.Minute
+
+var errSilent = errors.New("the kernel has stopped answering")
 
 type guest struct {
 	session   *yamux.Session
@@ -39,9 +45,11 @@ type guest struct {
 	env       []string
 	proxy     net.Listener
 	slots     map[byte]chan struct{} // by service
+	ended     chan error             // takes the first reason to end
 
 	mu      sync.Mutex
 	sockets map[byte]net.Listener // by service
+	folders *folders              // a worker's own, or nil
 }
 
 // Main serves the kernel on stdin and stdout until the kernel goes away. It must
@@ -69,19 +77,30 @@ func Main() error {
 		wire.ServiceCall: make(chan struct{}, wire.MaxCalls),
 		wire.ServiceHTTP: make(chan struct{}, wire.MaxHTTP),
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- g.serve() }()
+	g.ended = make(chan error, 1)
+	go func() { g.end(g.serve()) }()
 	select {
-	case err = <-failed:
+	case err = <-g.ended:
 	case <-signals:
 	}
 	g.processes.killAll()
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.folders != nil {
+		err = errors.Join(err, g.folders.remove())
+	}
 	return errors.Join(err, os.RemoveAll(g.dir))
 }
 
+func (g *guest) end(err error) {
+	select {
+	case g.ended <- err:
+	default: // it is ending already
+	}
+}
+
 func (g *guest) serve() error {
+	ungreeted := time.AfterFunc(greetingTimeout, func() { g.end(errSilent) })
 	stream, err := g.session.AcceptStream()
 	if err != nil {
 		return errors.New("`mull guest` is for the sandbox; start the agent with `mull run`")
@@ -90,7 +109,11 @@ func (g *guest) serve() error {
 	if err := g.prepare(conn); err != nil {
 		return errors.Join(err, conn.Send(wire.Failed, []byte(err.Error())))
 	}
-	if err := conn.Send(wire.Hello, nil); err != nil {
+	ungreeted.Stop()
+	if g.setup.Silence > 0 {
+		go wire.WatchSilence(g.session, g.setup.Silence, func() { g.end(errSilent) })
+	}
+	if err := conn.Send(wire.Hello, []byte(g.setup.Dir)); err != nil {
 		return err
 	}
 	if err := stream.Close(); err != nil {
@@ -115,7 +138,12 @@ func (g *guest) prepare(conn *wire.Conn) error {
 		return err
 	}
 	if g.setup.Version != wire.Version {
-		return errors.New("the guest is from another version of mull, so mull needs a restart")
+		return errors.New("the guest is from " + wire.WrongVersion + ", so mull needs a restart")
+	}
+	if g.setup.Worker {
+		if err := g.useOwnFolders(); err != nil {
+			return err
+		}
 	}
 	// The only environment that a backend gives a guest is its image's.
 	path := cmp.Or(os.Getenv("PATH"), systemPath)

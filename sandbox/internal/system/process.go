@@ -15,9 +15,14 @@ import (
 // exitGrace is how long a guest has to end its processes before it is killed.
 const exitGrace = 2 * time.Second
 
-// Start runs a program that is, or becomes, a guest. It gets no environment,
-// and a session of its own, so that Ctrl-C in the owner's terminal misses it.
+// Start runs a program that is, or becomes, a guest. It gets no environment.
 func Start(program string, args ...string) (*sandbox.Pipe, error) {
+	return StartWith([]string{}, program, args...)
+}
+
+// StartWith is Start with an environment. The program gets a session of
+// its own, so that Ctrl-C in the owner's terminal misses it.
+func StartWith(env []string, program string, args ...string) (*sandbox.Pipe, error) {
 	// Wait would close cmd.StdoutPipe before the guest's last output was read.
 	stdout, guestOut, err := os.Pipe()
 	if err != nil {
@@ -25,7 +30,7 @@ func Start(program string, args ...string) (*sandbox.Pipe, error) {
 	}
 	stderr := sandbox.NewCapture(4 << 10)
 	cmd := exec.Command(program, args...)
-	cmd.Env = []string{}
+	cmd.Env = append([]string{}, env...) // with nil, it would inherit mull's
 	cmd.Dir = "/"
 	cmd.Stdout = guestOut
 	cmd.Stderr = stderr
@@ -55,14 +60,19 @@ func Start(program string, args ...string) (*sandbox.Pipe, error) {
 	}
 	stop := sync.OnceValue(func() error {
 		_ = stdin.Close() // Wait may have closed it
-		select {
-		case <-exited:
-		case <-time.After(exitGrace):
-			if err := cmd.Process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		// SIGTERM comes first so that a scheduler's client can withdraw its request.
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+			select {
+			case <-exited:
+				return stdout.Close()
+			case <-time.After(exitGrace):
+			}
+			// The whole group, since the program may be a script around the real one.
+			if err := syscall.Kill(-cmd.Process.Pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
 				return errors.Join(err, stdout.Close())
 			}
-			<-exited
 		}
+		<-exited
 		return stdout.Close()
 	})
 	return &sandbox.Pipe{Stdout: stdout, Stdin: stdin, Stderr: stderr, Close: stop}, nil

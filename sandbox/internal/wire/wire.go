@@ -1,6 +1,6 @@
 // Package wire is the protocol between the kernel and a guest: yamux streams
 // over one pipe. No frame or stream can make its reader hold more than a fixed
-// amount of memory, and an idle session is silent.
+// amount of memory, and an idle session is silent unless it leads to a worker.
 //
 // The kernel opens one stream to say Hello, then one for each command, which it
 // kills by closing that stream. The guest opens one for each connection that a
@@ -17,7 +17,10 @@ import (
 )
 
 // Version changes whenever the protocol does.
-const Version = 2
+const Version = 3
+
+// WrongVersion is in the refusal of a guest whose Version differs. Every release uses these words.
+const WrongVersion = "another version of mull"
 
 // Limits. A connection beyond its limit waits.
 const (
@@ -37,7 +40,7 @@ type Kind byte
 
 // Frames from the kernel, then frames from the guest.
 const (
-	Hello  Kind = iota + 1 // a Setup; the guest answers with an empty Hello, or Failed
+	Hello  Kind = iota + 1 // a Setup; the guest answers with Hello, or Failed
 	Script                 // a piece of the script
 	Start                  // a Request
 	Input                  // a piece of stdin, or nothing at its end; the next waits for Taken
@@ -58,6 +61,11 @@ type Setup struct {
 	Run     string   // where the guest may make its own folder
 	Path    []string // searched before the system's folders
 	Env     []string
+	// Worker is set for a guest that shares no folder with the kernel. It finds folders of its own,
+	// and its Hello holds the path of its desk.
+	Worker bool
+	// Silence, if set, is how long the kernel may fail to answer before the guest ends.
+	Silence time.Duration
 }
 
 // Request starts the script that was sent before it.
@@ -106,6 +114,24 @@ func Guest(r io.Reader, w io.Writer, end func() error) (*yamux.Session, error) {
 	c := settings()
 	c.StreamCloseTimeout = 0 // a caller that has finished sending may wait a long time for the answer
 	return yamux.Server(pipe{r, w, end}, c)
+}
+
+// WatchSilence pings the other end until the session ends, and calls dead if it goes unanswered for so long.
+// A link that has stalled never closes, so nothing else would notice.
+func WatchSilence(session *yamux.Session, silence time.Duration, dead func()) {
+	const pingsPerSilence = 4
+	unanswered := time.AfterFunc(silence, dead)
+	defer unanswered.Stop()
+	for {
+		if _, err := session.Ping(); err == nil {
+			unanswered.Reset(silence)
+		}
+		select {
+		case <-time.After(silence / pingsPerSilence):
+		case <-session.CloseChan():
+			return
+		}
+	}
 }
 
 // Drop closes something that holds no unsaved data. It ignores the error, which
