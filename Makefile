@@ -1,7 +1,7 @@
 GO ?= go
 BUILD = CGO_ENABLED=0 $(GO) build -buildvcs=auto -ldflags='-s -w'
 
-.PHONY: build run test bench crash soak dist docs shots size clean
+.PHONY: build run test bench crash soak dist image docs shots size clean
 
 # The sandbox needs a Linux build of mull. On Linux that is bin/mull itself.
 build:
@@ -25,6 +25,9 @@ soak: build
 
 dist:
 	@GO='$(GO)' scripts/dist
+
+image:
+	@GO='$(GO)' scripts/image
 
 docs:
 	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./cmd/mull/commands

@@ -15,7 +15,7 @@ import (
 // building when a folder is missed, and a test then says which.
 //
 //go:embed bridges cmd docs internal loop memory sandbox scripts thinkers tools
-//go:embed *.go */*.go */*/*.go go.mod go.sum [A-Z]* .ci .eslintrc.json .gitignore .golangci.yml
+//go:embed *.go */*.go */*/*.go go.mod go.sum compose.yaml [A-Z]* .ci .eslintrc.json .gitignore .golangci.yml
 var source embed.FS
 
 // Unpack writes the source into a new folder under root.
