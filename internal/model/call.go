@@ -27,8 +27,9 @@ func (r *route) call(ctx context.Context, client Client, req Request, meter Mete
 		free := r.model.ContextTokens - r.model.MaxOutputTokens - req.Tokens()
 		req = r.reasoning.attach(req, min(mostReasoningTokens, free/2))
 	}
-	c := call{route: r, req: req, size: r.sizeOutput(req), sized: r.model.AutoOutput && req.MaxOutput == 0}
-	var cut *Error // the last attempt that reasoning used up
+	c := call{route: r, req: req, size: r.sizeOutput(req)}
+	c.sized = r.model.AutoOutput && (req.MaxOutput == 0 || req.Program != nil) // a program's limit is only a ceiling
+	var cut *Error                                                             // the last attempt that reasoning used up
 	for n := 0; ; n++ {
 		c.req.MaxOutput = c.size.limit(c.req, ratesOf(r.model, req.LongCache()), Available(meter))
 		reply, err := r.attempt(ctx, client, c.req, meter)

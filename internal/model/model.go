@@ -32,6 +32,8 @@ type Request struct {
 	Messages []Message
 	// Bash is set for a turn. A model with native tools is then offered bash as its one tool.
 	Bash bool
+	// Program is set if the request is another program's, which brings its own tools.
+	Program *Program
 	// Audio, in place of Messages, asks for its transcript.
 	Audio *Audio
 	// MaxOutput lowers the model's output limit when it is not 0.
@@ -70,6 +72,8 @@ type Block struct {
 	ID string
 	// Prose is the turn without its block, and Command is the block's bash.
 	Prose, Command string
+	// Call, in place of Command, is a call of one of a Program's tools.
+	Call *ToolCall
 	// Reasoning is what the provider thought before the block. The Router fills it in, if it has it.
 	Reasoning *Reasoning
 }
@@ -93,7 +97,11 @@ type Reply struct {
 }
 
 // ToolCall is a native tool call. Arguments is JSON.
-type ToolCall struct{ Name, Arguments string }
+type ToolCall struct {
+	// ID is set only in the reply to a Program, whose next request shows the call as a Block with this ID.
+	ID              string
+	Name, Arguments string
+}
 
 // Failure is the kind of an Error, which decides what to do next.
 type Failure string

@@ -52,7 +52,9 @@ func (k *keptReasoning) keep(reply Reply) {
 		return
 	}
 	arguments := event.Unpack[struct{ Command string }]([]byte(reply.Calls[0].Arguments))
-	k.entries = append(k.entries, keptEntry{command: strings.TrimSpace(arguments.Command), reasoning: reply.Reasoning})
+	k.entries = append(k.entries, keptEntry{
+		command: strings.TrimSpace(arguments.Command), block: reply.Calls[0].ID, reasoning: reply.Reasoning,
+	})
 	size := 0
 	for i, entry := range slices.Backward(k.entries) {
 		size += len(entry.command) + len(entry.reasoning.Data)

@@ -39,7 +39,7 @@ func (w *thinker) step(t *testing.T) string {
 			return Reply{}, &Error{Kind: Rejected}
 		}
 		return Reply{
-			Calls:     []ToolCall{{"bash", `{"command":"make\n"}`}},
+			Calls:     []ToolCall{{Name: "bash", Arguments: `{"command":"make\n"}`}},
 			Reasoning: &Reasoning{Data: fmt.Append(nil, n), Tokens: w.tokens},
 		}, nil
 	}

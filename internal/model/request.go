@@ -30,8 +30,10 @@ func (r Request) OutputLimit(m config.Model) int {
 	return min(r.MaxOutput, m.MaxOutputTokens)
 }
 
-// Native reports whether m is offered bash as a tool for this request.
-func (r Request) Native(m config.Model) bool { return r.Bash && m.Tools == config.NativeTools }
+// Native reports whether m is shown this request's blocks as calls of tools.
+func (r Request) Native(m config.Model) bool {
+	return r.Program != nil || r.Bash && m.Tools == config.NativeTools
+}
 
 // Tokens estimates the size of the prompt.
 func (r Request) Tokens() int { return r.measure(text.Tokens, imageTokens) }
@@ -56,7 +58,7 @@ func (r Request) measure(size func(string) int, image int) int {
 	if r.Audio != nil {
 		return r.Audio.tokens()
 	}
-	total := 0
+	total := r.Program.measure(size)
 	for _, m := range r.Messages {
 		for _, p := range m.Parts {
 			total += size(p.Text)

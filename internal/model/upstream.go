@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -13,26 +14,34 @@ import (
 // Delegate is the role of the model that serves other programs.
 const Delegate = "delegate"
 
-// Upstream is a configured model, for a program that speaks its provider's protocol itself.
+// Upstream is a configured model, as it serves another program.
 type Upstream struct {
 	Model config.Model
 	Key   string
+	route *route
 }
 
-// Upstream picks a model that speaks Anthropic's protocol, or else OpenAI's: the
-// one with this name, or the first for Delegate, the mind or any role, in that order.
+// Upstream picks the model with this name, or else the first for Delegate, the mind or any role, in that
+// order. Without a name, it prefers one that speaks the program's own protocol: Anthropic's, or else OpenAI's.
 func (r *Router) Upstream(anthropic bool, name string) (Upstream, error) {
 	routes := slices.DeleteFunc(slices.Concat(r.roles[Delegate], r.roles[mind], r.routes), func(to *route) bool {
-		return to.model.Provider == "demo" || (to.model.Provider == "anthropic") != anthropic
+		converses := slices.ContainsFunc(to.model.Roles, func(role string) bool {
+			return role != Embed && role != Transcribe
+		})
+		return to.model.Provider == "demo" || !converses
 	})
 	if len(routes) == 0 {
-		protocol := "OpenAI"
-		if anthropic {
-			protocol = "Anthropic"
-		}
-		return Upstream{}, fmt.Errorf("no configured model speaks %s's protocol; "+
-			"the owner can add a [[model]] that does, with roles = [%q]", protocol, Delegate)
+		return Upstream{}, fmt.Errorf("no configured model can serve a program; "+
+			"the owner can add a [[model]] with roles = [%q]", Delegate)
 	}
+	// The sort is stable, so the order of the roles holds within each protocol.
+	rank := func(to *route) int {
+		if (to.model.Provider == "anthropic") == anthropic {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(routes, func(a, b *route) int { return rank(a) - rank(b) })
 	to := routes[0]
 	if i := slices.IndexFunc(routes, func(to *route) bool { return to.model.Name == name }); i >= 0 {
 		to = routes[i]
@@ -41,7 +50,42 @@ func (r *Router) Upstream(anthropic bool, name string) (Upstream, error) {
 	if missing != nil {
 		return Upstream{}, missing
 	}
-	return Upstream{to.model, key}, nil
+	return Upstream{to.model, key, to}, nil
+}
+
+// UsualOutput is the output limit of a request that sets none.
+func (u Upstream) UsualOutput() int {
+	if !u.Model.AutoOutput {
+		return u.Model.MaxOutputTokens
+	}
+	return max(u.Model.MaxOutputTokens, advisedOutput(u.Model.Name, u.Model.Effort))
+}
+
+// Afford returns worst.Output, or a lower limit that meter can pay for. Like mull's own calls, a long
+// one takes at most half of what is left. It never goes so low that the reply would be useless.
+func (u Upstream) Afford(meter Meter, worst Usage, longCache bool) int {
+	price := ratesOf(u.Model, longCache)
+	if price.output == 0 {
+		return worst.Output
+	}
+	tokensFor := func(usd float64) float64 {
+		return (usd-price.worst(worst.Input, 0))/price.output*1e6 - 1 // less one, for rounding
+	}
+	left := Available(meter)
+	usual := min(tokensFor(left), float64(u.Model.MaxOutputTokens))
+	return int(min(float64(worst.Output), max(tokensFor(left/2), usual, leastOutput)))
+}
+
+// Complete asks the model through mull's own client, for a program that does not speak its protocol.
+// A failure does not count against the model's health, since the request is not mull's.
+func (u Upstream) Complete(ctx context.Context, req Request, meter Meter) (Reply, error) {
+	to, closed := u.route.open()
+	if closed != nil {
+		return Reply{}, closed
+	}
+	wanted := cmp.Or(req.MaxOutput, u.UsualOutput())
+	req.MaxOutput = u.Afford(meter, Usage{Input: req.worstTokens(), Output: wanted}, req.LongCache())
+	return to.call(ctx, to.client, req, meter)
 }
 
 // URL is the address of an endpoint, such as "/responses".

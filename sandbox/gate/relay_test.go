@@ -72,7 +72,6 @@ func TestAModelCallThatCannotBePricedOrPaidForDoesNotLeave(t *testing.T) {
 		path, body string
 		status     int
 	}{
-		{"/chat/completions", `{"max_tokens":1000000}`, 402},
 		{"/chat/completions", `{"n":100}`, 402},
 		{"/chat/completions", `{"max_tokens":-1}`, 400},
 		{"/chat/completions", `{"max_tokens":1,"Max_Tokens":1000000}`, 400},

@@ -154,6 +154,7 @@ const standIn = `#!/usr/bin/env bash
 prompt=${*: -1} thread=new
 [[ $* == *resume\ t-1* ]] && thread=same
 [[ $prompt == first* ]] && until [[ -e go-on ]]; do sleep 0.05; done
+[[ $* == *--model\ only* ]] || exit 4
 echo "a warning" >&2
 if [[ $prompt == crash ]]; then
 	exit 3
@@ -171,7 +172,7 @@ fi
 func TestADelegateStartsQueuesFollowUpsAndAnswersAnAttachedPerson(t *testing.T) {
 	for _, program := range []string{"codex", "claude"} {
 		t.Run(program, func(t *testing.T) {
-			w := startBoxed(t, "bubblewrap", "")
+			w := startBoxed(t, "bubblewrap", onlyModel(newAPI(t, fine).URL, "messages"))
 			w.Must(os.WriteFile(filepath.Join(string(w.Mind), "tools", program), []byte(standIn), 0o755))
 			job := strings.TrimSpace(w.obey("delegate " + program + ` "first 'one' \$HOME"`))
 			w.owner("job", "tell", job, "--", "--second")
@@ -189,7 +190,7 @@ func TestADelegateStartsQueuesFollowUpsAndAnswersAnAttachedPerson(t *testing.T) 
 			contains(t, notes[1].Text, "did --second on the same thread")
 			contains(t, notes[2].Text, "failed", "a warning")
 
-			contains(t, w.obey("mull job wait $(delegate "+program+" --idle 1 --thread t-1 later)"), "--thread t-1")
+			contains(t, w.obey("mull job wait $(delegate "+program+" --usd 1 --idle 1 --thread t-1 later)"), "--thread t-1")
 			if len(w.having(event.Observation, "did later on the same thread")) != 1 {
 				t.Error("an ended thread was not resumed")
 			}

@@ -144,14 +144,17 @@ func Heard(input io.Reader) (message int64, words string, err error) {
 	return message, words, nil
 }
 
-// Command returns the hidden `mull delegate`, whose two filters the delegate tool reads JSON with.
+// Command returns the hidden `mull delegate`, which serves the delegate tool.
 func Command(call *cli.Call) *cobra.Command {
 	c := commands{call}
 	turn := c.Command("turn", "Read a turn of Codex or Claude Code; print its thread, then a summary",
 		cobra.NoArgs, c.turn)
 	heard := c.Command("heard", "Read a listening job's line; print its message's id or 0, then its text",
 		cobra.NoArgs, c.heard)
-	cmd := cli.Parent("delegate", "Filters for the delegate tool", cli.ForAgent(turn), cli.ForAgent(heard))
+	model := c.Command("model codex|claude [NAME]", "Print the model that model.mull gives the program",
+		cobra.RangeArgs(1, 2), c.model)
+	cmd := cli.Parent("delegate", "Filters for the delegate tool",
+		cli.ForAgent(turn), cli.ForAgent(heard), cli.ForAgent(model))
 	cmd.Hidden = true
 	return cmd
 }
@@ -181,4 +184,16 @@ func (c commands) heard(context.Context, []string) error {
 		return err
 	}
 	return c.Printf("%d\n%s", message, words)
+}
+
+func (c commands) model(_ context.Context, args []string) error {
+	wanted := strings.Join(args[1:], "")
+	to, err := c.Kernel.Models().Upstream(args[0] == "claude", wanted)
+	if err != nil {
+		return err
+	}
+	if wanted != "" && to.Model.Name != wanted {
+		return fmt.Errorf("no [[model]] is named %q; leave --model out to use %s", wanted, to.Model.Name)
+	}
+	return c.Printf("%s", to.Model.Name)
 }

@@ -94,7 +94,7 @@ func TestReplies(t *testing.T) {
 func TestToolCall(t *testing.T) {
 	server := &canned{status: 200, body: start() + frame("content_block_start", `,"content_block":{"type":"tool_use","name":"bash","input":{}}`) +
 		frame("content_block_delta", `,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}`) + ends("tool_use")}
-	if reply, err := server.client().Complete(t.Context(), hello()); err != nil || fmt.Sprint(reply.Calls) != `[{bash {"a":1}}]` {
+	if reply, err := server.client().Complete(t.Context(), hello()); err != nil || fmt.Sprint(reply.Calls) != `[{ bash {"a":1}}]` {
 		t.Errorf("%+v, %v", reply, err)
 	}
 }

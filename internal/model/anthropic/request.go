@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
@@ -21,14 +22,11 @@ func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewP
 		params.Thinking = thinkingFor(call, effort, params.MaxTokens)
 	}
 	native := req.Native(c.Model)
-	if native {
-		params.Tools = []sdk.ToolUnionParam{{OfTool: &sdk.ToolParam{
-			Name: transport.ToolName, Description: sdk.String(transport.ToolDescription),
-			InputSchema: sdk.ToolInputSchemaParam{
-				Properties: json.RawMessage(transport.ToolProperties), Required: []string{"command"},
-			},
-		}}}
-		params.ToolChoice.OfAuto = &sdk.ToolChoiceAutoParam{DisableParallelToolUse: sdk.Bool(true)}
+	offered := transport.Offered(req, c.Model)
+	addTools(&params, offered)
+	params.StopSequences = offered.StopAt
+	if offered.Format != nil {
+		params.OutputConfig.Format.Schema = event.Unpack[map[string]any](offered.Format)
 	}
 	mark := sdk.NewCacheControlEphemeralParam()
 	if req.LongCache() {
@@ -55,6 +53,30 @@ func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewP
 		blocks = nil
 	}
 	return params
+}
+
+func addTools(params *sdk.MessageNewParams, offered model.Program) {
+	for _, tool := range offered.Tools {
+		params.Tools = append(params.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
+			Name: tool.Name, Description: sdk.String(tool.Description),
+			InputSchema: param.Override[sdk.ToolInputSchemaParam](tool.Schema),
+		}})
+	}
+	oneCall := sdk.Bool(offered.OneCall)
+	switch {
+	case len(offered.Tools) == 0:
+	case offered.Choice == model.NoCall:
+		params.ToolChoice.OfNone = &sdk.ToolChoiceNoneParam{}
+	case offered.Choice == "":
+		params.ToolChoice.OfAuto = &sdk.ToolChoiceAutoParam{DisableParallelToolUse: oneCall}
+	case offered.Chosen != "":
+		params.ToolChoice.OfTool = &sdk.ToolChoiceToolParam{Name: offered.Chosen, DisableParallelToolUse: oneCall}
+	default:
+		params.ToolChoice.OfAny = &sdk.ToolChoiceAnyParam{DisableParallelToolUse: oneCall}
+	}
+	if offered.Choice == model.SomeCall { // Claude does not think before a call that is forced
+		params.Thinking = sdk.ThinkingConfigParamUnion{}
+	}
 }
 
 // thinkingFor switches thinking on, which before Claude 5 an effort alone does not. The
@@ -103,7 +125,7 @@ func content(turn transport.Turn, mark sdk.CacheControlEphemeralParam) (blocks [
 	}
 	if calls {
 		arguments := json.RawMessage(transport.Arguments(turn.Call))
-		blocks = append(blocks, sdk.NewToolUseBlock(turn.Call.ID, arguments, transport.ToolName))
+		blocks = append(blocks, sdk.NewToolUseBlock(turn.Call.ID, arguments, transport.Name(turn.Call)))
 	}
 	return blocks
 }

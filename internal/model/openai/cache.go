@@ -39,6 +39,7 @@ func (c *client) caching(call *transport.Call, req model.Request) (fields cachin
 		if req.LongCache() {
 			fields.mark.Control.TTL = "1h"
 		}
+	case explicit && req.Program != nil: // its prompt only grows, which suits the automatic breakpoint
 	case explicit:
 		// The automatic breakpoint is at the end of the prompt, which never recurs, and writing it costs extra.
 		if call.Offer("prompt_cache_breakpoint") {

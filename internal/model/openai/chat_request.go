@@ -72,20 +72,43 @@ func (c *client) body(call *transport.Call, req model.Request) *body {
 	if effort := cmp.Or(req.Effort, c.Model.Effort); effort != "" {
 		c.setEffort(call, b, effort)
 	}
-	if req.Native(c.Model) {
-		b.Tools = []goopenai.Tool{{Type: goopenai.ToolTypeFunction, Function: new(bash())}}
-		if call.Offer("parallel_tool_calls") {
-			b.ParallelToolCalls = false
+	offered := transport.Offered(req, c.Model)
+	b.addTools(call, offered)
+	b.Stop = offered.StopAt
+	if offered.Format != nil {
+		b.ResponseFormat = &goopenai.ChatCompletionResponseFormat{
+			Type: goopenai.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &goopenai.ChatCompletionResponseFormatJSONSchema{
+				Name: formatName, Schema: offered.Format, Strict: offered.Strict,
+			},
 		}
 	}
 	return b
 }
 
-func bash() goopenai.FunctionDefinition {
-	return goopenai.FunctionDefinition{
-		Name: transport.ToolName, Description: transport.ToolDescription,
-		Parameters: json.RawMessage(transport.ToolSchema),
+// formatName names a reply's schema, as both APIs demand.
+const formatName = "reply"
+
+func (b *body) addTools(call *transport.Call, offered model.Program) {
+	if len(offered.Tools) == 0 {
+		return
 	}
+	for _, tool := range offered.Tools {
+		b.Tools = append(b.Tools, goopenai.Tool{Type: goopenai.ToolTypeFunction, Function: new(definition(tool))})
+	}
+	if offered.OneCall && call.Offer("parallel_tool_calls") {
+		b.ParallelToolCalls = false
+	}
+	if offered.Chosen != "" {
+		chosen := goopenai.ToolFunction{Name: offered.Chosen}
+		b.ToolChoice = goopenai.ToolChoice{Type: goopenai.ToolTypeFunction, Function: chosen}
+	} else if offered.Choice != "" {
+		b.ToolChoice = offered.Choice
+	}
+}
+
+func definition(tool model.Tool) goopenai.FunctionDefinition {
+	return goopenai.FunctionDefinition{Name: tool.Name, Description: tool.Description, Parameters: tool.Schema}
 }
 
 // wantsNewerLimit reports whether the output limit is called max_completion_tokens.
@@ -153,7 +176,7 @@ func (c *client) addCall(m *message, block *model.Block) {
 	m.Reasoning, m.Details = t.Reasoning, t.Details
 	m.Calls = []toolCall{{Extra: t.Extra, ToolCall: goopenai.ToolCall{
 		ID: block.ID, Type: goopenai.ToolTypeFunction,
-		Function: goopenai.FunctionCall{Name: transport.ToolName, Arguments: transport.Arguments(block)},
+		Function: goopenai.FunctionCall{Name: transport.Name(block), Arguments: transport.Arguments(block)},
 	}}}
 }
 

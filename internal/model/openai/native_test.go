@@ -165,7 +165,7 @@ func TestResponsesStoresNothingAndReturnsReasoning(t *testing.T) {
 	stream := item(`"type":"reasoning","id":"rs_1","encrypted_content":"sealed"`) +
 		item(`"type":"function_call","name":"bash","arguments":"{\"command\":\"ls\"}"`) + completed("")
 	_, reply, err := exchanged(t, responses(), afterBlock(nil), stream)
-	if fmt.Sprint(reply.Calls) != `[{bash {"command":"ls"}}]` || reply.Usage != (model.Usage{Input: 9, Output: 5}) {
+	if fmt.Sprint(reply.Calls) != `[{ bash {"command":"ls"}}]` || reply.Usage != (model.Usage{Input: 9, Output: 5}) {
 		t.Fatalf("%+v, %v", reply, err)
 	}
 	got, _, _ := exchanged(t, responses(), afterBlock(reply.Reasoning), stream)

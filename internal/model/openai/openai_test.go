@@ -115,7 +115,7 @@ func TestToolCalls(t *testing.T) {
 	body := sends(`{"tool_calls":[{"function":{"name":"bash","arguments":"{\"a\":"}}]}`) +
 		sends(`{"tool_calls":[{"function":{"arguments":"1}"}},{"function":{"name":"sh","arguments":{"b":2}}}]}`) + ends("stop")
 	reply, err := replying("gemini", 200, body).Complete(t.Context(), hello())
-	if got := fmt.Sprint(reply.Calls); err != nil || got != `[{bash {"a":1}} {sh {"b":2}}]` {
+	if got := fmt.Sprint(reply.Calls); err != nil || got != `[{ bash {"a":1}} { sh {"b":2}}]` {
 		t.Errorf("%s, %v", got, err)
 	}
 }

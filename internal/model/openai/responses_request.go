@@ -40,11 +40,14 @@ func (c *client) responsesBody(call *transport.Call, req model.Request) goopenai
 	if effort := cmp.Or(req.Effort, c.Model.Effort); effort != "" && call.Offer("effort") {
 		reasoning.Effort = effort
 	}
-	if req.Native(c.Model) {
-		b.Tools = []goopenai.ResponseTool{goopenai.NewResponseFunctionTool(bash())}
-		if call.Offer("parallel_tool_calls") {
-			b.ParallelToolCalls = new(false)
-		}
+	offered := transport.Offered(req, c.Model)
+	if offered.Format != nil {
+		b.Text = &goopenai.ResponseTextConfig{Format: &goopenai.ResponseTextFormat{
+			Type: "json_schema", Name: formatName, Schema: offered.Format, Strict: offered.Strict,
+		}}
+	}
+	if len(offered.Tools) > 0 {
+		addResponseTools(call, &b, offered)
 		if call.Offer("encrypted") { // a model that does not reason refuses this
 			b.Include = []goopenai.ResponseInclude{goopenai.ResponseIncludeReasoningEncryptedContent}
 		}
@@ -57,6 +60,20 @@ func (c *client) responsesBody(call *transport.Call, req model.Request) goopenai
 		b.Reasoning = &reasoning
 	}
 	return b
+}
+
+func addResponseTools(call *transport.Call, b *goopenai.CreateResponseRequest, offered model.Program) {
+	for _, tool := range offered.Tools {
+		b.Tools = append(b.Tools, goopenai.NewResponseFunctionTool(definition(tool)))
+	}
+	if offered.OneCall && call.Offer("parallel_tool_calls") {
+		b.ParallelToolCalls = new(false)
+	}
+	if offered.Chosen != "" {
+		b.ToolChoice = map[string]string{"type": "function", "name": offered.Chosen}
+	} else if offered.Choice != "" {
+		b.ToolChoice = offered.Choice
+	}
 }
 
 // items is one turn as the API's input.
@@ -80,7 +97,7 @@ func items(turn transport.Turn, mark *goopenai.ResponsePromptCacheBreakpoint) (a
 	if turn.Call != nil {
 		all = append(all, goopenai.ResponseOutputItem{
 			Type: "function_call", CallID: turn.Call.ID,
-			Name: transport.ToolName, Arguments: transport.Arguments(turn.Call),
+			Name: transport.Name(turn.Call), Arguments: transport.Arguments(turn.Call),
 		})
 	}
 	return all

@@ -8,6 +8,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -168,6 +169,9 @@ func (w watched) Read(p []byte) (int, error) {
 func (c *Call) Write(s string) {
 	c.text.WriteString(s)
 	c.size += len(s)
+	if p := c.request.Program; p != nil && p.Watch != nil && s != "" {
+		p.Watch(s)
+	}
 }
 
 // Reason counts reasoning, which is paid for but not kept.
@@ -176,7 +180,11 @@ func (c *Call) Reason(s string) { c.unseen += text.Tokens(s) }
 // Tool adds to a native tool call: a new one if name is not empty, or else the last.
 func (c *Call) Tool(name, arguments string) {
 	if name != "" {
-		c.calls = append(c.calls, model.ToolCall{Name: name})
+		call := model.ToolCall{Name: name}
+		if c.request.Program != nil {
+			call.ID = "call_" + rand.Text() // some providers give none, and others repeat theirs
+		}
+		c.calls = append(c.calls, call)
 	}
 	if len(c.calls) > 0 {
 		c.calls[len(c.calls)-1].Arguments += arguments
@@ -206,7 +214,7 @@ func (c *Call) Waive() {
 	}
 }
 
-// Keep has the reply carry reasoning that the provider wants back, if bash was offered as a tool.
+// Keep has the reply carry reasoning that the provider wants back, if tools were offered.
 func (c *Call) Keep(reasoning any) {
 	if c.request.Native(c.endpoint.Model) {
 		c.kept = event.Pack(reasoning)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 )
 
@@ -14,9 +15,9 @@ const (
 	ToolDescription = "Runs one block of bash, and returns its output. Wherever your instructions speak of a " +
 		"block, call this instead of writing one. Make at most one call in a reply. " +
 		"Everything else, such as a <say>, goes in the reply's text, before the call."
-	// ToolProperties and ToolSchema describe its arguments, in JSON Schema.
-	ToolProperties = `{"command":{"type":"string","description":"The bash to run."}}`
-	ToolSchema     = `{"type":"object","properties":` + ToolProperties + `,"required":["command"]}`
+	// ToolSchema describes its arguments, in JSON Schema.
+	ToolSchema = `{"type":"object","properties":{"command":{"type":"string","description":"The bash to run."}},` +
+		`"required":["command"]}`
 )
 
 // ToolResult is the role of a Turn that answers a call.
@@ -29,8 +30,31 @@ type Turn struct {
 	Call *model.Block
 }
 
+// Offered returns the tools of a request, and what it demands of the reply. m may be offered none.
+func Offered(req model.Request, m config.Model) model.Program {
+	switch {
+	case req.Program != nil:
+		return *req.Program
+	case req.Native(m):
+		bash := model.Tool{Name: ToolName, Description: ToolDescription, Schema: json.RawMessage(ToolSchema)}
+		return model.Program{Tools: []model.Tool{bash}, OneCall: true}
+	}
+	return model.Program{}
+}
+
+// Name is the tool that a block calls.
+func Name(block *model.Block) string {
+	if block.Call != nil {
+		return block.Call.Name
+	}
+	return ToolName
+}
+
 // Arguments is a block as the JSON arguments of a call.
 func Arguments(block *model.Block) string {
+	if block.Call != nil {
+		return block.Call.Arguments
+	}
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false) // the model imitates what it is shown

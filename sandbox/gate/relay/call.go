@@ -2,23 +2,27 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
 )
 
-// call is a request whose cost has a bound.
+// call is a request that names a configured model, and nothing that the model's price does not cover.
 type call struct {
-	to        model.Upstream
-	endpoint  string
-	body      []byte
-	worst     model.Usage
-	longCache bool
+	to       model.Upstream
+	endpoint string
+	fields   object
+	// limit is the output limit that the request sets, or 0, and replies how many it asks for.
+	limit, replies int
+	longCache      bool
 }
 
 // object is a request's JSON, most of which passes through unread.
@@ -26,110 +30,116 @@ type object = map[string]json.RawMessage
 
 // prepare rewrites a request so that the configured price applies to all of it.
 func prepare(models *model.Router, endpoint string, body []byte) (c call, err error) {
-	var fields object
-	if err := json.Unmarshal(body, &fields); err != nil || fields == nil {
+	c = call{endpoint: endpoint, longCache: bytes.Contains(body, []byte(`"1h"`))}
+	if err := json.Unmarshal(body, &c.fields); err != nil || c.fields == nil {
 		return c, errors.New("the body must be one JSON object, not compressed")
 	}
-	for name := range fields {
+	for name := range c.fields {
 		// Some servers read a name in any case, and would find a second model or limit.
 		if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
 			return c, fmt.Errorf("%.40q is not a field of this protocol", name)
 		}
 	}
-	c.to, err = models.Upstream(strings.HasPrefix(endpoint, messages), field[string](fields, "model"))
+	c.to, err = models.Upstream(strings.HasPrefix(endpoint, messages), field[string](c.fields, "model"))
 	if err != nil {
 		return c, err
 	}
-	fields["model"] = event.Pack(c.to.Model.Name)
-	removeUnpriced(fields)
-	if endpoint != counting {
-		c.worst = model.Usage{Input: (len(body) + 1) / 2, Estimated: true} // at worst, two bytes to a token
-		if c.worst.Output, err = limitOutput(fields, endpoint, c.to); err != nil {
+	c.fields["model"] = event.Pack(c.to.Model.Name)
+	removeUnpriced(c.fields)
+	for _, name := range limitNames(endpoint) {
+		n, err := count(c.fields, name)
+		if err != nil {
 			return c, err
 		}
-		if refersToOtherInput(body) {
-			c.worst.Input = c.to.Model.ContextTokens
-		}
+		c.limit = max(c.limit, n)
 	}
-	if endpoint == chat && field[bool](fields, "stream") {
-		fields["stream_options"] = json.RawMessage(`{"include_usage":true}`)
-	}
-	c.endpoint = endpoint
-	c.body = event.Pack(fields)
-	c.longCache = bytes.Contains(body, []byte(`"1h"`))
-	return c, nil
+	c.replies, err = count(c.fields, "n")
+	c.replies = max(c.replies, 1)
+	return c, err
 }
 
-// refersToOtherInput reports whether a request names input that is not in it.
-func refersToOtherInput(body []byte) bool {
-	names := []string{
-		`"previous_response_id"`, `"conversation"`, `"item_reference"`,
-		`"file_id"`, `"file_url"`, `"url"`, `"image_url"`,
-	}
-	return slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(body, []byte(name)) })
-}
-
-// removeUnpriced removes what a provider charges extra for or runs on its own side,
-// where neither the budget nor the network policy would see it.
-func removeUnpriced(fields object) {
-	for _, name := range []string{
-		"background", "service_tier", "speed", "models", "route", "provider", "preset", "plugins", "fallbacks",
-		"web_search_options", "search_parameters", "mcp_servers", "container",
-		"prompt", "audio", "modalities", "best_of", "n_predict",
-	} {
-		delete(fields, name)
-	}
-	tools := slices.DeleteFunc(field[[]object](fields, "tools"), runsAtProvider)
-	if len(tools) > 0 {
-		fields["tools"] = event.Pack(tools)
-	} else {
-		delete(fields, "tools")
-		delete(fields, "tool_choice")
-	}
-}
-
-func runsAtProvider(tool object) bool {
-	kind := field[string](tool, "type")
-	runByClient := []string{
-		"function", "custom", "namespace", "local_shell", "apply_patch", "bash_2", "text_editor_", "memory_",
-	}
-	startsKind := func(prefix string) bool { return strings.HasPrefix(kind, prefix) }
-	return kind != "" && !slices.ContainsFunc(runByClient, startsKind)
-}
-
-// limitOutput gives a request a limit if it has none, and returns the most that it can write.
-func limitOutput(fields object, endpoint string, to model.Upstream) (most int, err error) {
-	names := map[string][]string{
+// limitNames are the names of an endpoint's output limit, the usual one first.
+func limitNames(endpoint string) []string {
+	return map[string][]string{
 		chat:      {"max_tokens", "max_completion_tokens"},
 		responses: {"max_output_tokens"},
 		messages:  {"max_tokens"},
 	}[endpoint]
-	const largest = 1 << 24 // so that the product below cannot overflow
-	for _, name := range append(names, "n") {
-		if raw := fields[name]; raw == nil || string(raw) == "null" {
-			delete(fields, name)
-			continue
-		}
-		n := field[int](fields, name)
-		if n < 1 || n > largest {
-			return 0, fmt.Errorf("%s must be a whole number above 0", name)
-		}
-		if name != "n" {
-			most = max(most, n)
-		}
+}
+
+// count reads a field that must be a positive number. If it is null, it is removed and counts as 0.
+func count(fields object, name string) (int, error) {
+	const largest = 1 << 24 // so that the product of two cannot overflow
+	if raw := fields[name]; raw == nil || string(raw) == "null" {
+		delete(fields, name)
+		return 0, nil
 	}
-	if most == 0 {
-		most = to.Model.MaxOutputTokens
+	n := field[int](fields, name)
+	if n < 1 || n > largest {
+		return 0, fmt.Errorf("%s must be a whole number above 0", name)
+	}
+	return n, nil
+}
+
+// passes reports whether the model may take the request in the protocol that it came in.
+func (c call) passes() bool {
+	m := c.to.Model
+	switch c.endpoint {
+	case messages, counting:
+		return m.Provider == "anthropic"
+	case chat:
+		return m.Provider != "anthropic" && m.API != config.ResponsesAPI
+	}
+	lacksResponses := slices.Contains([]string{"anthropic", "deepseek", "gemini", "glm"}, model.PresetOf(m).Name)
+	return m.API == config.ResponsesAPI || !lacksResponses
+}
+
+// bound returns the body to pass on, with an output limit that meter can pay for, and the most that it can use.
+func (c call) bound(meter model.Meter) (body []byte, worst model.Usage) {
+	fields := maps.Clone(c.fields)
+	if c.endpoint == counting {
+		return event.Pack(fields), worst
+	}
+	worst = model.Usage{Input: worstInput(fields, c.to.Model.ContextTokens), Estimated: true}
+	wanted := cmp.Or(c.limit, c.to.UsualOutput())
+	worst.Output = wanted * c.replies
+	limit := wanted
+	if c.replies == 1 { // a share of a lowered limit could be too small for any of several replies
+		limit = c.to.Afford(meter, worst, c.longCache)
+		worst.Output = limit
+	}
+	names := limitNames(c.endpoint)
+	for _, name := range names {
+		if fields[name] != nil {
+			fields[name] = event.Pack(limit)
+		}
 	}
 	// Each provider is given the limit under the name that it reads.
 	name := names[0]
-	if endpoint == chat && model.PresetOf(to.Model).Name == "openai" {
+	if c.endpoint == chat && model.PresetOf(c.to.Model).Name == "openai" {
 		delete(fields, name)
 		name = names[1]
 	}
-	fields[name] = event.Pack(most)
-	replies := max(field[int](fields, "n"), 1)
-	return most * replies, nil
+	fields[name] = event.Pack(limit)
+	fitThinking(fields, limit)
+	if c.endpoint == chat && field[bool](fields, "stream") {
+		fields["stream_options"] = json.RawMessage(`{"include_usage":true}`)
+	}
+	return event.Pack(fields), worst
+}
+
+// fitThinking keeps Claude's budget for thinking below an output limit that was lowered, as its API demands.
+func fitThinking(fields object, limit int) {
+	const leastBudget = 1024
+	thinking := field[object](fields, "thinking")
+	switch {
+	case field[int](thinking, "budget_tokens") < limit:
+	case limit/2 < leastBudget:
+		delete(fields, "thinking")
+	default:
+		thinking["budget_tokens"] = event.Pack(limit / 2)
+		fields["thinking"] = event.Pack(thinking)
+	}
 }
 
 // field reads one field of a JSON object. What is absent or of another shape is the zero value.

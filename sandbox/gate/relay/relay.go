@@ -1,5 +1,5 @@
 // Package relay serves http://model.mull/, which passes a program's model calls
-// on to a configured provider in that provider's own protocol.
+// on to a configured provider: as they are if it speaks their protocol, and otherwise translated.
 //
 // Each call's worst case is reserved before it leaves, and settled on the usage
 // in its reply. Only the endpoints that can be priced are served.
@@ -8,6 +8,7 @@ package relay
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,11 +18,12 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/mull-agent/mull/internal/budget"
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
+	"github.com/mull-agent/mull/sandbox/gate/relay/translate"
 )
 
 // The endpoints, without their /v1.
@@ -76,15 +78,71 @@ func (s *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c, err := s.parse(r)
 	if err != nil {
-		s.gate.Refuse(r, "model.mull: "+err.Error())
-		fail(w, http.StatusBadRequest, err)
+		s.refuse(w, r, err)
 		return
 	}
-	err = s.pass(w, r, c)
-	if _, refused := errors.AsType[*budget.Refusal](err); refused {
-		fail(w, http.StatusPaymentRequired, err)
-	} else if err != nil {
-		fail(w, http.StatusBadGateway, err)
+	if err := s.serve(w, r, c); err != nil {
+		fail(w, statusOf(err), err)
+	}
+}
+
+// refuse answers a request that is not served because of what it asks.
+func (s *Relay) refuse(w http.ResponseWriter, r *http.Request, why error) {
+	s.gate.Refuse(r, "model.mull: "+why.Error())
+	fail(w, http.StatusBadRequest, why)
+}
+
+// errNoEndpoint means that an OpenAI-compatible server has turned out to lack the Responses API.
+var errNoEndpoint = errors.New("the provider has no such endpoint")
+
+func (s *Relay) serve(w http.ResponseWriter, r *http.Request, c call) error {
+	charge, err := s.k.Charge(s.gate.Caller(r), model.Delegate)
+	if err != nil {
+		return unpaid{err}
+	}
+	meter := payer{s.k.Budget.For(charge)}
+	if c.passes() {
+		if err := s.pass(w, r, c, meter); !errors.Is(err, errNoEndpoint) {
+			return err
+		}
+	}
+	return s.translate(w, r, c, meter)
+}
+
+// unpaid is a refusal to pay for a call, whether by the day's budget or by a job's own.
+type unpaid struct{ error }
+
+// payer is a meter whose refusals can be told from a provider's failures.
+type payer struct{ meter model.Meter }
+
+func (p payer) Available() float64 { return model.Available(p.meter) }
+
+func (p payer) Reserve(ctx context.Context, name string, worst float64) (func(model.Bill), error) {
+	settle, err := p.meter.Reserve(ctx, name, worst)
+	if err != nil {
+		return nil, unpaid{err}
+	}
+	return settle, nil
+}
+
+// statusOf tells a program whether a failure is worth another try.
+func statusOf(err error) int {
+	if _, refused := errors.AsType[unpaid](err); refused {
+		return http.StatusPaymentRequired
+	}
+	failure, ok := errors.AsType[*model.Error](err)
+	if !ok {
+		return http.StatusBadGateway
+	}
+	switch failure.Kind {
+	case model.Overflow, model.Rejected:
+		return http.StatusBadRequest
+	case model.Money:
+		return http.StatusPaymentRequired
+	case model.Key:
+		return http.StatusForbidden
+	default:
+		return http.StatusBadGateway
 	}
 }
 
@@ -103,10 +161,11 @@ func (s *Relay) parse(r *http.Request) (call, error) {
 	return prepare(s.k.Models(), endpoint, body)
 }
 
-func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
+func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call, meter model.Meter) error {
+	body, worst := c.bound(meter)
 	var sent atomic.Bool
 	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
-	out, err := http.NewRequestWithContext(ctx, http.MethodPost, c.to.URL(c.endpoint), bytes.NewReader(c.body))
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, c.to.URL(c.endpoint), bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -125,11 +184,7 @@ func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
 			key.Header = "X-Api-Key"
 		}
 	}
-	charge, err := s.k.Charge(s.gate.Caller(r), model.Delegate)
-	if err != nil {
-		return err
-	}
-	settle, err := c.to.Reserve(ctx, s.k.Budget.For(charge), c.worst, c.longCache)
+	settle, err := c.to.Reserve(ctx, meter, worst, c.longCache)
 	if err != nil {
 		return err
 	}
@@ -138,106 +193,39 @@ func (s *Relay) pass(w http.ResponseWriter, r *http.Request, c call) error {
 	reply, err := key.RoundTrip(out)
 	if err != nil {
 		if sent.Load() {
-			used = c.worst // the provider may be working on it still
+			used = worst // the provider may be working on it still
 		}
 		return err
 	}
 	defer reply.Body.Close()
+	missing := []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}
+	mayLack := c.endpoint == responses && c.to.Model.API != config.ResponsesAPI && !isSet(c.fields["previous_response_id"])
+	if mayLack && slices.Contains(missing, reply.StatusCode) {
+		return errNoEndpoint
+	}
 	if reply.StatusCode < 300 && c.endpoint != counting {
 		streamed := strings.Contains(reply.Header.Get("Content-Type"), "event-stream")
 		counter := &counter{ReadCloser: reply.Body, streamed: streamed}
 		reply.Body = counter
-		defer func() { used = counter.usage(c) }()
+		defer func() { used = counter.usage(len(body), worst.Output) }()
 	}
 	keyed.Pass(w, reply)
 	return nil
 }
 
-// fail answers in a shape that the clients of both protocols can read.
 func fail(w http.ResponseWriter, status int, err error) {
-	var body struct {
-		Type  string `json:"type"`
-		Error struct {
-			Type    string `json:"type"`
-			Message string `json:"message"`
-		} `json:"error"`
+	body := translate.NewFailure("invalid_request_error", "", "mull: "+err.Error())
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		if failure.Kind == model.Overflow { // Claude Code knows it by these words, and Codex by the code
+			body.Error.Message = "prompt is too long: " + body.Error.Message
+			body.Error.Code = "context_length_exceeded"
+		}
+		if failure.RetryAfter > 0 {
+			w.Header().Set("Retry-After", fmt.Sprintf("%.0f", failure.RetryAfter.Seconds()))
+		}
 	}
-	body.Type = "error"
-	body.Error.Type = "invalid_request_error"
-	body.Error.Message = "mull: " + err.Error()
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	// If this fails, the client has gone.
 	_, _ = w.Write(event.Pack(body))
-}
-
-// maxPiece bounds the plain reply, or the line of a stream, that is read for its usage.
-const maxPiece = 16 << 20
-
-// counter reads the usage out of a reply as it passes.
-type counter struct {
-	io.ReadCloser
-	streamed bool
-
-	piece []byte
-	size  int
-	used  model.Usage
-	final bool // used covers the whole reply
-	ended bool // the reply did not break off
-}
-
-func (c *counter) Read(p []byte) (int, error) {
-	n, err := c.ReadCloser.Read(p)
-	c.size += n
-	for part := range bytes.Lines(p[:n]) {
-		if len(c.piece) < maxPiece {
-			c.piece = append(c.piece, part...)
-		}
-		if c.streamed && part[len(part)-1] == '\n' {
-			c.parsePiece()
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		c.ended = true
-		c.parsePiece()
-	}
-	return n, err
-}
-
-func (c *counter) parsePiece() {
-	data := bytes.TrimSpace(bytes.TrimPrefix(c.piece, []byte("data:")))
-	c.piece = c.piece[:0]
-	if string(data) == "[DONE]" {
-		c.ended = true
-	}
-	if !bytes.Contains(data, []byte(`"usage"`)) {
-		return
-	}
-	whole := event.Unpack[object](data)
-	for _, holder := range []object{whole, field[object](whole, "message"), field[object](whole, "response")} {
-		found := c.used.Update(holder["usage"])
-		if found && field[string](whole, "type") != "message_start" {
-			c.final = true
-		}
-	}
-}
-
-// usage is what to charge. A reply that broke off is charged its worst case,
-// since the model may have spent tokens on reasoning that the reply does not show.
-func (c *counter) usage(asked call) model.Usage {
-	u := c.used
-	if c.final {
-		return u
-	}
-	const bytesPerToken = 4
-	u.Estimated = true
-	u.Output = asked.worst.Output
-	u.USD = nil
-	if c.ended {
-		u.Output = min(u.Output, c.size/bytesPerToken)
-	}
-	if u.Input == 0 {
-		u.Input = len(asked.body) / bytesPerToken
-	}
-	return u
 }
