@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -128,7 +129,23 @@ func (s *scalar) UnmarshalJSON(raw []byte) error {
 	return json.Unmarshal(raw, (*string)(s))
 }
 
-// ImportLines is Import for JSON Lines. It calls skip with the number of each bad line, and loads the rest.
+// recordsIn yields the elements of a file that is one JSON array, and the lines of any other.
+func recordsIn(file string) iter.Seq[string] {
+	var elements []json.RawMessage
+	if !strings.HasPrefix(strings.TrimSpace(file), "[") || json.Unmarshal([]byte(file), &elements) != nil {
+		return strings.Lines(strings.ReplaceAll(file, "\r", "\n"))
+	}
+	return func(yield func(string) bool) {
+		for _, element := range elements {
+			if !yield(string(element)) {
+				return
+			}
+		}
+	}
+}
+
+// ImportLines is Import for JSON Lines, or a JSON array. It calls skip with
+// the number of each bad line or element, and loads the rest.
 func (s *Store) ImportLines(
 	ctx context.Context, in io.Reader, by Author, skip func(line int, why error),
 ) (Tally, error) {
@@ -142,7 +159,7 @@ func (s *Store) ImportLines(
 	var drafts []Draft
 	var numbers []int
 	var number, bad int
-	for line := range strings.Lines(text.Decode(data)) {
+	for line := range recordsIn(text.Decode(data)) {
 		number++
 		if strings.TrimSpace(line) == "" {
 			continue

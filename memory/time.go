@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/internal/zonename"
 )
 
 // ParseTime reads a date, with or without a time, as people and programs write it. "" is the zero time.
@@ -25,7 +26,7 @@ func ParseTime(written string, zone *time.Location) (time.Time, error) {
 	}
 	for _, layout := range []string{time.RFC3339, time.RFC1123Z, time.RFC1123, time.UnixDate, time.ANSIC} {
 		if t, err := time.ParseInLocation(layout, written, zone); err == nil {
-			return t, nil
+			return zonename.Resolve(t, zone)
 		}
 	}
 	plain := strings.NewReplacer(",", " ", " AT ", " ").Replace(strings.ToUpper(written))
@@ -38,7 +39,7 @@ func ParseTime(written string, zone *time.Location) (time.Time, error) {
 		for _, clock := range clocks {
 			for _, offset := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " MST"} {
 				if t, err := time.ParseInLocation(day+clock+offset, plain, zone); err == nil {
-					return t, nil
+					return zonename.Resolve(t, zone)
 				}
 			}
 		}

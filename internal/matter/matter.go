@@ -22,6 +22,9 @@ type Matter struct {
 
 // Parse splits decoded text. A file without front matter is all Body.
 func Parse(file, text string) (Matter, error) {
+	if !strings.Contains(strings.TrimRight(text, "\n"), "\n") { // its lines may end in a bare CR
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	m := Matter{Body: text, file: file}
 	lines := strings.Split(text, "\n")
 	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })

@@ -95,7 +95,7 @@ func (s *source) report(ctx context.Context, entries map[string]*entry, now time
 		}
 		change := e.change(me, zone)
 		change.Expires = endOfTime()
-		if e.series.rule == nil {
+		if len(e.series.rules) == 0 {
 			change.Expires = e.end(coming[len(coming)-1])
 		}
 		result.Marks[id] = fmt.Sprintf("%d %s", change.Expires.Unix(), text.Line(change.Title, 200))

@@ -113,3 +113,26 @@ func FuzzCalendar(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryRuleCountsADeletedExceptionIsGoneAndPlainTextStaysPlain(t *testing.T) {
+	const link = "https://example.com/?a=1&region=eu&amp;b <kim@example.com>"
+	document := calendarOf(
+		"UID:1\nDTSTART:20260302T100000Z\nRRULE:FREQ=WEEKLY;BYDAY=MO;COUNT=2\nRRULE:FREQ=WEEKLY;BYDAY=WE;COUNT=2\nDESCRIPTION:"+link,
+		"UID:2\nDTSTART:20260313T100000Z\nRRULE:FREQ=DAILY;COUNT=2\nEXDATE:20260314T100000Z",
+		"UID:2\nRECURRENCE-ID:20260314T100000Z\nDTSTART:20260315T100000Z",
+	)
+	var days []int
+	for day := 1; day < 20; day++ {
+		for _, item := range pullAt(t, document, day, 9, 50, nil).Items {
+			if strings.HasPrefix(item.Title, "About to start") {
+				days = append(days, day)
+			}
+		}
+	}
+	if fmt.Sprint(days) != "[2 4 9 11 13]" {
+		t.Errorf("it came on %v", days)
+	}
+	if got := pullAt(t, document, 1, 0, 0, nil).Items[0].Text; !strings.HasSuffix(got, link) {
+		t.Errorf("it read %q", got)
+	}
+}

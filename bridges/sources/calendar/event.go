@@ -20,7 +20,7 @@ type entry struct {
 	uid, id string
 	start   moment
 	length  time.Duration
-	rule    iter.Seq[time.Time]
+	rules   []iter.Seq[time.Time]
 	// extra and skipped are RDATE and EXDATE. replaces is RECURRENCE-ID.
 	extra, skipped, replaces []moment
 
@@ -54,10 +54,21 @@ func readEntry(c *component, z *zones) (*entry, error) {
 	}
 	if len(e.replaces) > 0 {
 		e.id += "/" + e.replaces[0].time().UTC().Format(time.RFC3339)
-	} else if rule := c.value("RRULE"); rule != "" {
-		e.rule, err = readRule(rule, e.start)
+		return e, nil
 	}
-	return e, err
+	for _, written := range c.values("RRULE") {
+		rule, err := readRule(written, e.start)
+		if err != nil {
+			return nil, err
+		}
+		e.rules = append(e.rules, rule)
+	}
+	return e, nil
+}
+
+func (e *entry) sequence() int {
+	n, _ := strconv.Atoi(e.value("SEQUENCE")) // none is 0
+	return n
 }
 
 func (e *entry) readLength(z *zones) time.Duration {
@@ -85,9 +96,14 @@ func (e *entry) onward() bool {
 // it among itself and the exceptions that go onward.
 func linkExceptions(entries map[string]*entry) {
 	onward := map[*entry][]*entry{}
-	for _, e := range entries {
+	for id, e := range entries {
 		series := entries[e.uid]
 		if series == nil || len(e.replaces) == 0 {
+			continue
+		}
+		// A time that was moved and then deleted may leave its exception behind.
+		if slices.ContainsFunc(series.skipped, e.replaces[0].names) && !e.onward() && e.sequence() <= series.sequence() {
+			delete(entries, id)
 			continue
 		}
 		series.replaced = append(series.replaced, e.replaces...)
@@ -142,8 +158,8 @@ func (e *entry) coming(now, horizon time.Time) (all []moment) {
 	for _, m := range append([]moment{series.start}, series.extra...) {
 		take(m)
 	}
-	if series.rule != nil {
-		for wall := range series.rule {
+	for _, rule := range series.rules {
+		for wall := range rule {
 			if take(moment{wall, series.start.zone, series.start.allDay}) {
 				break
 			}
@@ -159,10 +175,6 @@ func readEntries(f file, local *time.Location) (entries map[string]*entry, probl
 	z := newZones(f, local)
 	unread := f.broken
 	why := "one has no end"
-	sequence := func(e *entry) int {
-		n, _ := strconv.Atoi(e.value("SEQUENCE")) // none is 0
-		return n
-	}
 	for _, c := range f.events {
 		e, err := readEntry(c, z)
 		if err != nil {
@@ -170,10 +182,10 @@ func readEntries(f file, local *time.Location) (entries map[string]*entry, probl
 			why = fmt.Sprintf("in %q, %v", text.Line(c.value("SUMMARY"), 60), err)
 			continue
 		}
-		if other := entries[e.id]; other != nil && sequence(other) == sequence(e) && len(e.replaces) == 0 {
+		if other := entries[e.id]; other != nil && other.sequence() == e.sequence() && len(e.replaces) == 0 {
 			e.id += "/" + e.value("DTSTART") // some programs give every event one UID
 		}
-		if other := entries[e.id]; other == nil || sequence(other) <= sequence(e) {
+		if other := entries[e.id]; other == nil || other.sequence() <= e.sequence() {
 			entries[e.id] = e
 		}
 	}

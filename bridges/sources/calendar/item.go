@@ -3,6 +3,7 @@ package calendar
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -80,8 +81,8 @@ func (e *entry) change(me []string, zone *time.Location) sources.Item {
 	}
 	list("Not on: ", e.skipped)
 	list("Also on: ", e.extra)
-	if e.rule != nil {
-		item.Text = "Repeats: " + e.value("RRULE") + "\n" + item.Text
+	if len(e.rules) > 0 {
+		item.Text = "Repeats: " + strings.Join(e.values("RRULE"), " and ") + "\n" + item.Text
 	}
 	item.FromMe = sources.IsMe(me, item.From)
 	item.ToMe = e.answer(me) == "NEEDS-ACTION"
@@ -100,4 +101,18 @@ func (e *entry) reminder(m moment, me []string, zone *time.Location) sources.Ite
 	theirs := len(me) == 0 || len(e.all("ATTENDEE")) == 0 || e.answer(me) != "" || sources.IsMe(me, item.From)
 	item.ToMe = theirs && !m.allDay
 	return item
+}
+
+// Describe says what the events of a calendar are and when, as for an invitation that came by mail.
+func Describe(body []byte, charset string, zone *time.Location) string {
+	entries, problem := readEntries(parse(decode(body, charset)), zone)
+	var lines []string
+	for _, id := range slices.Sorted(maps.Keys(entries)) {
+		item := entries[id].change(nil, zone)
+		lines = append(lines, strings.TrimSpace("Event: "+item.Title+"\n"+item.Text))
+	}
+	if problem != "" {
+		lines = append(lines, "Its calendar was not read whole: "+problem)
+	}
+	return strings.Join(lines, "\n")
 }

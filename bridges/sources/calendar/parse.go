@@ -36,6 +36,16 @@ func (c *component) first(name string) ics.BaseProperty {
 
 func (c *component) value(name string) string { return strings.TrimSpace(c.first(name).Value) }
 
+// values returns each value of a property that is not empty.
+func (c *component) values(name string) (found []string) {
+	for _, p := range c.all(name) {
+		if value := strings.TrimSpace(p.Value); value != "" {
+			found = append(found, value)
+		}
+	}
+	return found
+}
+
 func parameter(p ics.BaseProperty, name string) string {
 	for key, values := range p.ICalParameters {
 		if strings.EqualFold(key, name) {

@@ -17,6 +17,7 @@ import (
 	"github.com/mull-agent/mull/bridges/sources/internal/records"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/internal/zonename"
 )
 
 // noPermission is EX_NOPERM of sysexits.h.
@@ -73,6 +74,9 @@ func parse(output string, zone *time.Location) (result sources.Result, isText bo
 	first := ""
 	for i, record := range records.Split(output) {
 		item, err := records.Item(record, zone)
+		if errors.Is(err, zonename.ErrUnclear) {
+			result.Problem, err = records.Untimed(item, err), nil
+		}
 		if err == nil {
 			result.Items = append(result.Items, item)
 			continue
@@ -84,6 +88,9 @@ func parse(output string, zone *time.Location) (result sources.Result, isText bo
 		meantAsJSON = meantAsJSON || records.Opens(record)
 	}
 	switch {
+	case bad == 0 && result.Problem != "":
+		result.State = sources.Partial
+		return result, false
 	case bad == 0:
 		result.State = sources.Complete
 		return result, false

@@ -35,7 +35,7 @@ func (s *source) Pull(ctx context.Context, _ sources.Request) sources.Result {
 	if tooMuch != "" {
 		result.State, result.Problem = sources.Partial, tooMuch
 	}
-	feed, err := gofeed.NewParser().ParseString(document)
+	feed, err := parse(document)
 	if err != nil {
 		if feed = salvage(document); feed == nil {
 			notAFeed := "it is not an RSS or Atom feed (" + err.Error() + "); check its address"
@@ -44,7 +44,7 @@ func (s *source) Pull(ctx context.Context, _ sources.Request) sources.Result {
 		result.State = sources.Partial
 		result.Problem = cmp.Or(result.Problem, "only its first entries could be read: "+err.Error())
 	}
-	result.Items = s.items(feed)
+	result.Items = s.items(feed, document)
 	return result
 }
 
@@ -66,6 +66,12 @@ func decode(body []byte, claimed string) string {
 	return document
 }
 
+func parse(document string) (*gofeed.Feed, error) {
+	parser := gofeed.NewParser()
+	parser.KeepOriginalFeed = true
+	return parser.ParseString(document)
+}
+
 // salvage closes a broken feed after its last entry that can be read, which it finds by bisection.
 func salvage(document string) (best *gofeed.Feed) {
 	end, closing := "</item>", "</channel></rss>"
@@ -77,7 +83,7 @@ func salvage(document string) (best *gofeed.Feed) {
 	pieces := strings.SplitAfterN(document, end, sources.MaxItems)
 	for good, bad := 0, len(pieces); bad-good > 1; {
 		middle := (good + bad) / 2
-		feed, err := gofeed.NewParser().ParseString(strings.Join(pieces[:middle], "") + closing)
+		feed, err := parse(strings.Join(pieces[:middle], "") + closing)
 		if err == nil {
 			best, good = feed, middle
 		} else {
@@ -87,21 +93,19 @@ func salvage(document string) (best *gofeed.Feed) {
 	return best
 }
 
-func (s *source) items(feed *gofeed.Feed) (items []sources.Item) {
+func (s *source) items(feed *gofeed.Feed, document string) (items []sources.Item) {
+	said := wordsOf(feed, document)
 	uses := map[string]int{}
 	for _, e := range feed.Items {
 		uses[cmp.Or(e.GUID, e.Link)]++
 	}
-	for _, e := range slices.Backward(feed.Items) {
+	for i, e := range slices.Backward(feed.Items) {
 		item := sources.Item{
-			ID: cmp.Or(e.GUID, e.Link), Title: plain.Text(e.Title), Text: plain.Text(cmp.Or(e.Content, e.Description)),
+			ID: cmp.Or(e.GUID, e.Link), Title: said[i].title, Text: cmp.Or(said[i].text, mediaText(e.Extensions["media"])),
+			URL: absolute(cmp.Or(e.Link, said[i].link), s.Address, feed.Link), Time: timeOf(e),
 		}
-		item.URL = absolute(e.Link, s.Address, feed.Link)
 		if item.ID == "" || uses[item.ID] > 1 {
 			item.ID = sources.Digest(item.ID, cmp.Or(item.Title, item.Text), e.Published)
-		}
-		if when := cmp.Or(e.UpdatedParsed, e.PublishedParsed); when != nil {
-			item.Time = *when
 		}
 		if len(e.Authors) > 0 && e.Authors[0] != nil {
 			author := e.Authors[0]

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapclient"
@@ -30,7 +31,7 @@ const (
 	// perPull bounds the messages of one pull. The first pull takes the newest, and later ones carry on from there.
 	perPull  = 200
 	perFetch = 20
-	// maxMessage is how much of a message is read. Its text comes before its attachments.
+	// maxMessage is how much of a message is fetched at first, and how much of each text in a larger one.
 	maxMessage = 256 << 10
 	// maxFollowed bounds the addressed messages that are watched for an answer.
 	maxFollowed = 500
@@ -82,7 +83,10 @@ func (s source) Pull(ctx context.Context, r sources.Request) sources.Result {
 		return sources.Failed(sources.Unavailable, "the mailbox %s could not be opened: %v", name, err)
 	}
 	me := append([]string{s.User}, s.Me...)
-	p := &pull{me: me, client: client, result: sources.Result{State: sources.Complete, Marks: maps.Clone(r.Marks)}}
+	p := &pull{
+		me: me, zone: s.env.Config().Location, client: client,
+		result: sources.Result{State: sources.Complete, Marks: maps.Clone(r.Marks)},
+	}
 	if validity := fmt.Sprint(box.UIDValidity); r.Marks[validityMark] != validity {
 		p.result.Marks = sources.Marks{validityMark: validity}
 	}
@@ -138,6 +142,7 @@ func (s source) secure(ctx context.Context, conn net.Conn, u *url.URL) (*imapcli
 type pull struct {
 	// me holds the person's addresses.
 	me     []string
+	zone   *time.Location
 	result sources.Result
 	client *imapclient.Client
 }
@@ -223,24 +228,48 @@ func (p *pull) read(uids []imap.UID) error {
 	fetch := p.client.Fetch(imap.UIDSetNum(uids...), &imap.FetchOptions{
 		UID: true, Flags: true, InternalDate: true, BodySection: []*imap.FetchItemBodySection{section},
 	})
-	for data := fetch.Next(); data != nil; data = fetch.Next() {
+	var messages []fetched
+	for data := fetch.Next(); data != nil && len(messages) <= len(uids); data = fetch.Next() {
 		m, raw, err := collect(data)
 		if err != nil {
 			return errors.Join(err, fetch.Close())
 		}
-		if raw == nil {
-			continue // only news of its flags
+		if raw != nil { // otherwise it is only news of its flags
+			messages = append(messages, fetched{m, raw})
 		}
-		item := readMessage(raw, p.me)
-		item.Time = cmp.Or(item.Time, m.InternalDate)
-		item.Done = handled(m.Flags)
-		item.Version = fmt.Sprint(item.Done) // nothing else about a message changes
-		if item.ToMe && !item.Done {
-			p.result.Marks[fmt.Sprint(m.UID)] = item.ID + "\n" + text.Line(item.Title, 200)
-		}
-		p.result.Items = append(p.result.Items, item)
 	}
-	return fetch.Close()
+	if err := fetch.Close(); err != nil {
+		return err
+	}
+	for _, m := range messages {
+		if err := p.add(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetched is a message, of which raw is the start.
+type fetched struct {
+	imapclient.FetchMessageBuffer
+	raw []byte
+}
+
+func (p *pull) add(m fetched) (err error) {
+	if len(m.raw) == maxMessage {
+		if m.raw, err = p.outline(m.UID, m.raw); err != nil {
+			return err
+		}
+	}
+	item := readMessage(m.raw, p.me, p.zone)
+	item.Time = cmp.Or(item.Time, m.InternalDate)
+	item.Done = handled(m.Flags)
+	item.Version = fmt.Sprint(item.Done) // nothing else about a message changes
+	if item.ToMe && !item.Done {
+		p.result.Marks[fmt.Sprint(m.UID)] = item.ID + "\n" + text.Line(item.Title, 200)
+	}
+	p.result.Items = append(p.result.Items, item)
+	return nil
 }
 
 // collect is the library's Collect, with a bound that holds even if the server ignores the one it was given.

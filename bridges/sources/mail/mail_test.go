@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapclient"
@@ -23,7 +24,7 @@ func TestMailIsOnlyReadAndAnAnswerIsNoticed(t *testing.T) {
 	server := dovecottest.Start(t, "password")
 	server.Put("To: sam@example.com\nSubject: Lunch?\n\nAt noon.\n", "Cc: sam@example.com\nSubject: Big\n\n"+strings.Repeat("many words\n", 100_000))
 	table := config.Source{Mail: "imaps://" + server.Secure + "/INBOX", User: "sam", PasswordEnv: "KEY"}
-	env := sources.Env{Secret: func(string) string { return "password" }}
+	env := withPassword()
 	if r := New(table, env).Pull(t.Context(), sources.Request{}); r.State != sources.Unavailable || !strings.Contains(r.Problem, "certificate") {
 		t.Errorf("a server that is not trusted: %+v", r)
 	}
@@ -91,11 +92,17 @@ func TestAServerElsewhereWithNoSTARTTLSIsRefused(t *testing.T) {
 
 func messages() map[string]string {
 	const parts = "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nsee file\n--b\nContent-Type: application/pdf; name=a.pdf\n\ncut sho"
+	const either = "Content-Type: multipart/alternative; boundary=b\n\n--b\n"
+	const meeting = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20260302T150000Z\nSUMMARY:Tea\nEND:VEVENT\nEND:VCALENDAR\n"
 	const split = "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nabove\n--b\nContent-Type: image/png\n\n\n--b\n\nbelow\n--b--"
 	return map[string]string{
+		"Subject: =?gbk?B?0LvQuw==?=\nContent-Type: text/plain; charset=gb2312\n\n\xd0\xbb":      "谢谢|谢|false",
+		either + "\nUse HTML.\n--b\nContent-Type: text/html\n\n<p>At 07:15.\n--b--":              "(no subject)|At 07:15.|false",
+		either + "\nCome.\n--b\nContent-Type: text/calendar\n\n" + meeting + "--b--":             "(no subject)|Event: Tea, Mon 2 Mar 2026 15:00 UTC\n\nCome.|false",
+		"Content-Disposition: attachment; filename*0*=iso-8859-1''Gr%FC; filename*1*=n.pdf\n\nx": "(no subject)|\n\nAttached: Grün.pdf|false",
 		split: "(no subject)|above\n\nbelow\n\nAttached: image/png|false",
 		"Subject: =?iso-8859-1?q?Gr=FC=DFe?=\n again\nContent-Type: text/plain; charset=koi8-r\n\n\xc4\xc1":                               "Grüße again|да|false",
-		"Subject: caf\xe9\nTo: Sam <SAM+shop@example.com>\nContent-Type: text/html\n\n<style>p{}</style><p>a &amp; b<p>c":                 "café|a & b\nc|true",
+		"Subject: café\nTo: Sam <SAM+shop@example.com>\nContent-Type: text/html\n\n<style>p{}</style><p>a &amp; b<p>c":                    "café|a & b\nc|true",
 		"Subject: x\nContent-Type: text/plain; charset=iso-2022-jp\nContent-Transfer-Encoding: base64\n\nGyRCRnxLXBsoQg==":                "x|日本|false",
 		"Subject: x\nnot a header\nTo: broken <<sam@example.com\nContent-Type: text/plain; charset=nonsense\n\nhi":                        "x|hi|true",
 		"Subject: x\nTo: sam@example.com\nList-Unsubscribe: <mailto:a@example.com>\nContent-Transfer-Encoding: quoted-printable\n\na=\nb": "x|ab|false",
@@ -105,7 +112,7 @@ func messages() map[string]string {
 
 func TestMessagesAsTheyAreReallyWritten(t *testing.T) {
 	for raw, want := range messages() {
-		item := readMessage([]byte(raw), []string{"sam@example.com"})
+		item := readMessage([]byte(raw), []string{"sam@example.com"}, time.UTC)
 		if got := fmt.Sprint(item.Title, "|", item.Text, "|", item.ToMe); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -117,8 +124,31 @@ func FuzzReadMessage(f *testing.F) {
 		f.Add([]byte(raw))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		if item := readMessage(raw, nil); item.ID == "" || item.Title == "" {
+		if item := readMessage(raw, nil, time.UTC); item.ID == "" || item.Title == "" {
 			t.Fatalf("%+v", item)
 		}
 	})
+}
+
+func withPassword() sources.Env {
+	return sources.Env{
+		Secret: func(string) string { return "password" },
+		Config: func() *config.Config { return &config.Config{Location: time.UTC} },
+	}
+}
+
+func TestWhatLiesBeyondALargeAttachmentIsRead(t *testing.T) {
+	message := "Subject: Scans\nDate: Mon, 2 Mar 2026 09:00:00 PST\nMIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n"
+	for _, name := range []string{"=a.pdf", "=b.pdf", "*=iso-8859-1''%FC.pdf"} {
+		message += "--b\nContent-Type: application/pdf\nContent-Disposition: attachment; filename" + name + "\n\n" +
+			strings.Repeat("0123456789\n", 30_000)
+	}
+	server := dovecottest.Start(t, "password")
+	server.Put(message + "--b\nContent-Type: multipart/alternative; boundary=c\n\n--c\n\nstub\n--c\nContent-Type: text/html\n\n<p>Sign these.\n--c--\n--b--\n")
+	table := config.Source{Mail: "imap://" + server.Plain, User: "sam", PasswordEnv: "KEY"}
+	r := New(table, withPassword()).Pull(t.Context(), sources.Request{})
+	if len(r.Items) != 1 || r.Items[0].Title != "Scans" || r.Items[0].Time.UTC().Hour() != 17 ||
+		r.Items[0].Text != "Sign these.\n\nAttached: a.pdf, b.pdf, ü.pdf" {
+		t.Errorf("%.200v", r)
+	}
 }

@@ -3,18 +3,20 @@ package mail
 import (
 	"bytes"
 	"cmp"
-	"io"
+	"fmt"
 	"mime"
 	netmail "net/mail"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/emersion/go-message"
 
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/internal/plain"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/internal/zonename"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 )
 
 // readMessage makes an item of whatever it is given: a message that cannot be parsed is still news.
-func readMessage(raw []byte, me []string) sources.Item {
+func readMessage(raw []byte, me []string, zone *time.Location) sources.Item {
 	if bytes.HasPrefix(raw, []byte("From ")) {
 		_, raw, _ = bytes.Cut(raw, []byte("\n"))
 	}
@@ -38,13 +40,16 @@ func readMessage(raw []byte, me []string) sources.Item {
 		}
 	}
 	header := func(name string) string { return decodeHeader(strings.Join(entity.Header.Values(name), ", ")) }
-	var b body
-	b.read(entity, 0)
+	b := body{zone: zone}
+	said := b.read(entity, 0)
 	item := sources.Item{
-		Title: cmp.Or(header("Subject"), "(no subject)"), From: header("From"), Text: cmp.Or(b.plain, b.html),
+		Title: cmp.Or(header("Subject"), "(no subject)"), From: header("From"), Text: strings.Join(nonEmpty(append(b.events, said)), "\n\n"),
 	}
 	if len(b.attachments) > 0 {
-		item.Text += "\n\nAttached: " + strings.Join(b.attachments, ", ")
+		item.Text += "\n\nAttached: " + strings.Join(b.attachments[:min(len(b.attachments), maxAttachments)], ", ")
+	}
+	if more := len(b.attachments) - maxAttachments; more > 0 {
+		item.Text += fmt.Sprintf(" and %d more", more)
 	}
 	if id := text.Line(strings.Trim(header("Message-Id"), "<> "), 300); id != "" {
 		// Some devices give every message one id, so the date is part of ours.
@@ -53,7 +58,9 @@ func readMessage(raw []byte, me []string) sources.Item {
 	} else {
 		item.ID = sources.Digest(string(raw))
 	}
-	item.Time, _ = netmail.ParseDate(header("Date")) // without one, it is when it arrived
+	if date, err := netmail.ParseDate(header("Date")); err == nil {
+		item.Time, _ = zonename.Resolve(date, time.Local) // without one, it is when it arrived
+	}
 	item.FromMe = includesMe(entity.Header.Get("From"), me)
 	item.ToMe = includesMe(strings.Join(entity.Header.Values("To"), ","), me) && !isBulk(entity.Header)
 	return item
@@ -82,7 +89,7 @@ func withoutBadLines(raw []byte) (mended []byte) {
 	return append(mended, raw...)
 }
 
-// decodeHeader decodes a header, whether it is encoded, raw UTF-8 or raw Latin-1.
+// decodeHeader decodes a header, whether it is encoded or raw UTF-8.
 func decodeHeader(value string) string {
 	value = plain.Decode([]byte(value), "")
 	if decoded, err := (&mime.WordDecoder{CharsetReader: plain.Reader}).DecodeHeader(value); err == nil {
@@ -108,44 +115,4 @@ func includesMe(list string, me []string) bool {
 		local, _, _ = strings.Cut(local, "+")
 		return ok && (sources.IsMe(me, address, local+"@"+domain) || (anyDomain && sources.IsMe(me, local)))
 	})
-}
-
-// body is what a message says: its plain text, its HTML, and the names of its files.
-type body struct {
-	plain, html string
-	attachments []string
-}
-
-// read keeps what comes before any fault, since a long message is cut short on purpose.
-func (b *body) read(e *message.Entity, depth int) {
-	if parts := e.MultipartReader(); parts != nil {
-		for depth < maxDepth {
-			part, _ := parts.NextPart()
-			if part == nil {
-				break
-			}
-			b.read(part, depth+1)
-		}
-		return
-	}
-	kind, params, _ := e.Header.ContentType()
-	disposition, file, _ := e.Header.ContentDisposition()
-	kind = strings.ToLower(kind)
-	isHTML := strings.HasPrefix(kind, "text/html")
-	isText := isHTML || strings.HasPrefix(kind, "text/plain") || !strings.Contains(kind, "/")
-	if disposition == "attachment" || !isText {
-		if len(b.attachments) < maxAttachments {
-			name := decodeHeader(cmp.Or(file["filename"], params["name"], kind))
-			b.attachments = append(b.attachments, text.Line(name, 100))
-		}
-		return
-	}
-	data, _ := io.ReadAll(e.Body)
-	// Some programs write the text in several parts, with a picture between them.
-	said := plain.Decode(data, params["charset"])
-	if isHTML {
-		b.html = strings.TrimSpace(b.html + "\n\n" + plain.FromHTML(said))
-	} else {
-		b.plain = strings.TrimSpace(b.plain + "\n\n" + said)
-	}
 }

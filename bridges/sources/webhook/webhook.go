@@ -11,6 +11,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/mull-agent/mull/bridges/sources/internal/records"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/internal/zonename"
 )
 
 type source struct {
@@ -106,7 +108,9 @@ func (s source) read(header http.Header, body string) sources.Result {
 			continue
 		}
 		item, err := records.Item(record, s.env.Config().Location)
-		if err != nil { // it is no object, or has no id
+		if errors.Is(err, zonename.ErrUnclear) {
+			result.State, result.Problem = sources.Partial, records.Untimed(item, err)
+		} else if err != nil { // it is no object, or has no id
 			item.ID = sources.Digest(delivery, record)
 		}
 		if item.Title+item.Text == "" {

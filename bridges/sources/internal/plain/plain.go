@@ -2,56 +2,25 @@
 package plain
 
 import (
-	"bytes"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/net/html"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/mull-agent/mull/internal/text"
 )
 
-// Decode reads data that claims to be in a character set, or with "" claims
-// nothing. Claims are often wrong, so bytes that are sound UTF-8 are read as that.
-func Decode(data []byte, claimed string) string {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		return text.Decode(data)
+// Decode reads data in its declared character set. With none, or one that is not known, it is UTF-8.
+func Decode(data []byte, declared string) string {
+	if encoding, _ := charset.Lookup(declared); encoding != nil {
+		// A decoder replaces the bytes that it cannot read, and does not fail.
+		data, _, _ = transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), data)
 	}
-	encoding, err := htmlindex.Get(claimed)
-	name := ""
-	if err == nil {
-		name, err = htmlindex.Name(encoding)
-	}
-	looksASCII := name == "iso-2022-jp" || (strings.HasPrefix(name, "utf-16") && bytes.IndexByte(data, 0) >= 0)
-	if !looksASCII && mostlyUTF8(data) {
-		return strings.ToValidUTF8(text.Decode(data), "\uFFFD")
-	}
-	if err != nil || name == "replacement" || (!looksASCII && strings.HasPrefix(name, "utf-")) {
-		encoding = charmap.Windows1252
-	}
-	if decoded, err := encoding.NewDecoder().Bytes(data); err == nil {
-		data = decoded
-	}
-	return strings.ToValidUTF8(text.Decode(data), "\uFFFD")
-}
-
-// mostlyUTF8 allows for a character that a cut has split.
-func mostlyUTF8(data []byte) bool {
-	wide, broken := 0, 0
-	for len(data) > 0 {
-		r, size := utf8.DecodeRune(data)
-		data = data[size:]
-		if size > 1 {
-			wide++
-		} else if r == utf8.RuneError {
-			broken++
-		}
-	}
-	return broken*4 <= wide
+	return text.Decode(data)
 }
 
 // Reader is Decode for the parsers that ask for a reader.
@@ -112,12 +81,31 @@ func target(t html.Token) string {
 	return ""
 }
 
-// Text is s without its markup, if it seems to have any: "a <b and c" stays as it is.
+var (
+	// A lone <b> or <Suspense/> is as likely to be prose, so only these show that text is HTML.
+	markup = text.Pattern(`(?i)</(a|p|b|i|u|em|strong|div|span|font|li|[ou]l|h[1-6]|t[dr]|table|pre|code|blockquote|` +
+		`figure|su[bp]|html|html-blob|body)>|<br\s*/?>|<p>|<img\s`)
+	entity = text.Pattern(`&#?\w+;`)
+)
+
+// Text reads a field that is meant to be plain, but that some programs fill with HTML.
 func Text(s string) string {
-	lower := strings.ToLower(s)
-	tags := []string{"</", "/>", "<br", "<p>", "<img "}
-	if slices.ContainsFunc(tags, func(tag string) bool { return strings.Contains(lower, tag) }) {
+	if markup().MatchString(s) {
 		return FromHTML(s)
 	}
-	return strings.TrimSpace(html.UnescapeString(s))
+	return strings.TrimSpace(s)
+}
+
+// Loose reads a field that is meant to be HTML, but that many programs fill with plain text.
+// With no markup in it, only whole entities are decoded, so that a link keeps its &region=.
+func Loose(s string) string {
+	if markup().MatchString(s) {
+		return FromHTML(s)
+	}
+	return entity().ReplaceAllStringFunc(strings.TrimSpace(s), func(written string) string {
+		if decoded := html.UnescapeString(written); decoded == ";" || !strings.HasSuffix(decoded, ";") {
+			return decoded
+		}
+		return written
+	})
 }

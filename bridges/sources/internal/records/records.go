@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mull-agent/mull/bridges/sources"
+	"github.com/mull-agent/mull/internal/zonename"
 )
 
 const space = " \t\r\n"
@@ -82,7 +84,7 @@ func (l loose) isTrue() bool {
 
 // Item reads an item as scripts write them: an id may be a number, a flag
 // 1 or "true", and a time in seconds. A time with no zone is in zone. An object
-// with no id is an error, but its other fields are returned.
+// with no id, or whose zone is unclear, is an error, but its other fields are returned.
 func Item(record string, zone *time.Location) (sources.Item, error) {
 	var raw struct {
 		ID, Title, Text, Time, From, URL, Done loose
@@ -95,20 +97,21 @@ func Item(record string, zone *time.Location) (sources.Item, error) {
 	item := sources.Item{
 		ID: string(raw.ID), Title: string(raw.Title), Text: string(raw.Text),
 		From: string(raw.From), URL: string(raw.URL),
-		Time: parseTime(string(raw.Time), zone),
 		ToMe: raw.ToMe.isTrue(), FromMe: raw.FromMe.isTrue(), Done: raw.Done.isTrue(),
 	}
+	var unclear error
+	item.Time, unclear = parseTime(string(raw.Time), zone)
 	if item.ID == "" {
 		return item, errors.New(`it has no "id"`)
 	}
 	if cmp.Or(item.Title, item.Text) == "" {
 		item.Title, item.Text = item.ID, record // its own fields are all that it says
 	}
-	return item, nil
+	return item, unclear
 }
 
 // parseTime returns the zero time for what it cannot read: the item matters more than its date.
-func parseTime(s string, zone *time.Location) time.Time {
+func parseTime(s string, zone *time.Location) (time.Time, error) {
 	const (
 		leastSeconds = 1e8 // a smaller number is a year or a date, rather than a time in the 1970s
 		leastMillis  = 1e11
@@ -118,17 +121,22 @@ func parseTime(s string, zone *time.Location) time.Time {
 		if n > leastMillis {
 			n /= 1000
 		}
-		return time.Unix(int64(n), 0)
+		return time.Unix(int64(n), 0), nil
 	}
 	layouts := []string{
 		time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 -0700",
 		"2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly, "20060102",
-		time.RFC1123Z, time.RFC1123,
+		time.RFC1123Z, time.RFC1123, time.UnixDate, "2006-01-02 15:04:05 MST", "2006-01-02 15:04 MST",
 	}
 	for _, layout := range layouts {
 		if t, err := time.ParseInLocation(layout, s, zone); err == nil {
-			return t
+			return zonename.Resolve(t, zone)
 		}
 	}
-	return time.Time{}
+	return time.Time{}, nil
+}
+
+// Untimed is the problem of a pull that kept an item without its time.
+func Untimed(item sources.Item, why error) string {
+	return fmt.Sprintf("the time of item %.40q was left out, because %v", item.ID, why)
 }
