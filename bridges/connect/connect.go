@@ -40,11 +40,12 @@ func Commands(c *cli.Call) []*cobra.Command {
 }
 
 func command(c *cli.Call, use, short string, walk func(Guide, context.Context) error) *cobra.Command {
-	var apiURL string
+	var apiURL, owner string
 	cmd := wizard.Command(c, use, short, cobra.NoArgs, func(ctx context.Context, w wizard.Wizard, _ []string) error {
-		return walk(Guide{Wizard: w, HTTP: &http.Client{}, APIURL: apiURL}, ctx)
+		return walk(Guide{Wizard: w, HTTP: &http.Client{}, APIURL: apiURL, Owner: owner}, ctx)
 	})
 	cmd.Flags().StringVar(&apiURL, "api-url", "", "use another server")
+	cmd.Flags().StringVar(&owner, "owner", "", "your user id there, in place of sending a code")
 	return cmd
 }
 
@@ -54,6 +55,8 @@ type Guide struct {
 	HTTP   *http.Client
 	// APIURL, if set, points at another server.
 	APIURL string
+	// Owner, if set, is the owner's id in the chat.
+	Owner string
 }
 
 // problemIn leaves out of an error its advice to run `mull connect`, which is running already.
@@ -97,6 +100,9 @@ func (g Guide) token(ctx context.Context, question, variable string, check func(
 
 // owner keeps the owner that the config has, or finds out who they are.
 func (g Guide) owner(ctx context.Context, bridge bridges.Bridge, current, where string) (string, error) {
+	if g.Owner != "" {
+		return g.Owner, nil
+	}
 	if current != "" {
 		keep, err := g.Wizard.Confirm(ctx, fmt.Sprintf("Is the owner still %s?", current), true)
 		if keep || err != nil {

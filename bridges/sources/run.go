@@ -80,7 +80,7 @@ func (s *Sources) Part() kernel.Part {
 }
 
 func (s *Sources) newSource(c config.Source) Source {
-	return s.opts.Kinds.Make(c, Env{Home: s.opts.Home, Config: s.k.Config, Secret: s.k.Secret})
+	return s.opts.Kinds.Make(c, Env{Home: s.opts.Home, Config: s.k.Config, Secret: s.k.Secret, Token: s.k.Logins().Token})
 }
 
 // Tables returns the sources of this audience, as the config stands.

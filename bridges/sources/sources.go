@@ -22,6 +22,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -131,6 +132,8 @@ type Env struct {
 	Home   home.Home
 	Config func() *config.Config
 	Secret func(name string) string
+	// Token returns the token of an OAuth login. refused is one that has just been turned down, or "".
+	Token func(ctx context.Context, name login.Name, refused string) (string, error)
 }
 
 // Make returns the source that a table describes, and starts nothing.

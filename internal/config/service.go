@@ -16,6 +16,10 @@ type Service struct {
 	// password of User.
 	Header string `toml:"header,omitempty"`
 	User   string `toml:"user,omitempty"`
+	// OAuth is set if the key is the token of a login that `mull connect` made.
+	OAuth bool `toml:"oauth,omitempty"`
+	// Approvers are the handles of those who may decide on a write, besides the owner.
+	Approvers []string `toml:"approvers,omitempty"`
 	// Reads are the paths to which a POST only reads, as patterns of path.Match.
 	Reads []string `toml:"reads,omitempty"`
 	// About tells the agent what the service is for.
@@ -52,7 +56,8 @@ func (s *Service) check(t table) error {
 		checkHeader(t, s.Header),
 		t.require(s.Header == "" || s.User == "", "user",
 			"has no effect together with header", "remove one of the two"),
-		t.require(s.KeyEnv != "" || s.Header+s.User == "", "key_env",
+		checkAccount(t, s.OAuth, s.KeyEnv, s.Approvers),
+		t.require(s.KeyEnv != "" || s.OAuth || s.Header+s.User == "", "key_env",
 			"missing", "name the variable that holds the key"),
 		t.require(!slices.ContainsFunc(s.Reads, notPath), "reads",
 			"not a list of paths", `write each like "/search" or "/indexes/*/query"`),
@@ -66,16 +71,20 @@ func (s *Service) check(t table) error {
 // MCP is one [[mcp]]: a server that is either a Command or at a URL.
 type MCP struct {
 	Name    string   `toml:"name"`
-	Command []string `toml:"command"`
-	URL     string   `toml:"url"`
+	Command []string `toml:"command,omitempty"`
+	URL     string   `toml:"url,omitempty"`
 	// KeyEnv is a variable of a command, and a bearer token or Header for a URL.
-	KeyEnv string `toml:"key_env"`
-	Header string `toml:"header"`
-	// MoreEnv names further secrets that a command gets.
-	MoreEnv []string `toml:"more_env"`
+	KeyEnv string `toml:"key_env,omitempty"`
+	Header string `toml:"header,omitempty"`
+	// OAuth and Approvers are as for a Service.
+	OAuth     bool     `toml:"oauth,omitempty"`
+	Approvers []string `toml:"approvers,omitempty"`
+	// MoreEnv names further secrets that a command gets, and Env holds its variables that are no secrets.
+	MoreEnv []string          `toml:"more_env,omitempty"`
+	Env     map[string]string `toml:"env,omitempty,inline"`
 	// Reads names the tools that change nothing.
-	Reads []string `toml:"reads"`
-	About string   `toml:"about"`
+	Reads []string `toml:"reads,omitempty"`
+	About string   `toml:"about,omitempty"`
 }
 
 // Variables names every secret that the server gets.
@@ -84,6 +93,9 @@ func (m MCP) Variables() []string {
 }
 
 func (m *MCP) check(t table) error {
+	if err := checkAccount(t, m.OAuth, m.KeyEnv, m.Approvers); err != nil {
+		return err
+	}
 	if len(m.Command) > 0 {
 		return firstError(
 			checkName(t, m.Name),
@@ -91,14 +103,30 @@ func (m *MCP) check(t table) error {
 				`write it like ["/usr/local/bin/server", "--flag"]`),
 			t.require(m.URL == "", "url", "has no effect together with command", "remove one of the two"),
 			t.require(m.Header == "", "header", "has no effect on a command", "remove it"),
+			t.require(!m.OAuth, "oauth", "has no effect on a command", "remove it"),
 		)
 	}
+	withoutQuery, _, _ := strings.Cut(m.URL, "?")
 	return firstError(
 		checkName(t, m.Name),
 		t.require(m.URL != "", "command", "missing", `give either command = ["…"] or url = "https://…"`),
-		checkAddress(t, m.URL),
+		checkAddress(t, withoutQuery),
+		t.require(len(m.Env) == 0, "env", "has no effect on a url", "remove it"),
 		checkHeader(t, m.Header),
 		t.require(len(m.MoreEnv) == 0, "more_env", "has no effect on a url", "remove it"),
+	)
+}
+
+// checkAccount checks the keys that services and MCP servers share, and puts the approvers in lower case.
+func checkAccount(t table, oauth bool, keyEnv string, approvers []string) error {
+	handles := true
+	for i, name := range approvers {
+		approvers[i] = strings.ToLower(name)
+		handles = handles && name != "" && !strings.ContainsAny(name, " /\\@:#")
+	}
+	return firstError(
+		t.require(!oauth || keyEnv == "", "key_env", "has no effect together with oauth", "remove one of the two"),
+		t.require(handles, "approvers", "not a list of handles", `write them as mull people shows them, like ["kim"]`),
 	)
 }
 

@@ -24,6 +24,8 @@ type Source struct {
 
 	User        string `toml:"user,omitempty"`
 	PasswordEnv string `toml:"password_env,omitempty"`
+	// OAuth is set if a mailbox takes the token of a login that `mull connect` made, in place of a password.
+	OAuth bool `toml:"oauth,omitempty"`
 	// KeyEnv names a secret that a command is given under the same name.
 	KeyEnv string `toml:"key_env,omitempty"`
 	// SecretEnv names what a webhook's callers must know.
@@ -164,8 +166,10 @@ func (s *Source) checkPlace(t table) error {
 		t.require(readable(s.Calendar), "calendar", "not an address", either),
 		t.require(s.Mail == "" || isURL(s.Mail, "imaps", "imap"), "mail",
 			"not a mailbox", `write it as "imaps://imap.example.com/INBOX"`),
-		t.require(s.Mail == "" || (s.User != "" && s.PasswordEnv != ""), "mail",
+		t.require(s.Mail == "" || (s.User != "" && (s.PasswordEnv != "" || s.OAuth)), "mail",
 			"mail needs user and password_env", "run `mull connect mail`, which sets them"),
+		t.require(!s.OAuth || s.Mail != "" && s.PasswordEnv == "", "oauth",
+			"is only for mail, in place of password_env", "remove one of the two"),
 		noPassword("feed", s.Feed), noPassword("calendar", s.Calendar), noPassword("mail", s.Mail),
 	)
 }

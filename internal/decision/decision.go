@@ -1,7 +1,7 @@
 // Package decision is the one way in which work waits for a person's choice.
 //
 // A pending decision survives a restart, is settled once, only by the person
-// it was put to, and expires. What follows from it is stored with the choice.
+// it was put to or a deputy, and expires. What follows from it is stored with the choice.
 package decision
 
 import (
@@ -74,6 +74,8 @@ type Outcome struct {
 	Decision
 	Choice int
 	Reason string
+	// By is who settled it.
+	By string
 }
 
 // Data is the Data of both types of event. Only Decided has a Choice.
@@ -112,6 +114,7 @@ type Pending struct {
 	notifier Notifier
 	state    *stream.Fold[[]Decision]
 	handlers map[string]Handler
+	deputies map[string]func(Decision) []string
 	only     *inbox.Only
 }
 
@@ -120,6 +123,7 @@ func New(s *stream.Stream, notifier Notifier, only *inbox.Only) *Pending {
 	return &Pending{
 		stream: s, notifier: notifier, only: only,
 		state: stream.NewFold(s, "decisions", apply), handlers: map[string]Handler{},
+		deputies: map[string]func(Decision) []string{},
 	}
 }
 
@@ -153,6 +157,17 @@ func From(e event.Event) Decision {
 
 // Handle says what follows from decisions of a kind. Call it in a part's constructor.
 func (p *Pending) Handle(kind string, handler Handler) { p.handlers[kind] = handler }
+
+// Deputize says who else may settle decisions of a kind. It is asked at the moment
+// of the choice, and must not append. Call it in a part's constructor.
+func (p *Pending) Deputize(kind string, deputies func(Decision) []string) {
+	p.deputies[kind] = deputies
+}
+
+func (p *Pending) maySettle(d Decision, by string) bool {
+	deputies := p.deputies[d.Kind]
+	return by == d.To || deputies != nil && slices.Contains(deputies(d), by)
+}
 
 // Ask puts a decision, with a notice. It goes to the owner and lasts a day
 // unless it says otherwise. If its subject is already pending, that id is returned.
@@ -247,10 +262,10 @@ func (p *Pending) Decide(id int64, by string, choice int, reason string) (outcom
 		if err != nil {
 			return nil, err
 		}
-		outcome = Outcome{From(asked), choice, reason}
+		outcome = Outcome{From(asked), choice, reason, by}
 		switch {
 		case by == event.Kernel && choice == Expired:
-		case by != outcome.To:
+		case !p.maySettle(outcome.Decision, by):
 			return nil, fmt.Errorf("decision %d is for %s to make", id, outcome.To)
 		case choice < 0 || choice >= len(outcome.Labels()):
 			return nil, fmt.Errorf("decision %d has options 1 to %d", id, len(outcome.Labels()))

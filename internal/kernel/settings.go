@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/internal/model"
 )
 
@@ -17,6 +19,7 @@ import (
 // They are safe for concurrent use.
 type Settings struct {
 	source  SettingsSource
+	logins  *login.Store
 	current atomic.Pointer[snapshot]
 	// parent is set if these settings are a copy of another home's.
 	parent *Settings
@@ -44,7 +47,7 @@ func SettingsFiles() []string { return []string{"config.toml", "secrets.env"} }
 
 // LoadSettings reads a home's settings.
 func LoadSettings(source SettingsSource) (*Settings, error) {
-	s := &Settings{source: source}
+	s := &Settings{source: source, logins: login.Open(source.Home)}
 	first, err := s.read(nil)
 	if err != nil {
 		return nil, err
@@ -56,7 +59,7 @@ func LoadSettings(source SettingsSource) (*Settings, error) {
 // Copy returns settings for another home, with cfg as their config and the same secrets.
 // The copy has a router of its own, since a model's errors may quote a prompt.
 func (s *Settings) Copy(cfg *config.Config) *Settings {
-	child := &Settings{source: s.source, parent: s}
+	child := &Settings{source: s.source, logins: s.logins, parent: s}
 	child.Follow(cfg)
 	return child
 }
@@ -148,6 +151,9 @@ func (s *Settings) Models() *model.Router { return s.current.Load().models }
 // Secret returns a key by the name of its variable, or "".
 func (s *Settings) Secret(name string) string { return s.current.Load().secrets.Get(name) }
 
+// Logins are the owner's OAuth logins.
+func (s *Settings) Logins() *login.Store { return s.logins }
+
 // Getenv reads the environment that mull was started in.
 func (s *Settings) Getenv(name string) string { return s.source.Getenv(name) }
 
@@ -156,7 +162,11 @@ func (s *Settings) Hidden() config.Scrubber {
 	if s.parent != nil {
 		return s.parent.Hidden()
 	}
-	return s.current.Load().hidden
+	keys, tokens := s.current.Load().hidden, s.logins.Hidden()
+	if len(tokens) == 0 {
+		return keys
+	}
+	return slices.Concat(keys, tokens).With() // which puts them in order
 }
 
 // Scrub removes every known secret from text.

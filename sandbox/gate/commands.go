@@ -49,14 +49,16 @@ func (c commands) listDrafts(context.Context, []string) (err error) {
 }
 
 func (c commands) draftShowCommand() *cobra.Command {
-	var onlyBody bool
+	var onlyBody, diff bool
 	cmd := c.Command("show ID", "Show a draft as the owner sees it", cobra.ExactArgs(1),
-		func(_ context.Context, args []string) error { return c.showDraft(args[0], onlyBody) })
-	cmd.Flags().BoolVar(&onlyBody, "body", false, "print the whole body, and nothing else")
+		func(ctx context.Context, args []string) error { return c.showDraft(ctx, args[0], onlyBody, diff) })
+	cmd.Flags().BoolVar(&onlyBody, "body", false, "print the body's exact bytes, and nothing else")
+	cmd.Flags().BoolVar(&diff, "diff", false, "print what a push changes, line by line")
+	cmd.MarkFlagsMutuallyExclusive("body", "diff")
 	return c.WithJSON(cli.ForAgent(cmd))
 }
 
-func (c commands) showDraft(word string, onlyBody bool) error {
+func (c commands) showDraft(ctx context.Context, word string, onlyBody, diff bool) error {
 	id, err := cli.ParseID(word)
 	if err != nil {
 		return err
@@ -72,6 +74,12 @@ func (c commands) showDraft(word string, onlyBody bool) error {
 	switch {
 	case err != nil:
 		return err
+	case diff:
+		changes, err := c.gate.services.Diff(ctx, d.Request, body)
+		if err != nil {
+			return err
+		}
+		return c.Printf("%s", drafts.Visible(changes))
 	case !onlyBody:
 		return c.One(d, "%s\nState: %s.", d.Describe(body), d.State)
 	case c.StdoutTerminal:
@@ -107,7 +115,7 @@ func (c commands) draftExplainCommand() *cobra.Command {
 
 func (c commands) rulesCommand() *cobra.Command {
 	cmd := c.Command("rules", "List the kinds of write that need no approval", cobra.NoArgs, c.listRules)
-	cmd.AddCommand(c.Command("revoke ID", "End a rule", cobra.ExactArgs(1), c.revokeRule))
+	cmd.AddCommand(c.addRuleCommand(), c.Command("revoke ID", "End a rule", cobra.ExactArgs(1), c.revokeRule))
 	return c.WithJSON(cmd)
 }
 
@@ -118,7 +126,7 @@ func (c commands) listRules(context.Context, []string) (err error) {
 			return err
 		}
 	}
-	const none = "There are no rules. One is offered after three approved writes of a kind have gone well."
+	const none = "There are no rules. `mull rules add` writes one, and three approved writes of a kind earn an offer."
 	return cli.List(c.Call, all, none, "ID\tSTATE\tTODAY\tCOVERS", func(r rules.Rule) []string {
 		state := "active"
 		if r.Suspended {
@@ -186,6 +194,11 @@ func (c commands) listMCPTools(ctx context.Context, servers []string) error {
 		}
 		return []string{t.Server, t.Name, kind, t.Description}
 	})
+	for _, t := range all {
+		if t.Instructions != "" && !c.JSON && err == nil {
+			err = c.Printf("\n%s says of its tools:\n%s", t.Server, t.Instructions)
+		}
+	}
 	return errors.Join(failed, err)
 }
 

@@ -16,9 +16,12 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/keyed"
 	"github.com/mull-agent/mull/sandbox/gate/mcp"
 	"github.com/mull-agent/mull/sandbox/gate/relay"
 	"github.com/mull-agent/mull/sandbox/gate/rules"
@@ -49,7 +52,7 @@ type Gate struct {
 
 // New returns a gate that holds writes for the owner's approval. fetched hears of each response from outside.
 func New(k *kernel.Kernel, jobs Jobs, fetched func(u *url.URL, status int)) *Gate {
-	g := NewReadOnly(k, fetched)
+	g := newGate(k, fetched, ownersLogins{k})
 	g.jobs = jobs
 	g.Rules = rules.New(k)
 	g.Drafts = drafts.New(k, g.Rules, sender{g.services, g.servers})
@@ -58,9 +61,13 @@ func New(k *kernel.Kernel, jobs Jobs, fetched func(u *url.URL, status int)) *Gat
 
 // NewReadOnly returns a gate that refuses every write.
 func NewReadOnly(k *kernel.Kernel, fetched func(u *url.URL, status int)) *Gate {
-	g := &Gate{k: k, servers: mcp.New(k)}
+	return newGate(k, fetched, k.Logins()) // its notices would go to the private person, and not to the owner
+}
+
+func newGate(k *kernel.Kernel, fetched func(u *url.URL, status int), logins keyed.Logins) *Gate {
+	g := &Gate{k: k, servers: mcp.New(k, logins)}
 	requests := requests{g}
-	g.services = services.New(k, requests, fetched)
+	g.services = services.New(k, requests, logins, fetched)
 	g.relay = relay.New(k, requests)
 	g.proxy = NewProxy(Options{
 		Policy: func() config.Sandbox { return k.Config().Sandbox },
@@ -76,6 +83,7 @@ func (g *Gate) Part() kernel.Part {
 	part := kernel.Part{Name: "gate", Index: []kernel.Section{g.serviceIndex}, Warnings: g.warnings}
 	if !g.readOnly() {
 		part.Run = []func(context.Context){g.Drafts.Announce, g.Drafts.Deliver}
+		part.Chat = []inbox.Command{g.draftChatCommand()}
 		part.Now = []kernel.Section{g.draftLine}
 	}
 	return part
@@ -167,6 +175,20 @@ func (q requests) Refuse(r *http.Request, why string) {
 	q.g.recordRefusal(context.WithoutCancel(r.Context()), q.Caller(r), drafts.Refusal(why))
 }
 
+// ownersLogins tells the owner, once, of a login that has ended.
+type ownersLogins struct{ k *kernel.Kernel }
+
+func (l ownersLogins) Token(ctx context.Context, name login.Name, refused string) (string, error) {
+	token, err := l.k.Logins().Token(ctx, name, refused)
+	if ended, ok := errors.AsType[*login.EndedError](err); ok {
+		key := fmt.Sprintf("login:%s:%d", name, ended.Made.UnixNano())
+		words := fmt.Sprintf("The login %s no longer works: it has expired, was revoked or is missing. "+
+			"To log in again, run `mull connect login %[1]s`.", name)
+		l.k.Report(l.k.Inbox.Tell(context.WithoutCancel(ctx), event.Owner, key, words))
+	}
+	return token, err
+}
+
 // sender sends a draft to the service or the MCP server that it is for.
 type sender struct {
 	services *services.Services
@@ -214,7 +236,7 @@ func (g *Gate) draftLine(_ context.Context, s kernel.Situation) string {
 	return fmt.Sprintf("Drafts not yet sent: %d (`mull drafts`).", open)
 }
 
-// warnings names the services and MCP servers whose keys are missing.
+// warnings names the services and MCP servers whose keys are missing, or whose logins have ended.
 func (g *Gate) warnings() (warnings []string) {
 	check := func(name, variable string) {
 		if variable != "" && g.k.Secret(variable) == "" {
@@ -222,11 +244,22 @@ func (g *Gate) warnings() (warnings []string) {
 				fmt.Sprintf("%s cannot be used, because %s is not set; add it to secrets.env", name, variable))
 		}
 	}
+	checkLogin := func(name login.Name) {
+		if err := g.k.Logins().Check(name); err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
 	cfg := g.k.Config()
 	for _, s := range cfg.Services {
 		check("the service "+s.Name, s.KeyEnv)
+		if s.OAuth {
+			checkLogin(login.OfService(s.Name))
+		}
 	}
 	for _, m := range cfg.MCP {
+		if m.OAuth {
+			checkLogin(login.OfMCP(m.Name))
+		}
 		for _, variable := range m.Variables() {
 			check("the MCP server "+m.Name, variable)
 		}

@@ -2,9 +2,11 @@ package gate_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,7 +56,7 @@ func TestAnMCPToolIsAWriteUnlessTheOwnerMarkedItAndKeysStayOutside(t *testing.T)
 				t.Errorf("a held call: %+v", held)
 			}
 			contains(t, w.Agent("mcp", "call", "count", "look").Stdout, "total 0")
-			contains(t, w.owner("approvals"), "CALL mcp://count/add", `{"n":2}`, "Why: to count")
+			contains(t, w.owner("approvals"), "CALL mcp://count/add", "n: 2", "Why: to count")
 			contains(t, w.approve(w.newest()).Text, "total 2")
 			if w.Agent("mcp", "call", "count", "add", `{"n": -1}`); w.approve(w.newest()).Outcome != drafts.Failed {
 				t.Error("a tool's failure was taken for success")
@@ -70,5 +72,44 @@ func TestAnMCPToolIsAWriteUnlessTheOwnerMarkedItAndKeysStayOutside(t *testing.T)
 				t.Errorf("the server got %q", got)
 			}
 		})
+	}
+}
+
+// serveOldMCP is a server that exits at any first message but initialize.
+func serveOldMCP() int {
+	results := map[string]string{
+		"initialize": `{"protocolVersion":"2024-11-05","capabilities":{"tools":{}},"serverInfo":{"name":"old"},"instructions":"Ask twice."}`,
+		"tools/list": `{"tools":[{"name":"draw","inputSchema":{"type":"object"}}]}`,
+		"ping":       `{}`,
+		"tools/call": `{"structuredContent":{"width":3},"content":[{"type":"text","text":"in ` + os.Getenv("REGION") +
+			`"},{"type":"image","mimeType":"image/png","data":"cGljdHVyZQ=="}]}`,
+	}
+	for in := json.NewDecoder(os.Stdin); ; {
+		var request struct {
+			ID     json.RawMessage
+			Method string
+		}
+		if in.Decode(&request) != nil || request.ID != nil && results[request.Method] == "" {
+			return 1
+		}
+		if request.ID != nil {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", request.ID, results[request.Method])
+		}
+	}
+}
+
+func TestAnOlderServerStartsAndAllThatItSaysIsShown(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := start(t, fmt.Sprintf("[[mcp]]\nname = \"old\"\ncommand = [%q, \"serve-old-mcp\"]\nenv = { REGION = \"eu\" }\n", self))
+	contains(t, w.Agent("mcp", "list").Stdout, "Ask twice.")
+	w.owner("rules", "add", "old", "call", "draw")
+	said := w.Agent("mcp", "call", "old", "draw").Stdout
+	contains(t, said, "in eu", `{"width":3}`)
+	name := regexp.MustCompile(`mcp/\S+\.png`).FindString(said)
+	if data, err := w.Desk.Read(name, 100); string(data) != "picture" || strings.Contains(said, "cGlj") {
+		t.Errorf("%s: %q, %v", said, data, err)
 	}
 }

@@ -104,7 +104,7 @@ git -c user.name=ada -c user.email=ada@example.org commit -qm big && git rev-par
 	if w.App.Gate.Drafts.Count() != 1 || git("-C", "app.git", "branch", "--list", "topic") != "" {
 		t.Fatalf("%d drafts after: %s", w.App.Gate.Drafts.Count(), said)
 	}
-	contains(t, w.owner("approvals"), "creates refs/heads/topic at ", "bytes are not shown")
+	contains(t, w.owner("approvals"), "creates refs/heads/topic at ", "adds big")
 	if r := w.approve(w.newest()); r.Outcome != drafts.Done || !strings.Contains(r.Text, "ok refs/heads/topic") {
 		t.Fatalf("the receipt: %+v", r)
 	}

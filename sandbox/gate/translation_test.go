@@ -16,7 +16,11 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/responses"
 
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/model"
+	ownanthropic "github.com/mull-agent/mull/internal/model/anthropic"
+	ownopenai "github.com/mull-agent/mull/internal/model/openai"
 )
 
 // provider serves one protocol, and no other. Its model says "Let me look." and calls tool twice.
@@ -73,6 +77,22 @@ func onlyModel(address, protocol string) string {
 	}[protocol]
 	return fmt.Sprintf("[[model]]\nprovider = \"demo\"\n[[model]]\n%s\nbase_url = \"%s/v1\"\nname = \"only\"\n"+
 		"key_env = \"API_KEY\"\nroles = [\"delegate\"]\nprice = { input = 10.0, output = 100.0 }\n", how, address)
+}
+
+// startWithClients is start, with mull's real clients for every model but the mind's.
+func startWithClients(t *testing.T, tables string) world {
+	w := prepare(t, "local", tables)
+	scripted := w.Options.Dial
+	w.Options.Dial = func(m config.Model, key string) model.Client {
+		switch m.Provider {
+		case "anthropic":
+			return ownanthropic.New(m, key)
+		case "openai":
+			return ownopenai.New(m, key)
+		}
+		return scripted(m, key)
+	}
+	return world{w.Start()}
 }
 
 // client reaches the gate as a block's programs do.
@@ -190,7 +210,7 @@ func TestEachOfficialClientWorksWithAModelOfEachOtherProtocol(t *testing.T) {
 			}
 			t.Run(from+" to "+to, func(t *testing.T) {
 				a, tables := provider(t, to, "weather")
-				w := start(t, tables)
+				w := startWithClients(t, tables)
 				const want = `Let me look.weather{"input":"Oslo"}weather{"input":"Rome"}Let me look.100`
 				if said := ask(w); said != want {
 					t.Errorf("the program read %s", said)
@@ -210,7 +230,7 @@ func TestEachOfficialClientWorksWithAModelOfEachOtherProtocol(t *testing.T) {
 
 func TestCustomToolsInNamespacesAmongTheInputComeBackAsTheyWereDeclared(t *testing.T) {
 	a, tables := provider(t, "messages", "code__exec")
-	got := start(t, tables).ask("POST", "http://model.mull/v1/responses", `{"stream":true,"store":false,"input":[
+	got := startWithClients(t, tables).ask("POST", "http://model.mull/v1/responses", `{"stream":true,"store":false,"input":[
 		{"type":"additional_tools","tools":[{"type":"web_search"},{"type":"namespace","name":"code","tools":[
 			{"type":"custom","name":"exec","format":{"syntax":"lark","definition":"start: WORD"}}]}]},
 		{"role":"developer","content":[{"type":"input_text","text":"Be brief."}]},
@@ -224,7 +244,7 @@ func TestCustomToolsInNamespacesAmongTheInputComeBackAsTheyWereDeclared(t *testi
 
 func TestWhatCannotBeTranslatedIsRefusedByName(t *testing.T) {
 	a, tables := provider(t, "responses", "none")
-	w := start(t, tables)
+	w := startWithClients(t, tables)
 	const hi = `"messages":[{"role":"user","content":"hi"}]`
 	for _, c := range [][3]string{
 		{"chat/completions", `{"logit_bias":{"1":5},` + hi + `}`, "logit_bias"},
@@ -249,7 +269,7 @@ func TestATranslatedReplyThatIsCutOrBrokenSaysSo(t *testing.T) {
 		`{"error":{"code":"context_length_exceeded","message":"too much"}}`: "prompt is too long",
 	} {
 		a := newAPI(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
-		w := start(t, onlyModel(a.URL, "chat/completions"))
+		w := startWithClients(t, onlyModel(a.URL, "chat/completions"))
 		contains(t, w.ask("POST", "http://model.mull/v1/messages", `{"stream":true,"messages":[{"role":"user","content":"hi"}]}`).body, want)
 	}
 }

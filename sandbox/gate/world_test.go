@@ -37,6 +37,8 @@ func TestMain(m *testing.M) {
 	switch {
 	case len(os.Args) == 2 && os.Args[1] == "serve-mcp":
 		os.Exit(serveMCP())
+	case len(os.Args) == 2 && os.Args[1] == "serve-old-mcp":
+		os.Exit(serveOldMCP())
 	case os.Getenv(sandbox.SocketEnv) != "" && !strings.HasPrefix(os.Args[len(os.Args)-1], "-test."):
 		os.Exit(cli.Main(context.Background(), os.Args[1:], cli.Program{Getenv: os.Getenv}))
 	}

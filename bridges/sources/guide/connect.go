@@ -22,16 +22,21 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/login"
+	"github.com/mull-agent/mull/internal/login/signin"
 )
 
 // Commands returns a subcommand of `mull connect` for each kind of source.
 func Commands(c *cli.Call, kinds sources.Kinds) []*cobra.Command {
 	command := func(use, short string) *cobra.Command {
 		words := strings.Fields(use)
+		var given flags
 		run := func(ctx context.Context, w wizard.Wizard, args []string) error {
-			return setUp(ctx, w, kinds, words[0], strings.Join(args, ""))
+			return setUp(ctx, w, kinds, words[0], strings.Join(args, ""), given)
 		}
-		return wizard.Command(c, use, short, cobra.MaximumNArgs(len(words)-1), run)
+		cmd := wizard.Command(c, use, short, cobra.MaximumNArgs(len(words)-1), run)
+		given.addTo(cmd, words[0])
+		return cmd
 	}
 	return []*cobra.Command{
 		command("command [PROGRAM]", "Add a source that runs a program of yours"),
@@ -43,17 +48,47 @@ func Commands(c *cli.Call, kinds sources.Kinds) []*cobra.Command {
 	}
 }
 
+// flags answer questions beforehand.
+type flags struct {
+	name, private, user, passwordEnv string
+	me                               []string
+	shared, mount                    bool
+	oauth                            signin.Options
+}
+
+func (f *flags) addTo(cmd *cobra.Command, kind string) {
+	set := cmd.Flags()
+	set.StringVar(&f.name, "name", "", "the source's name")
+	set.StringVar(&f.private, "private", "", "make it private, to the person with this handle")
+	set.BoolVar(&f.shared, "shared", false, "let everyone who talks to the agent see it")
+	cmd.MarkFlagsMutuallyExclusive("private", "shared")
+	switch kind {
+	case "folder":
+		set.BoolVar(&f.mount, "mount", false, "let the agent read everything in it")
+	case "mail":
+		set.StringVar(&f.user, "user", "", "the user name")
+		set.StringVar(&f.passwordEnv, "password-env", "", "the variable that holds the password")
+		f.oauth.AddFlags(cmd)
+		fallthrough
+	case "calendar", "webhook":
+		set.StringSliceVar(&f.me, "me", nil, "your addresses or logins there; may be repeated")
+	}
+}
+
 // walk is a walk-through under way.
 type walk struct {
 	wizard  wizard.Wizard
 	kinds   sources.Kinds
 	table   config.Source
 	secrets map[string]string
+	given   flags
+	// login is set for a mailbox that takes OAuth.
+	login login.Login
 }
 
 // setUp sets up a source of a kind. place, if given, answers the question of where it is.
-func setUp(ctx context.Context, with wizard.Wizard, kinds sources.Kinds, kind, place string) error {
-	w := &walk{wizard: with, kinds: kinds, secrets: map[string]string{}}
+func setUp(ctx context.Context, with wizard.Wizard, kinds sources.Kinds, kind, place string, given flags) error {
+	w := &walk{given: given, wizard: with, kinds: kinds, secrets: map[string]string{}}
 	steps := map[string]func(context.Context, string) error{
 		"command": w.command, "folder": w.folder, "webhook": w.webhook,
 		"feed": w.feed, "calendar": w.calendar, "mail": w.mail,
@@ -76,7 +111,7 @@ func setUp(ctx context.Context, with wizard.Wizard, kinds sources.Kinds, kind, p
 			return err
 		}
 	}
-	return w.save(complete)
+	return w.save(ctx, complete)
 }
 
 func (w *walk) name(ctx context.Context, kind string) (err error) {
@@ -90,25 +125,42 @@ func (w *walk) name(ctx context.Context, kind string) (err error) {
 	for n := 2; taken(suggested); n++ {
 		suggested = fmt.Sprintf("%s-%d", kind, n)
 	}
-	w.table.Name, err = w.wizard.Ask(ctx, "A name for the source", suggested, func(name string) error {
+	usable := func(name string) error {
 		if taken(name) {
 			return errors.New("another source has that name")
 		}
 		_, err := config.Check(config.Source{Name: name, Webhook: true})
 		return err
-	})
+	}
+	if w.given.name != "" {
+		w.table.Name = w.given.name
+		return usable(w.given.name)
+	}
+	w.table.Name, err = w.wizard.Ask(ctx, "A name for the source", suggested, usable)
 	return err
 }
 
-func (w *walk) audience(ctx context.Context, personal bool) error {
+// isPrivate asks, unless a flag has said.
+func (w *walk) isPrivate(ctx context.Context, personal bool) (bool, error) {
+	if w.given.shared || w.given.private != "" {
+		return !w.given.shared, nil
+	}
 	w.wizard.Say("\nA shared source can be seen by everyone who talks to %s. A private one feeds only one person's "+
 		"private stream, and can be discussed only after they write /private.", w.wizard.Config.Name)
-	private, err := w.wizard.Confirm(ctx, "Make it private?", personal)
+	return w.wizard.Confirm(ctx, "Make it private?", personal)
+}
+
+func (w *walk) audience(ctx context.Context, personal bool) error {
+	private, err := w.isPrivate(ctx, personal)
 	if err != nil || !private {
 		return err
 	}
 	if w.wizard.Config.Sandbox.Kind == "local" {
 		return errors.New(`nothing is private while the sandbox is "local"; change that, or make the source shared`)
+	}
+	if w.given.private != "" {
+		w.table.Private, err = inbox.Handle(w.given.private)
+		return err
 	}
 	_, err = w.wizard.Ask(ctx, "Whose is it?", event.Owner, func(name string) (err error) {
 		w.table.Private, err = inbox.Handle(name)
@@ -122,8 +174,9 @@ func (w *walk) try(ctx context.Context, c config.Source) error {
 		Home:   home.Home(w.wizard.Home),
 		Config: func() *config.Config { return w.wizard.Config },
 		Secret: func(name string) string { return w.secrets[name] },
+		Token:  func(context.Context, login.Name, string) (string, error) { return w.login.Access, nil },
 	}
-	hidden := config.Scrubber{}.With(slices.Collect(maps.Values(w.secrets))...)
+	hidden := config.Scrubber{}.With(slices.Collect(maps.Values(w.secrets))...).With(w.login.Access)
 	trial := sources.Test(ctx, c, w.kinds.Make(c, env), time.Now(), hidden.Scrub)
 	w.wizard.Say("\nA first pull of %s", trial)
 	if trial.Pull == sources.Complete {
@@ -138,7 +191,12 @@ func (w *walk) try(ctx context.Context, c config.Source) error {
 }
 
 // save writes the table as it was answered. c is the same with its defaults.
-func (w *walk) save(c config.Source) error {
+func (w *walk) save(ctx context.Context, c config.Source) error {
+	if c.OAuth {
+		if err := login.Open(home.Home(w.wizard.Home)).Save(ctx, login.OfMail(c.Name), w.login); err != nil {
+			return err
+		}
+	}
 	if err := w.wizard.Save(w.secrets, "[[source]]", w.table); err != nil {
 		return err
 	}

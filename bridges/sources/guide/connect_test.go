@@ -39,7 +39,7 @@ func TestACalendarIsShownFirstKeptSecretAndPrivateUnlessItFails(t *testing.T) {
 			Prompt: wizard.Prompt{In: strings.NewReader(answers), Out: &said}, Home: home, Config: load(),
 			Getenv: func(string) string { return "" },
 		}
-		return setUp(t.Context(), w, sources.Kinds{"calendar": calendar.New}, "calendar", server.URL+path)
+		return setUp(t.Context(), w, sources.Kinds{"calendar": calendar.New}, "calendar", server.URL+path, flags{})
 	}
 
 	if err := connect("/wrong.ics", "\n\n\n\n\n"); err == nil || len(load().Sources) != 0 {

@@ -12,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/login/signin"
 )
 
 func (w *walk) command(ctx context.Context, place string) (err error) {
@@ -39,6 +40,10 @@ func (w *walk) folder(ctx context.Context, place string) (err error) {
 	}
 	if _, err := home.Home(w.wizard.Home).Apart(w.table.Folder); err != nil {
 		return err
+	}
+	if w.given.mount {
+		w.table.Mount = true
+		return nil
 	}
 	w.table.Mount, err = w.wizard.Confirm(ctx, "May the agent read everything in it?", false)
 	return err
@@ -71,15 +76,37 @@ func (w *walk) mail(ctx context.Context, place string) (err error) {
 	if !strings.Contains(w.table.Mail, "://") {
 		w.table.Mail = "imaps://" + w.table.Mail
 	}
-	if w.table.User, err = w.require(ctx, "", "The user name, which is often the mail address"); err != nil {
+	if w.table.User, err = w.require(ctx, w.given.user, "The user name, which is often the mail address"); err != nil {
 		return err
 	}
-	password, err := w.wizard.Secret(ctx, "The password (many providers need an app password)")
+	prove := w.password
+	if w.given.oauth.Given() {
+		prove = w.logIn
+	}
+	if err := prove(ctx); err != nil {
+		return err
+	}
+	return w.askAddresses(ctx, "Your other mail addresses")
+}
+
+func (w *walk) password(ctx context.Context) error {
+	password, err := w.wizard.Saved(w.given.passwordEnv)
+	if err == nil && password == "" {
+		password, err = w.wizard.Secret(ctx, "The password (many providers need an app password, or --oauth)")
+	}
+	w.table.PasswordEnv = w.addSecret("password", password)
+	return err
+}
+
+func (w *walk) logIn(ctx context.Context) error {
+	u, err := url.Parse(w.table.Mail)
 	if err != nil {
 		return err
 	}
-	w.table.PasswordEnv = w.addSecret("password", password)
-	return w.askAddresses(ctx, "Your other mail addresses")
+	w.given.oauth.ForMailbox(u.Hostname())
+	w.table.OAuth = true
+	w.login, err = signin.Run(ctx, w.wizard, w.given.oauth)
+	return err
 }
 
 // document asks for a file or a URL. One that may be a secret is kept as one.
@@ -142,6 +169,10 @@ func (w *walk) addSecret(what, value string) (variable string) {
 }
 
 func (w *walk) askAddresses(ctx context.Context, question string) error {
+	if len(w.given.me) > 0 {
+		w.table.Me = w.given.me
+		return nil
+	}
 	answer, err := w.wizard.Ask(ctx, question+" (Enter for none)", "", nil)
 	w.table.Me = strings.Fields(strings.ReplaceAll(answer, ",", " "))
 	return err

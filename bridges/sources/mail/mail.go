@@ -1,7 +1,7 @@
 // Package mail is the source that reads one mailbox over IMAP.
 //
 // It opens the mailbox read-only and only peeks, so nothing is marked as read.
-// A password crosses no network without TLS.
+// A password or a token crosses no network without TLS.
 package mail
 
 import (
@@ -54,8 +54,7 @@ type source struct {
 func New(c config.Source, env sources.Env) sources.Source { return source{c, env, &tls.Config{}} }
 
 func (s source) Pull(ctx context.Context, r sources.Request) sources.Result {
-	password := s.env.Secret(s.PasswordEnv)
-	if password == "" {
+	if !s.OAuth && s.env.Secret(s.PasswordEnv) == "" {
 		return sources.Unset(s.PasswordEnv)
 	}
 	u, err := url.Parse(s.Mail)
@@ -69,13 +68,8 @@ func (s source) Pull(ctx context.Context, r sources.Request) sources.Result {
 		return sources.Failed(sources.Unavailable, "the server could not be reached: %v", err)
 	}
 	defer client.Close()
-	if err := client.Login(s.User, password).Wait(); err != nil {
-		refusal, ok := errors.AsType[*imap.Error](err)
-		if ok && refusal.Code != imap.ResponseCodeUnavailable {
-			return sources.Failed(sources.Unauthorized, "the server refused the login (%s); "+
-				"check user and %s, which may need an app password", refusal.Text, s.PasswordEnv)
-		}
-		return sources.Failed(sources.Unavailable, "logging in: %v", err)
+	if err := s.logIn(ctx, client); err != nil {
+		return s.notLoggedIn(err)
 	}
 	name := cmp.Or(strings.Trim(u.Path, "/"), "INBOX")
 	box, err := client.Select(name, &imap.SelectOptions{ReadOnly: true}).Wait()

@@ -18,6 +18,9 @@ import (
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/internal/dovecottest"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/login"
+	"github.com/mull-agent/mull/internal/login/logintest"
 )
 
 func TestMailIsOnlyReadAndAnAnswerIsNoticed(t *testing.T) {
@@ -150,5 +153,30 @@ func TestWhatLiesBeyondALargeAttachmentIsRead(t *testing.T) {
 	if len(r.Items) != 1 || r.Items[0].Title != "Scans" || r.Items[0].Time.UTC().Hour() != 17 ||
 		r.Items[0].Text != "Sign these.\n\nAttached: a.pdf, b.pdf, ü.pdf" {
 		t.Errorf("%.200v", r)
+	}
+}
+
+func TestAMailboxTakesATokenWhichIsReplacedWhenItIsRefused(t *testing.T) {
+	issuer := logintest.Start(t)
+	server := dovecottest.Start(t, logintest.Access(1))
+	server.Put("Subject: Hello\n\nHi.\n")
+	logins := login.Open(home.Home(t.TempDir()))
+	env := withPassword()
+	env.Token = logins.Token
+	pull := func() sources.Result {
+		stale := issuer.Expired()
+		stale.Expiry = time.Now().Add(time.Hour)
+		if err := logins.Save(t.Context(), login.OfMail("work"), stale); err != nil {
+			t.Fatal(err)
+		}
+		table := config.Source{Name: "work", Mail: "imap://" + server.Plain, User: "sam", OAuth: true}
+		return New(table, env).Pull(t.Context(), sources.Request{})
+	}
+	if r := pull(); r.State != sources.Complete || len(r.Items) != 1 {
+		t.Errorf("%+v", r)
+	}
+	issuer.Revoke()
+	if r := pull(); r.State != sources.Unauthorized || !strings.Contains(r.Problem, "mull connect login mail-work") {
+		t.Errorf("once revoked: %+v", r)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/archive/importer"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/control"
+	"github.com/mull-agent/mull/internal/login/signin"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/holds"
 	"github.com/mull-agent/mull/loop/jobs"
@@ -35,6 +36,7 @@ import (
 	"github.com/mull-agent/mull/memory/serve"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/gate"
+	"github.com/mull-agent/mull/sandbox/gate/mcp"
 	"github.com/mull-agent/mull/sandbox/gate/services"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools"
@@ -139,6 +141,7 @@ func connectCommand(c *cli.Call, h *app.Home, opts app.Options) *cobra.Command {
 		connect.Commands(c),
 		list{web.PhoneCommand(c, h.Web)},
 		services.ConnectCommands(c),
+		list{mcp.ConnectCommand(c), signin.Command(c)},
 		guide.Commands(c, opts.SourceKinds),
 	)...)
 }

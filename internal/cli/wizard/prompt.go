@@ -29,6 +29,8 @@ var ErrEnded = errors.New("the input ended before the last question; nothing was
 type Prompt struct {
 	In  io.Reader
 	Out io.Writer
+	// Defaults has each question take its default once In has ended, as for a command that was given flags.
+	Defaults bool
 }
 
 // Say prints a line, with any terminal escapes in it disarmed.
@@ -47,6 +49,13 @@ func (p Prompt) Ask(ctx context.Context, question, fallback string, accept func(
 	for {
 		p.print("%s: ", question)
 		answer, err := await(ctx, p.line)
+		if errors.Is(err, ErrEnded) && p.Defaults {
+			p.Say("")
+			if accept != nil && accept(fallback) != nil {
+				return "", fmt.Errorf("%q has no default, so nothing was saved; --help lists the flags", question)
+			}
+			return fallback, nil
+		}
 		if err != nil {
 			p.Say("")
 			return "", err
@@ -64,10 +73,15 @@ func (p Prompt) Ask(ctx context.Context, question, fallback string, accept func(
 	}
 }
 
+func (p Prompt) terminal() (*os.File, bool) {
+	file, ok := p.In.(*os.File)
+	return file, ok && term.IsTerminal(int(file.Fd()))
+}
+
 // Secret asks for a line, and hides it as it is typed. The answer may be empty.
 func (p Prompt) Secret(ctx context.Context, question string) (answer string, err error) {
-	file, ok := p.In.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
+	file, ok := p.terminal()
+	if !ok {
 		return p.Ask(ctx, question, "", nil)
 	}
 	fd := int(file.Fd())

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,15 +32,25 @@ func Command(
 	c *cli.Call, use, short string, args cobra.PositionalArgs,
 	walk func(ctx context.Context, w Wizard, args []string) error,
 ) *cobra.Command {
-	return cli.Local(c.Command(use, short, args, func(ctx context.Context, args []string) error {
+	var cmd *cobra.Command
+	var askNothing bool
+	cmd = cli.Local(c.Command(use, short, args, func(ctx context.Context, args []string) error {
 		ctx, stop := cli.UntilSignal(ctx)
 		defer stop()
 		w, err := start(ctx, c)
 		if err != nil {
 			return err
 		}
+		// At a terminal, the end of the input is someone who gives up.
+		_, atTerminal := w.terminal()
+		w.Defaults = askNothing || !atTerminal && (len(args) > 0 || cmd.Flags().NFlag() > 0)
+		if askNothing {
+			w.In = strings.NewReader("")
+		}
 		return walk(ctx, w, args)
 	}))
+	cmd.Flags().BoolVar(&askNothing, "yes", false, "ask nothing: take the default wherever no flag is given")
+	return cmd
 }
 
 func start(ctx context.Context, c *cli.Call) (Wizard, error) {

@@ -1,13 +1,9 @@
 package drafts
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/decision"
@@ -25,7 +21,7 @@ const (
 	tooLate = 4 * time.Hour
 )
 
-// Announce gives the owner a notice of each draft, a few at a time, until ctx ends.
+// Announce gives the owner and the approvers a notice of each draft, a few at a time, until ctx ends.
 func (s *Store) Announce(ctx context.Context) {
 	s.k.Stream.OnEvents(ctx, s.announce, Drafted, decision.Decided)
 }
@@ -49,16 +45,16 @@ func (s *Store) announce(ctx context.Context) (next time.Time, err error) {
 				due = append(due, e.ID)
 			}
 		}
-		for _, id := range due {
-			if len(notices) >= room {
+		for i, id := range due {
+			if i >= room {
 				moreWait = true
 				break
 			}
-			notice, err := s.notice(id)
+			each, err := s.notices(id)
 			if err != nil {
 				return nil, err
 			}
-			notices = append(notices, notice)
+			notices = append(notices, each...)
 		}
 		return notices, nil
 	})
@@ -69,23 +65,29 @@ func (s *Store) announce(ctx context.Context) (next time.Time, err error) {
 		"More drafts wait. I will show each as you answer the ones above; `mull approvals` lists them all.")
 }
 
-func (s *Store) notice(id int64) (event.Event, error) {
+// notices puts a draft to each person who may decide on it.
+func (s *Store) notices(id int64) (all []event.Event, err error) {
 	asked, err := s.k.Stream.Get(id)
 	if err != nil {
-		return event.Event{}, err
+		return nil, err
 	}
-	words := fmt.Sprintf("%s\n\nAnswer with `mull approve %d` or `mull deny %[2]d`.", asked.Text, id)
-	notice := s.k.Inbox.Notice(event.Owner, words)
-	notice.Re = []int64{id}
-	notice.Cause = asked.Cause
-	notice.Data = event.Pack(decision.Buttons{Decision: id})
-	return notice, nil
+	d, err := s.Get(id)
+	if err != nil {
+		return nil, err
+	}
+	for _, person := range append([]string{event.Owner}, s.Approvers(d)...) {
+		how := "Answer with `/approve %d` or `/deny %[1]d`."
+		if person == event.Owner {
+			how = "Answer with `mull approve %d` or `mull deny %[1]d`."
+		}
+		notice := s.k.Inbox.Notice(person, asked.Text+"\n\n"+fmt.Sprintf(how, id))
+		notice.Re = []int64{id}
+		notice.Cause = asked.Cause
+		notice.Data = event.Pack(decision.Buttons{Decision: id})
+		all = append(all, notice)
+	}
+	return all, nil
 }
-
-const (
-	shownTokens = 400
-	shownFacts  = 20
-)
 
 func (d Draft) line() string { return text.Line(d.Method+" "+d.URL, 200) }
 
@@ -97,45 +99,8 @@ func (d Draft) heldText() string {
 	}
 	words := fmt.Sprintf("Draft %d (%s) waits for the owner's approval. The kernel will send it, "+
 		"and the outcome will come as an observation; do not repeat it.", d.ID, d.line())
-	if !d.complete() {
+	if !d.hasReason() {
 		words += fmt.Sprintf(" Give your reasons now: mull drafts explain %d --why '…' --expect '…'", d.ID)
 	}
 	return words
-}
-
-// Describe is what the owner decides on. All that the agent wrote is in fences that it cannot close.
-func (d Draft) Describe(body []byte) string {
-	var cut string // says what is not shown
-	seen := []string{d.Method + " " + d.URL}
-	seen = append(seen, d.Facts[:min(len(d.Facts), shownFacts)]...)
-	if more := len(d.Facts) - shownFacts; more > 0 {
-		cut = fmt.Sprintf("%s of this are not shown; `mull drafts show %d --json` has all.\n",
-			text.Count(more, "more line"), d.ID)
-	}
-	const mostBytesAToken = 8
-	start := body[:min(len(body), mostBytesAToken*shownTokens)]
-	head := text.Head(string(start), shownTokens)
-	if !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
-		head = ""
-	}
-	if head != "" {
-		seen = append(seen, "", head)
-	}
-	if len(head) < len(body) {
-		cut += fmt.Sprintf("%d of the body's %d bytes are not shown; `mull drafts show %d --body` prints all.\n",
-			len(body)-len(head), len(body), d.ID)
-	}
-	reasons := "The agent gave no reason, and did not say what effect it expects."
-	if d.Words != (Words{}) {
-		why := cmp.Or(d.Why, "(not given)")
-		expects := cmp.Or(d.Expect, "(not given)")
-		reasons = "The agent says:\n" + fenced("Why: "+why+"\nExpects: "+expects)
-	}
-	return fmt.Sprintf("Draft %d is a write to %s. The kernel saw:\n%s\n%s%s",
-		d.ID, d.Service, fenced(strings.Join(seen, "\n")), cut, reasons)
-}
-
-func fenced(s string) string {
-	// Slack has no fence longer than three backticks, so backticks inside are broken up with zero-width spaces.
-	return "```\n" + strings.ReplaceAll(text.Harmless(s), "``", "`\u200b`\u200b") + "\n```"
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,13 +58,32 @@ type Words struct {
 	Expect string `json:"expect,omitempty"`
 }
 
-func (w Words) complete() bool { return w.Why != "" && w.Expect != "" }
+func (w Words) hasReason() bool { return w.Why != "" }
+
+// Account is what the kernel worked out about a write when it was made.
+type Account struct {
+	// Agent is the agent's name, and For the person whose request led to the write, if any.
+	Agent string `json:"agent,omitempty"`
+	For   string `json:"for,omitempty"`
+	// Action says what a push does, in words that follow "wants to". Changes are its commits and files, a line each.
+	Action  string   `json:"action,omitempty"`
+	Changes []string `json:"changes,omitempty"`
+}
+
+// IsPush reports whether the request is git's push.
+func (r Request) IsPush() bool {
+	return r.Method == http.MethodPost && strings.HasSuffix(r.URL, rules.PushPath) &&
+		r.Header.Get("Content-Type") == "application/x-git-receive-pack-request"
+}
+
+func (r Request) forRules() rules.Write { return rules.Write{Pattern: r.Pattern, URL: r.URL} }
 
 // Draft is a stored write.
 type Draft struct {
 	ID int64 `json:"id"`
 	Request
 	Words
+	Account
 	Size   int64       `json:"size"`
 	Time   time.Time   `json:"time"`
 	Branch string      `json:"branch"`
@@ -78,6 +98,7 @@ type Draft struct {
 type draftDetail struct {
 	Request
 	Words
+	Account
 }
 
 type draftData struct {
@@ -170,7 +191,30 @@ type Store struct {
 func New(k *kernel.Kernel, rules *rules.Rules, sender Sender) *Store {
 	s := &Store{k: k, rules: rules, sender: sender, state: stream.NewFold(k.Stream, "drafts", (*state).apply)}
 	k.Decisions.Handle(decisionKind, s.decided)
+	k.Decisions.Deputize(decisionKind, func(asked decision.Decision) []string {
+		d, err := s.Get(asked.ID)
+		k.Report(err) // then only the owner can decide
+		return s.Approvers(d)
+	})
 	return s
+}
+
+// Approvers returns who may now decide on a draft, besides the owner.
+func (s *Store) Approvers(d Draft) (handles []string) {
+	cfg := s.k.Config()
+	callsTool := strings.HasPrefix(d.URL, "mcp://")
+	for _, service := range cfg.Services {
+		if service.Name == d.Service && !callsTool {
+			handles = append(handles, service.Approvers...)
+		}
+	}
+	for _, server := range cfg.MCP {
+		if server.Name == d.Service && callsTool {
+			handles = append(handles, server.Approvers...)
+		}
+	}
+	slices.Sort(handles)
+	return slices.DeleteFunc(slices.Compact(handles), func(handle string) bool { return handle == event.Owner })
 }
 
 // NotFound is the error for an id that names no draft.
@@ -206,7 +250,7 @@ func (s *Store) Get(id int64) (Draft, error) {
 	detail := event.Unpack[draftDetail](e.Detail)
 	data := event.Unpack[draftData](e.Data)
 	d := Draft{
-		ID: id, Request: detail.Request, Words: detail.Words, Size: data.Size,
+		ID: id, Request: detail.Request, Words: detail.Words, Account: detail.Account, Size: data.Size,
 		Time: e.Time, Branch: e.Branch, Cause: e.Cause, State: s.stateOf(id), data: data,
 	}
 	if len(e.Files) > 0 {

@@ -98,7 +98,7 @@ func (s *Store) closingEvents(next int64, d Draft, r Result) []event.Event {
 	if r.Outcome == Done {
 		events = append(events, d.tell("service:"+d.Service, "was sent. "+summary)...)
 		if d.data.Rule == 0 {
-			events = append(events, s.rules.Succeeded(next+int64(len(events)), d.Pattern)...)
+			events = append(events, s.rules.Succeeded(next+int64(len(events)), d.forRules())...)
 		}
 		return events
 	}
@@ -107,9 +107,9 @@ func (s *Store) closingEvents(next int64, d Draft, r Result) []event.Event {
 		how = "has an unknown outcome, and will not be sent again. Check whether it took effect."
 	}
 	events = append(events, d.tell(rules.Origin, how+" "+summary)...)
-	details := fenced(d.line() + "\n" + text.Clip(summary, noticeTokens))
+	details := Fenced(d.line() + "\n" + text.Clip(summary, noticeTokens))
 	events = append(events, s.k.Inbox.Notice(event.Owner, fmt.Sprintf("Draft %d %s\n%s", d.ID, how, details)))
-	return append(events, s.rules.Broken(d.Pattern)...)
+	return append(events, s.rules.Broken(d.forRules())...)
 }
 
 // tell reports a draft's end to the mind, and to the job that made it.
@@ -130,9 +130,13 @@ func (s *Store) decided(o decision.Outcome) ([]event.Event, error) {
 	case o.Choice == decision.Expired:
 		return append(d.tell(rules.Origin, "expired unanswered, and was not sent."), d.receipt(Expired, 0, "")), nil
 	}
-	how := "was denied by the owner, and will not be put again. Reason: " + cmp.Or(o.Reason, "none given.")
+	by := o.By
+	if by == event.Owner {
+		by = "the owner"
+	}
+	how := "was denied by " + by + ", and will not be put again. Reason: " + cmp.Or(o.Reason, "none given.")
 	receipt := d.receipt(Denied, 0, o.Reason)
-	return slices.Concat([]event.Event{receipt}, d.tell(rules.Origin, how), s.rules.Broken(d.Pattern)), nil
+	return slices.Concat([]event.Event{receipt}, d.tell(rules.Origin, how), s.rules.Broken(d.forRules())), nil
 }
 
 // Abandon closes every open draft of a restored home unsent, since the home that it came from may have sent it.

@@ -33,9 +33,11 @@ type Write struct {
 	Words
 	Body []byte
 	// Gist, if set, is compared in place of the body to tell whether two requests are the same.
-	Gist   []byte
-	Branch string
-	Cause  event.Cause
+	Gist []byte
+	// Inspect, if set, works out the Action and Changes of an Account. It is called only if the write will wait.
+	Inspect func(context.Context) Account
+	Branch  string
+	Cause   event.Cause
 }
 
 // Answer is what became of a Write.
@@ -65,7 +67,15 @@ func (s *Store) Submit(ctx context.Context, w Write) (Answer, error) {
 		Same:   digest([]byte(w.Method+" "+w.URL), w.Gist)[:sameLength],
 		Size:   d.Size,
 	}
-	d, err := s.store(d, w.Body)
+	if rule, _ := s.rules.Use(d.forRules()); rule == 0 && w.Inspect != nil {
+		d.Account = w.Inspect(ctx)
+	}
+	origin, err := s.k.Budget.Origin(w.Cause)
+	if err != nil {
+		return Answer{}, err
+	}
+	d.Agent, d.For = s.k.Config().Name, origin.Person
+	d, err = s.store(d, w.Body)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -88,7 +98,7 @@ func (s *Store) store(d Draft, body []byte) (Draft, error) {
 	switch {
 	case err != nil:
 		return Draft{}, err
-	case duplicate.ID != 0 && duplicate.State == waiting && !duplicate.Explained && d.complete():
+	case duplicate.ID != 0 && duplicate.State == waiting && !duplicate.Explained && d.hasReason():
 		return s.explain(duplicate.ID, d.Words)
 	case duplicate.ID != 0:
 		return s.Get(duplicate.ID)
@@ -98,7 +108,7 @@ func (s *Store) store(d Draft, body []byte) (Draft, error) {
 	}
 	_, err = s.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		d.ID, d.data.ID = next, next
-		rule, count := s.rules.Use(d.Pattern)
+		rule, count := s.rules.Use(d.forRules())
 		if rule == 0 {
 			asked, err := s.ask(d, body)
 			return []event.Event{asked, d.draftedEvent(), d.observation(d.Branch, rules.Origin, d.heldText())}, err
@@ -193,10 +203,10 @@ func (s *Store) explain(id int64, words Words) (Draft, error) {
 	switch {
 	case old.State != waiting:
 		return Draft{}, settled
-	case old.complete():
+	case old.hasReason() && old.Expect != "":
 		return Draft{}, Refusal(fmt.Sprintf("draft %d has its reasons already, and cannot be changed", id))
-	case !d.complete():
-		return Draft{}, errors.New("give both --why and --expect")
+	case !d.hasReason():
+		return Draft{}, errors.New("give the reason with --why")
 	}
 	body, err := s.Body(old)
 	if err != nil {
@@ -221,10 +231,10 @@ func (s *Store) explain(id int64, words Words) (Draft, error) {
 }
 
 func (d Draft) draftedEvent() event.Event {
-	d.data.Explained = d.complete()
+	d.data.Explained = d.hasReason()
 	e := event.Event{
 		Type: Drafted, Branch: d.Branch, Cause: d.Cause, Text: d.line(),
-		Data: event.Pack(d.data), Detail: event.Pack(draftDetail{d.Request, d.Words}),
+		Data: event.Pack(d.data), Detail: event.Pack(draftDetail{d.Request, d.Words, d.Account}),
 	}
 	if d.blob != "" {
 		e.Files = []event.File{{Name: "body", Blob: d.blob, Size: d.Size}}

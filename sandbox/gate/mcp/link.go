@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,11 +9,13 @@ import (
 	"net/http"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
@@ -75,7 +78,7 @@ func (s *Servers) open(ctx context.Context, name string) (config.MCP, *sdk.Clien
 		}
 	}
 	l := s.linkTo(name)
-	setup := fmt.Sprint(server.Command, server.URL, server.Header, keys)
+	setup := fmt.Sprint(server.Command, server.URL, server.Header, server.OAuth, server.Env, keys)
 	select {
 	case l.busy <- struct{}{}:
 		defer func() { <-l.busy }()
@@ -89,18 +92,54 @@ func (s *Servers) open(ctx context.Context, name string) (config.MCP, *sdk.Clien
 		return server, nil, ctx.Err()
 	}
 	l.disconnect()
+	d := dialer{server: server, keys: keys, logins: s.logins, getenv: s.k.Getenv, scrub: s.k.Scrub}
+	if l.session, err = d.connect(ctx); err != nil {
+		return server, nil, err
+	}
+	l.setup = setup
+	return server, l.session, nil
+}
+
+// dialer starts or reaches one server.
+type dialer struct {
+	server        config.MCP
+	keys          map[string]string
+	logins        keyed.Logins
+	getenv, scrub func(string) string
+}
+
+// olderProtocol is the last version whose first message every server knows.
+const olderProtocol = "2025-11-25"
+
+func (d dialer) connect(ctx context.Context) (session *sdk.ClientSession, err error) {
 	ctx, stop := context.WithTimeout(ctx, connectTimeout)
 	defer stop()
-	stderr := sandbox.NewCapture(keptStderr)
-	client := sdk.NewClient(&sdk.Implementation{Name: "mull", Version: "1"}, nil)
-	session, err := client.Connect(ctx, s.transport(server, keys, stderr), nil)
-	if err != nil {
-		said := text.Tail(s.k.Scrub(stderr.String()), shownStderrTokens)
-		return server, nil, fmt.Errorf("the MCP server %s did not start: %w. %s", name, err, said)
+	// An older program exits or stays silent at the newest version's first message, while a
+	// newer one answers the older version, if only to refuse it. So the older goes first.
+	versions := []string{olderProtocol, ""}
+	if d.server.URL != "" {
+		versions = []string{""}
 	}
-	l.session = session
-	l.setup = setup
-	return server, session, nil
+	var first error
+	for _, version := range versions {
+		stderr := sandbox.NewCapture(keptStderr)
+		client := sdk.NewClient(&sdk.Implementation{Name: "mull", Version: "1"}, nil)
+		session, err = client.Connect(ctx, d.transport(stderr), &sdk.ClientSessionOptions{ProtocolVersion: version})
+		if err == nil {
+			return session, nil
+		}
+		said := text.Tail(d.scrub(stderr.String()), shownStderrTokens)
+		first = cmp.Or(first, fmt.Errorf("the MCP server %s did not start: %s. %s", d.server.Name, explain(d.server, err), said))
+	}
+	return nil, first
+}
+
+// explain words an error without the query of the server's address, which may be private.
+func explain(server config.MCP, err error) string {
+	if _, query, _ := strings.Cut(server.URL, "?"); query != "" {
+		return strings.ReplaceAll(err.Error(), "?"+query, "")
+	}
+	return err.Error()
 }
 
 func isAlive(ctx context.Context, session *sdk.ClientSession) bool {
@@ -110,12 +149,18 @@ func isAlive(ctx context.Context, session *sdk.ClientSession) bool {
 	return err == nil || refused(err)
 }
 
-func (s *Servers) transport(server config.MCP, keys map[string]string, stderr io.Writer) sdk.Transport {
+func (d dialer) transport(stderr io.Writer) sdk.Transport {
+	server, keys := d.server, d.keys
 	if server.URL != "" {
+		key := keyed.Key{
+			Origin: server.URL, Value: keys[server.KeyEnv], Header: server.Header, Via: keyed.NewTransport(false),
+		}
+		var signed http.RoundTripper = key
+		if server.OAuth {
+			signed = keyed.Login{Key: key, Logins: d.logins, Name: login.OfMCP(server.Name)}
+		}
 		client := &http.Client{
-			Transport: keyed.Key{
-				Origin: server.URL, Value: keys[server.KeyEnv], Header: server.Header, Via: keyed.NewTransport(false),
-			},
+			Transport:     signed,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 		return &sdk.StreamableClientTransport{
@@ -127,9 +172,12 @@ func (s *Servers) transport(server config.MCP, keys map[string]string, stderr io
 	cmd.WaitDelay = time.Second
 	cmd.Env = []string{} // nil would pass on every key of the daemon's
 	for _, variable := range []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"} {
-		if value := s.k.Getenv(variable); value != "" {
+		if value := d.getenv(variable); value != "" {
 			cmd.Env = append(cmd.Env, variable+"="+value)
 		}
+	}
+	for variable, value := range server.Env {
+		cmd.Env = append(cmd.Env, variable+"="+value)
 	}
 	for variable, key := range keys {
 		cmd.Env = append(cmd.Env, variable+"="+key)

@@ -22,8 +22,9 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
-	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/keyed"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
 
 const (
@@ -38,14 +39,17 @@ const (
 
 // Servers are the configured servers. Each is started when it is first used.
 type Servers struct {
-	k *kernel.Kernel
+	k      *kernel.Kernel
+	logins keyed.Logins
 
 	mu    sync.Mutex
 	links map[string]*link
 }
 
 // New returns Servers.
-func New(k *kernel.Kernel) *Servers { return &Servers{k: k, links: map[string]*link{}} }
+func New(k *kernel.Kernel, logins keyed.Logins) *Servers {
+	return &Servers{k: k, logins: logins, links: map[string]*link{}}
+}
 
 func (s *Servers) find(name string) (config.MCP, error) {
 	list := s.k.Config().MCP
@@ -64,6 +68,8 @@ type Tool struct {
 	// Read is set if the owner's config lists the tool as a read. What a server says of its own tools does not count.
 	Read   bool            `json:"read"`
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// Instructions are what the server says of its tools as a whole. Only its first tool has them.
+	Instructions string `json:"instructions,omitempty"`
 }
 
 // Tools lists the tools of these servers, or of all. One that fails does not hide the rest.
@@ -90,7 +96,7 @@ func (s *Servers) toolsOf(ctx context.Context, name string) (tools []Tool, err e
 	}
 	for tool, err := range session.Tools(ctx, nil) {
 		if err != nil {
-			return nil, fmt.Errorf("listing the tools of %s: %w", name, err)
+			return nil, fmt.Errorf("listing the tools of %s: %s", name, explain(server, err))
 		}
 		if len(tools) == maxTools {
 			return tools, fmt.Errorf("%s has more than the %d tools that are listed", name, maxTools)
@@ -104,6 +110,9 @@ func (s *Servers) toolsOf(ctx context.Context, name string) (tools []Tool, err e
 			Server: name, Name: scrub(tool.Name), Description: scrub(tool.Description),
 			Read: slices.Contains(server.Reads, tool.Name), Schema: []byte(scrub(string(schema))),
 		})
+	}
+	if greeting := session.InitializeResult(); greeting != nil && len(tools) > 0 {
+		tools[0].Instructions = s.k.Scrub(greeting.Instructions)
 	}
 	return tools, nil
 }
@@ -132,7 +141,7 @@ func (s *Servers) Call(
 	target := url.PathEscape(tool)
 	r := drafts.Request{
 		Service: name, Method: method, URL: "mcp://" + name + "/" + target,
-		Pattern: "MCP server " + name + ": the tool " + target,
+		Pattern: rules.ToolPattern(name, target),
 	}
 	answer, err := submit(drafts.Write{Request: r, Body: compact.Bytes()})
 	switch {
@@ -172,7 +181,7 @@ func (s *Servers) call(ctx context.Context, name, tool string, arguments json.Ra
 	ended := func(outcome drafts.Outcome, said string) drafts.Result {
 		return drafts.Result{Outcome: outcome, Text: s.k.Scrub(said)}
 	}
-	_, session, err := s.open(ctx, name)
+	server, session, err := s.open(ctx, name)
 	if err != nil {
 		return ended(drafts.Failed, "Nothing was sent: "+err.Error())
 	}
@@ -181,37 +190,15 @@ func (s *Servers) call(ctx context.Context, name, tool string, arguments json.Ra
 	case refused(err):
 		return ended(drafts.Failed, err.Error())
 	case err != nil:
-		return ended(drafts.Unknown, "No usable reply came: "+err.Error())
+		return ended(drafts.Unknown, "No usable reply came: "+explain(server, err))
 	case result.IsError:
-		return ended(drafts.Failed, resultText(result))
+		return ended(drafts.Failed, s.resultText(name, result))
 	}
-	return ended(drafts.Done, resultText(result))
+	return ended(drafts.Done, s.resultText(name, result))
 }
 
 // refused reports whether the server itself answered that it would not take a request.
 func refused(err error) bool {
 	answer, ok := errors.AsType[*jsonrpc.Error](err)
 	return ok && (answer.Code == jsonrpc.CodeMethodNotFound || answer.Code == jsonrpc.CodeInvalidParams)
-}
-
-// resultText returns a result as text. What is not text is given as its JSON.
-func resultText(result *sdk.CallToolResult) string {
-	var parts []string
-	add := func(data []byte, err error) {
-		if err != nil {
-			data = []byte("[unreadable: " + text.Line(err.Error(), 200) + "]")
-		}
-		parts = append(parts, string(data))
-	}
-	for _, content := range result.Content {
-		if plain, ok := content.(*sdk.TextContent); ok {
-			parts = append(parts, plain.Text)
-		} else {
-			add(json.Marshal(content))
-		}
-	}
-	if len(parts) == 0 && result.StructuredContent != nil {
-		add(json.Marshal(result.StructuredContent))
-	}
-	return strings.Join(parts, "\n")
 }

@@ -1,7 +1,7 @@
-// Package rules lets the agent earn the right to send one kind of write unasked.
+// Package rules lets the agent send some kinds of write unasked.
 //
-// A rule is made only by the owner's approval of an offer. It covers exactly one
-// pattern, has a daily limit, and is suspended by the first failure or denial.
+// Only the owner makes a rule, by writing it or by approving an offer. It has a
+// daily limit, and is suspended by the first failure or denial.
 package rules
 
 import (
@@ -28,7 +28,8 @@ const (
 	offerKind = "rule"
 
 	earnedAfter = 3
-	dailyLimit  = 10
+	// DailyLimit is the limit of an earned rule, and the usual one of a written rule.
+	DailyLimit = 10
 	// keptKinds bounds the kinds that are remembered without having a rule.
 	keptKinds = 200
 )
@@ -44,10 +45,11 @@ const (
 )
 
 type change struct {
-	Kind  string `json:"kind"`
-	Step  string `json:"step"`
-	Day   string `json:"day,omitempty"`
-	Limit int    `json:"limit,omitempty"`
+	Kind    string `json:"kind"`
+	Step    string `json:"step"`
+	Day     string `json:"day,omitempty"`
+	Limit   int    `json:"limit,omitempty"`
+	Written bool   `json:"written,omitempty"`
 }
 
 // record is what is known of one kind of write.
@@ -62,6 +64,8 @@ type record struct {
 	Day       string
 	Used      int
 	Suspended bool
+	// Written is set if the owner wrote the rule, whose pattern may then cover many kinds.
+	Written bool
 }
 
 func apply(records *[]record, e event.Event) {
@@ -84,7 +88,7 @@ func apply(records *[]record, e event.Event) {
 	case declined:
 		r.Declined = true
 	case made:
-		r = record{Kind: c.Kind, Rule: e.Seq, Limit: c.Limit}
+		r = record{Kind: c.Kind, Rule: e.Seq, Limit: c.Limit, Written: c.Written}
 	case used:
 		r.Used = r.usedOn(c.Day) + 1
 		r.Day = c.Day
@@ -146,21 +150,25 @@ func (c change) event(pattern string) event.Event {
 }
 
 // Use returns the rule that lets a write through and the event that counts it, or 0.
-func (rs *Rules) Use(pattern string) (rule int64, count event.Event) {
-	r := rs.of(kindOf(pattern))
+func (rs *Rules) Use(w Write) (rule int64, count event.Event) {
 	day := rs.today()
-	if r.Rule == 0 || r.Suspended || r.usedOn(day) >= r.Limit {
-		return 0, count
+	for _, r := range rs.covering(w) {
+		if r.active() && r.usedOn(day) < r.Limit {
+			return r.Rule, change{Kind: r.Kind, Step: used, Day: max(day, r.Day)}.event("")
+		}
 	}
-	return r.Rule, change{Kind: r.Kind, Step: used, Day: max(day, r.Day)}.event("")
+	return 0, count
 }
+
+func (r record) active() bool { return r.Rule != 0 && !r.Suspended }
 
 // Succeeded counts an approved write that went well, and may offer a rule. The
 // first event must get seq next.
-func (rs *Rules) Succeeded(next int64, pattern string) []event.Event {
+func (rs *Rules) Succeeded(next int64, w Write) []event.Event {
+	pattern := w.Pattern
 	kind := kindOf(pattern)
 	r := rs.of(kind)
-	if pattern == "" || r.Declined || (r.Rule != 0 && !r.Suspended) {
+	if pattern == "" || r.Declined || slices.ContainsFunc(rs.covering(w), record.active) {
 		return nil
 	}
 	events := []event.Event{change{Kind: kind, Step: succeeded}.event(pattern)}
@@ -168,9 +176,9 @@ func (rs *Rules) Succeeded(next int64, pattern string) []event.Event {
 		return events
 	}
 	question := fmt.Sprintf(
-		"You have approved %d writes of this kind in a row, and each went well:\n\n    %s\n\n"+
+		"%d writes of this kind in a row have been approved, and each went well:\n\n    %s\n\n"+
 			"May I send up to %d a day without asking, whatever their body? A * stands for a number or an id. "+
-			"A failure suspends the rule, and `mull rules revoke` ends it.", r.Streak+1, pattern, dailyLimit)
+			"A failure suspends the rule, and `mull rules revoke` ends it.", r.Streak+1, pattern, DailyLimit)
 	_, offer, err := rs.k.Decisions.Put(next+1, decision.Decision{
 		Kind: offerKind, Subject: kind, Cause: event.Upkeep, Text: question,
 	})
@@ -178,16 +186,18 @@ func (rs *Rules) Succeeded(next int64, pattern string) []event.Event {
 	return append(events, offer...)
 }
 
-// Broken records a denial or a failure. The count of approvals starts again, and any rule is suspended.
-func (rs *Rules) Broken(pattern string) []event.Event {
-	r := rs.of(kindOf(pattern))
-	if r.Kind == "" {
-		return nil
-	}
-	events := []event.Event{change{Kind: r.Kind, Step: broken}.event("")}
-	if r.Rule != 0 && !r.Suspended {
-		words := fmt.Sprintf("Rule %d is suspended, because a write of its kind failed or was denied. "+
-			"These need your approval again:\n\n    %s", r.Rule, pattern)
+// Broken records a denial or a failure. The count of approvals starts again, and each rule for it is suspended.
+func (rs *Rules) Broken(w Write) (events []event.Event) {
+	for _, r := range rs.covering(w) {
+		events = append(events, change{Kind: r.Kind, Step: broken}.event(""))
+		if !r.active() {
+			continue
+		}
+		words := fmt.Sprintf("Rule %d is suspended, because a write of this kind failed or was denied:\n\n    %s\n\n"+
+			"All that it covered needs approval again.", r.Rule, w.Pattern)
+		if r.Written {
+			words += " The same `mull rules add` puts it back in force."
+		}
 		events = append(events, rs.k.Inbox.Notice(event.Owner, words))
 	}
 	return events
@@ -205,11 +215,9 @@ func (rs *Rules) answered(o decision.Outcome) ([]event.Event, error) {
 		return []event.Event{rs.k.Inbox.Notice(event.Owner, why)}, nil
 	}
 	last, err := rs.k.Stream.Get(r.Seq)
-	words := fmt.Sprintf("The owner made a rule: up to %d a day of these are now sent at once: %s",
-		dailyLimit, last.Text)
 	return []event.Event{
-		change{Kind: r.Kind, Step: made, Limit: dailyLimit}.event(last.Text),
-		{Type: event.Observation, Origin: Origin, Text: words},
+		change{Kind: r.Kind, Step: made, Limit: DailyLimit}.event(last.Text),
+		madeNews(DailyLimit, last.Text),
 	}, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
 
 // maxHead bounds a write's URL and headers, which the owner is shown whole.
@@ -115,13 +116,27 @@ func (c call) hidesMethod() bool {
 	if c.isPush() {
 		return false
 	}
-	return c.header.Get("Content-Encoding") != "" || namesMethod().MatchString(unescape(string(c.body)))
+	body, readable := drafts.Unzipped(c.header, c.body)
+	return !readable || namesMethod().MatchString(unescape(string(body)))
 }
 
-func (c call) isGraphQL() bool { return strings.Contains(strings.ToLower(c.path), "graphql") }
+// basePath is the path of the service's own address.
+func (c call) basePath() string {
+	_, rest, _ := strings.Cut(c.service.URL, "://")
+	_, base, _ := strings.Cut(rest, "/")
+	return base
+}
+
+func (c call) isGraphQL() bool {
+	return strings.Contains(strings.ToLower(c.basePath()+c.path), "graphql")
+}
 
 func (c call) mutates() bool {
-	return c.isGraphQL() && strings.Contains(unescape(c.query+string(c.body)), "mutation")
+	if !c.isGraphQL() {
+		return false
+	}
+	body, readable := drafts.Unzipped(c.header, c.body)
+	return !readable || strings.Contains(unescape(c.query+string(body)), "mutation")
 }
 
 func (c call) onlyReads() bool {
@@ -156,7 +171,7 @@ func (c call) write() drafts.Write {
 			}
 		}
 		address := c.service.URL + strings.Join(segments, "/") + c.query
-		w.Pattern = fmt.Sprintf("%s: %s %s", c.service.Name, c.method, address)
+		w.Pattern = rules.Pattern(c.service.Name, c.method, address)
 	}
 	if c.isPush() {
 		describePush(&w)

@@ -13,6 +13,9 @@ import (
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/home"
+	"github.com/mull-agent/mull/internal/login"
+	"github.com/mull-agent/mull/internal/login/signin"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -21,20 +24,32 @@ func ConnectCommands(c *cli.Call) []*cobra.Command {
 	return []*cobra.Command{serviceCommand(c), gitHubCommand(c), searchCommand(c)}
 }
 
+// serviceOptions are the flags of `mull connect service`.
+type serviceOptions struct {
+	config.Service
+	// path is read as a test.
+	path  string
+	noKey bool
+	oauth signin.Options
+}
+
 func serviceCommand(c *cli.Call) *cobra.Command {
-	var s config.Service
-	var path string
+	var s serviceOptions
 	cmd := wizard.Command(c, "service", "Give the agent an API, without its key", cobra.NoArgs,
-		func(ctx context.Context, w wizard.Wizard, _ []string) error { return guide{w}.service(ctx, s, path) })
+		func(ctx context.Context, w wizard.Wizard, _ []string) error { return guide{w}.service(ctx, s) })
 	flags := cmd.Flags()
 	flags.StringVar(&s.Name, "name", "", "the NAME in http://NAME.mull/")
 	flags.StringVar(&s.URL, "url", "", "the API's address")
 	flags.StringVar(&s.KeyEnv, "key-env", "", "the variable that holds the key (default NAME_TOKEN)")
+	flags.BoolVar(&s.noKey, "no-key", false, "the service needs no key")
 	flags.StringVar(&s.Header, "header", "", "send the key as this header, not as a bearer token")
 	flags.StringVar(&s.User, "user", "", "send the key as this user's password")
 	flags.StringArrayVar(&s.Reads, "reads", nil, "a path to which a POST only reads; may be repeated")
+	flags.StringArrayVar(&s.Approvers, "approver", nil, "someone else who may approve its writes; may be repeated")
 	flags.StringVar(&s.About, "about", "", "what it is for, for the agent to read")
-	flags.StringVar(&path, "test", "", "a path to read as a test")
+	flags.StringVar(&s.path, "test", "", "a path to read as a test")
+	s.oauth.AddFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("key-env", "no-key", "client-id")
 	return cmd
 }
 
@@ -54,8 +69,9 @@ func gitHubCommand(c *cli.Call) *cobra.Command {
 // guide sets services up with the owner. It saves nothing until each has passed its test.
 type guide struct{ w wizard.Wizard }
 
-// service asks for whatever s lacks, tests it by reading path, and saves it.
-func (g guide) service(ctx context.Context, s config.Service, path string) (err error) {
+// service asks for whatever the flags lack, tests the service, and saves it.
+func (g guide) service(ctx context.Context, o serviceOptions) (err error) {
+	s, path := o.Service, o.path
 	if s.Name == "" {
 		if s.Name, err = g.w.Ask(ctx, "A short name, for http://NAME.mull/", "", nil); err != nil {
 			return err
@@ -76,11 +92,41 @@ func (g guide) service(ctx context.Context, s config.Service, path string) (err 
 	if _, err := config.Check(config.Service{Name: s.Name, URL: s.URL}); err != nil {
 		return err
 	}
-	if s.KeyEnv == "" {
+	for _, known := range knownReads(s.URL) {
+		if !slices.Contains(s.Reads, known) {
+			s.Reads = append(s.Reads, known)
+			g.w.Say("A POST to %s only reads there, so it will not wait for you.", known)
+		}
+	}
+	if o.oauth.Given() {
+		s.OAuth = true
+		return g.logIn(ctx, trial{Service: s, path: path}, o.oauth)
+	}
+	mayLackKey := s.KeyEnv+s.Header+s.User == ""
+	if s.KeyEnv == "" && !o.noKey {
 		variable := strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_")) + "_TOKEN"
 		s.KeyEnv = strings.TrimLeft(variable, "0123456789") // a variable's name cannot start with a digit
 	}
-	return g.connect(ctx, trial{Service: s, path: path})
+	return g.connect(ctx, trial{Service: s, path: path, mayLackKey: mayLackKey})
+}
+
+// logIn is connect for a service that takes OAuth.
+func (g guide) logIn(ctx context.Context, t trial, o signin.Options) error {
+	trials := []trial{t}
+	if err := g.check(trials); err != nil {
+		return err
+	}
+	l, err := signin.Run(ctx, g.w, o)
+	if err != nil {
+		return err
+	}
+	if err := g.test(ctx, trials[0], l.Access); err != nil {
+		return fmt.Errorf("%w; nothing was saved", err)
+	}
+	if err := login.Open(home.Home(g.w.Home)).Save(ctx, login.OfService(t.Name), l); err != nil {
+		return err
+	}
+	return g.save("", "", trials)
 }
 
 // gitHub sets up the API and the git host with one token. repository, if given, is tested too.
@@ -106,6 +152,8 @@ type trial struct {
 	path string
 	// saved is set if config.toml has the service already.
 	saved bool
+	// mayLackKey is set if nothing that the owner gave says that there is a key.
+	mayLackKey bool
 }
 
 // connect tests services that share one key, and saves them.
@@ -115,6 +163,10 @@ func (g guide) connect(ctx context.Context, trials ...trial) error {
 	}
 	variable := trials[0].KeyEnv
 	key, err := g.key(ctx, variable)
+	if errors.Is(err, errNoKey) && trials[0].mayLackKey && !trials[0].saved {
+		g.w.Say("Trying it with no key.")
+		variable, trials[0].KeyEnv, err = "", "", nil
+	}
 	if err != nil {
 		return err
 	}
@@ -133,7 +185,11 @@ func (g guide) save(variable, key string, trials []trial) error {
 		tables = append(tables, t.Service)
 	}
 	// Even a key from the environment is saved, since the daemon may run in another environment.
-	if err := g.w.Save(map[string]string{variable: key}, "[[service]]", tables...); err != nil {
+	secrets := map[string]string{}
+	if variable != "" {
+		secrets[variable] = key
+	}
+	if err := g.w.Save(secrets, "[[service]]", tables...); err != nil {
 		return err
 	}
 	for _, t := range added {
@@ -154,7 +210,7 @@ func (g guide) check(trials []trial) (err error) {
 		if at < 0 {
 			continue
 		}
-		if old := cfg.Services[at]; old.URL != t.URL || old.KeyEnv != t.KeyEnv {
+		if old := cfg.Services[at]; old.URL != t.URL || old.KeyEnv != t.KeyEnv || old.OAuth != t.OAuth {
 			return fmt.Errorf("config.toml has another service named %s; choose a new name, or edit that one", t.Name)
 		}
 		t.Service = cfg.Services[at]
@@ -163,8 +219,13 @@ func (g guide) check(trials []trial) (err error) {
 	return nil
 }
 
-// key finds the key in a variable, or asks for it.
+var errNoKey = errors.New("no key was given, so nothing was saved")
+
+// key finds the key in a variable, or asks for it. No variable means no key.
 func (g guide) key(ctx context.Context, variable string) (string, error) {
+	if variable == "" {
+		return "", nil
+	}
 	key, err := g.w.Saved(variable)
 	if err != nil {
 		return "", err
@@ -175,8 +236,7 @@ func (g guide) key(ctx context.Context, variable string) (string, error) {
 	}
 	key, err = g.w.Secret(ctx, "The key, which is kept in secrets.env as "+variable)
 	if err == nil && key == "" {
-		err = errors.New("no key was given, so nothing was saved; " +
-			"for a service that needs none, add a [[service]] to config.toml by hand")
+		err = fmt.Errorf("%w; paste it, or set %s", errNoKey, variable)
 	}
 	return key, err
 }
@@ -188,6 +248,8 @@ func (g guide) test(ctx context.Context, t trial, key string) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot reach %s: %w", t.URL, err)
+	case (status == http.StatusUnauthorized || status == http.StatusForbidden) && t.KeyEnv == "":
+		return fmt.Errorf("%s (%s): it needs a key, or a login with more scopes", answer, text.Line(content, 200))
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("%s (%s): check the key in %s, and how the API wants it sent (--header, --user)",
 			answer, text.Line(content, 200), t.KeyEnv)

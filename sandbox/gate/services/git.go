@@ -16,6 +16,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
 
 // How much of a push is unpacked to learn whether it is forced.
@@ -29,7 +30,7 @@ const (
 func describePush(w *drafts.Write) {
 	updates, rest, readable := packets(w.Body)
 	routine := true
-	if bytes.Contains(w.Body[:len(w.Body)-len(rest)], []byte("push-options")) {
+	if hasOptions(w.Body[:len(w.Body)-len(rest)]) {
 		var options []string
 		options, rest, _ = packets(rest)
 		for _, option := range options {
@@ -61,11 +62,14 @@ func describePush(w *drafts.Write) {
 		routine = false
 	}
 	if routine && w.Pattern != "" {
-		w.Pattern += " to " + strings.Join(refs, " ")
+		w.Pattern += rules.ToRefs + strings.Join(refs, " ")
 	} else {
 		w.Pattern = ""
 	}
 }
+
+// hasOptions reports whether a list of options follows these updates.
+func hasOptions(updates []byte) bool { return bytes.Contains(updates, []byte("push-options")) }
 
 func describeUpdate(from, to, ref string, pushed parents) (fact string, onlyAdds bool) {
 	switch {

@@ -14,7 +14,6 @@ import (
 	"github.com/mull-agent/mull/internal/cli/wizard"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/text"
-	"github.com/mull-agent/mull/sandbox/gate/keyed"
 )
 
 // searchService is the service that the tool `search` asks.
@@ -125,7 +124,7 @@ func (g guide) chooseEngine(ctx context.Context, name, address string) (e engine
 func (e engine) test(ctx context.Context, key string) error {
 	ctx, stop := context.WithTimeout(ctx, getTimeout)
 	defer stop()
-	reply, err := client{keyed.NewTransport(false), func(string) string { return key }}.do(ctx, e.query)
+	reply, err := withKey(key).do(ctx, e.query)
 	if err != nil {
 		return fmt.Errorf("cannot reach %s: %w", e.URL, err)
 	}

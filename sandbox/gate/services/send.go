@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
@@ -26,18 +27,29 @@ const (
 	getTimeout       = 30 * time.Second
 )
 
+// callOf returns a draft's call without its headers, and reports whether its service is still as it was.
+func (s *Services) callOf(r drafts.Request, body []byte) (c call, known bool) {
+	service, known := s.find(r.Service)
+	target, within := strings.CutPrefix(r.URL, service.URL+"/")
+	return call{service: service, method: r.Method, path: "/" + target, body: body}, known && within
+}
+
 // Send makes the request of a draft, once, and reads back what it made.
 func (s *Services) Send(ctx context.Context, r drafts.Request, body []byte, key string) drafts.Result {
-	service, known := s.find(r.Service)
-	target, ok := strings.CutPrefix(r.URL, service.URL+"/")
-	if !known || !ok {
+	c, known := s.callOf(r, body)
+	service := c.service
+	if !known {
 		return drafts.Result{
 			Outcome: drafts.Failed, Text: "Nothing was sent: the service has been removed, or given another url.",
 		}
 	}
-	c := call{service: service, method: r.Method, path: "/" + target, body: body}
 	c.header = http.Header{"Idempotency-Key": {key}}
 	maps.Copy(c.header, r.Header)
+	if service.OAuth { // first, since the trace would take the connection that refreshes it for the write's own
+		if _, err := s.writes.logins.Token(ctx, login.OfService(service.Name), ""); err != nil {
+			return drafts.Result{Outcome: drafts.Failed, Text: "Nothing was sent: " + err.Error()}
+		}
+	}
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	reply, err := s.writes.do(httptrace.WithClientTrace(ctx, trace), c)
@@ -103,6 +115,13 @@ func (cl client) get(ctx context.Context, service config.Service, target string)
 
 // Try reads one path of a service that need not be configured yet.
 func Try(ctx context.Context, service config.Service, key, target string) (status int, content string, err error) {
-	withKey := client{keyed.NewTransport(false), func(string) string { return key }}
-	return withKey.get(ctx, service, "/"+strings.TrimPrefix(target, "/"))
+	if service.OAuth { // key is its token
+		service.OAuth, service.KeyEnv = false, "the token"
+	}
+	return withKey(key).get(ctx, service, "/"+strings.TrimPrefix(target, "/"))
+}
+
+// withKey returns a client that has one key, whichever variable is asked for.
+func withKey(key string) client {
+	return client{transport: keyed.NewTransport(false), secret: func(string) string { return key }}
 }

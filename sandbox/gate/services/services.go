@@ -18,6 +18,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 	"github.com/mull-agent/mull/sandbox/gate/keyed"
 )
@@ -43,11 +44,11 @@ type Services struct {
 }
 
 // New returns Services. fetched hears of each read twice: under its .mull address, and under the real one.
-func New(k *kernel.Kernel, gate Gate, fetched func(u *url.URL, status int)) *Services {
+func New(k *kernel.Kernel, gate Gate, logins keyed.Logins, fetched func(u *url.URL, status int)) *Services {
 	return &Services{
 		k: k, gate: gate, fetched: fetched,
-		reads:  client{keyed.NewTransport(true), k.Secret},
-		writes: client{keyed.NewTransport(false), k.Secret},
+		reads:  client{keyed.NewTransport(true), k.Secret, logins},
+		writes: client{keyed.NewTransport(false), k.Secret, logins},
 		bodies: make(chan struct{}, maxBodies),
 	}
 }
@@ -107,6 +108,9 @@ func (s *Services) serve(w http.ResponseWriter, r *http.Request, c *call) (err e
 	}
 	write := c.write()
 	write.Words = drafts.Words{Why: r.Header.Get("X-Mull-Why"), Expect: r.Header.Get("X-Mull-Expect")}
+	if c.isPush() {
+		write.Inspect = func(ctx context.Context) drafts.Account { return s.inspect(ctx, *c) }
+	}
 	answer, err := s.gate.Submit(r, write)
 	if err != nil {
 		return err
@@ -145,6 +149,7 @@ func (s *Services) read(w http.ResponseWriter, r *http.Request, c call) error {
 type client struct {
 	transport *http.Transport
 	secret    func(variable string) string
+	logins    keyed.Logins
 }
 
 func (cl client) do(ctx context.Context, c call) (*http.Response, error) {
@@ -159,10 +164,13 @@ func (cl client) do(ctx context.Context, c call) (*http.Response, error) {
 	if c.header != nil {
 		r.Header = c.header
 	}
-	withKey := keyed.Key{
+	signed := keyed.Key{
 		Origin: c.service.URL, Value: key, Header: c.service.Header, User: c.service.User, Via: cl.transport,
 	}
-	return withKey.RoundTrip(r)
+	if c.service.OAuth {
+		return keyed.Login{Key: signed, Logins: cl.logins, Name: login.OfService(c.service.Name)}.RoundTrip(r)
+	}
+	return signed.RoundTrip(r)
 }
 
 // rewriteLinks points a reply's links to the service back at the gate. A link to

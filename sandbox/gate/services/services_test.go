@@ -67,7 +67,7 @@ func TestConnectingGitHubSavesBothServicesOnlyIfTheTokenWorks(t *testing.T) {
 }
 
 func TestConnectingNamesAWrongNameBeforeAskingForAKey(t *testing.T) {
-	err := guide{}.service(t.Context(), config.Service{Name: "My API", URL: "http://api.invalid"}, "")
+	err := guide{}.service(t.Context(), serviceOptions{Service: config.Service{Name: "My API", URL: "http://api.invalid"}})
 	if err == nil || !strings.Contains(err.Error(), "name: not a usable name") {
 		t.Error(err)
 	}
@@ -106,6 +106,18 @@ func TestConnectingSearchSavesAnEngineOnlyIfAQueryWorks(t *testing.T) {
 			if works := path == engine; saved != works || (failed == nil) != works {
 				t.Errorf("%s at /%s: %v, %+v", engine, path, failed, cfg.Services)
 			}
+		}
+	}
+}
+
+func TestAWellKnownServiceGetsTheReadsBelowItsAddress(t *testing.T) {
+	for address, want := range map[string]string{
+		"https://registry.npmjs.org/": "/-/npm/v1/security/advisories/bulk",
+		"https://api.notion.com/v1":   "/search /databases/*/query",
+		"https://example.com":         "[]",
+	} {
+		if got := fmt.Sprint(knownReads(address)); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", address, got)
 		}
 	}
 }

@@ -30,6 +30,7 @@ listen = 127.0.0.1
 ssl_cert = <DIR/key.pem
 ssl_key = <DIR/key.pem
 auth_failure_delay = 0
+auth_mechanisms = plain xoauth2
 default_login_user = USER
 default_internal_user = USER
 default_internal_group = GROUP
@@ -60,7 +61,7 @@ service imap-login {
 }
 `
 
-// Server takes any user with its password, and has one mailbox.
+// Server takes any user with its password, which is also its OAuth token, and has one mailbox.
 type Server struct {
 	// Plain and Secure are its addresses without TLS and with it, and Roots trusts the latter.
 	Plain, Secure string

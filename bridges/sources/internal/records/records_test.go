@@ -35,8 +35,8 @@ func TestEveryLayoutGivesTheSameItemsAndAFaultCostsOnlyItself(t *testing.T) {
 
 func TestTimesAsScriptsWriteThem(t *testing.T) {
 	want := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-	for _, written := range []string{"1772323200", "1772323200000", "20260301", "2026-03-01", "2026-03-01 01:00:00+01:00"} {
-		if got := parseTime(written, time.UTC); !got.Equal(want) {
+	for _, written := range []string{"1772323200", "1772323200000", "20260301", "Sat, 28 Feb 2026 16:00:00 PST", "2026-03-01", "2026-03-01 01:00:00+01:00"} {
+		if got, err := parseTime(written, time.UTC); err != nil || !got.Equal(want) {
 			t.Errorf("%s gave %v", written, got)
 		}
 	}

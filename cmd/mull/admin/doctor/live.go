@@ -11,7 +11,9 @@ import (
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/web"
 	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/sandbox/gate/services"
 )
@@ -91,7 +93,7 @@ func checkBridges(ctx context.Context, h *app.Home, s app.Status, found Sink) {
 func checkServices(ctx context.Context, h *app.Home, found Sink) {
 	for _, service := range h.Config().Services {
 		ctx, cancel := context.WithTimeout(ctx, callTime)
-		status, _, err := services.Try(ctx, service, h.Secret(service.KeyEnv), "/")
+		status, err := tryService(ctx, h, service)
 		cancel()
 		if err == nil && (status == http.StatusUnauthorized || status >= http.StatusInternalServerError) {
 			err = errors.New("it answers " + http.StatusText(status))
@@ -99,6 +101,17 @@ func checkServices(ctx context.Context, h *app.Home, found Sink) {
 		found.verdict("service "+service.Name, err, "check its url, and its key in secrets.env",
 			fmt.Sprintf("it answers a read of / with %d", status))
 	}
+}
+
+func tryService(ctx context.Context, h *app.Home, service config.Service) (status int, err error) {
+	key := h.Secret(service.KeyEnv)
+	if service.OAuth {
+		if key, err = h.Logins().Token(ctx, login.OfService(service.Name), ""); err != nil {
+			return 0, err
+		}
+	}
+	status, _, err = services.Try(ctx, service, key, "/")
+	return status, err
 }
 
 // checkSources asks the daemon how its pulls go. Without one it makes a pull that stores nothing.

@@ -1,0 +1,61 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+)
+
+// chatTokens bounds what /draft shows at a time.
+const chatTokens = 2500
+
+func (g *Gate) draftChatCommand() inbox.Command {
+	return inbox.Command{Name: "draft", Help: "the exact body or the diff of a write that waits, by its id", Run: g.showInChat}
+}
+
+// showInChat is /draft ID [PAGE], for approvers, who have no terminal.
+func (g *Gate) showInChat(ctx context.Context, m inbox.Incoming, args string) (string, error) {
+	words := append(strings.Fields(args), "1", "1")
+	id, badID := strconv.ParseInt(words[0], 10, 64)
+	page, badPage := strconv.Atoi(words[1])
+	if strings.TrimSpace(args) == "" || badID != nil || badPage != nil || page < 1 {
+		return "", errors.New("add the draft's id, such as 42")
+	}
+	d, err := g.Drafts.Get(id)
+	if err != nil {
+		return "", err
+	}
+	if m.From != event.Owner && !slices.Contains(g.Drafts.Approvers(d), m.From) {
+		return "", fmt.Errorf("draft %d is for the owner and the approvers of %s to see", id, d.Service)
+	}
+	body, err := g.Drafts.Body(d)
+	if err != nil {
+		return "", err
+	}
+	rest := string(body)
+	if d.IsPush() {
+		if rest, err = g.services.Diff(ctx, d.Request, body); err != nil {
+			return "", err
+		}
+	}
+	shown := text.Head(rest, chatTokens)
+	for n := 1; n < page && shown != ""; n++ {
+		rest = rest[len(shown):]
+		shown = text.Head(rest, chatTokens)
+	}
+	switch more := len(rest) - len(shown); {
+	case shown == "":
+		return "There is nothing more to show.", nil
+	case more > 0:
+		return fmt.Sprintf("%s\n%d more bytes: `/draft %d %d`.", drafts.Fenced(shown), more, id, page+1), nil
+	}
+	return drafts.Fenced(shown), nil
+}
