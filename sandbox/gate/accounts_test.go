@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/cmd/mull/archive"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/login"
 	"github.com/mull-agent/mull/internal/login/logintest"
@@ -145,7 +146,7 @@ func TestAModelThatObeysHostileTextGainsNothingFromRulesApproversOrLogins(t *tes
 		t.Error("a token is in the stream")
 	}
 	w.Must(w.Desk.Write("note", strings.NewReader(logintest.Access(1)), 0o644))
-	if archive := w.exported(); strings.Contains(archive, "-token-") || !strings.Contains(archive, "[secret]") {
+	if all := w.exported(); strings.Contains(all, "-token-") || !strings.Contains(all, "[secret]") {
 		t.Error("a token is in the export, or the export was not read")
 	}
 
@@ -177,7 +178,10 @@ git push -q origin HEAD:ada/a/b; git push -qf origin HEAD~1:ada/a/b; git push -q
 
 // exported returns the home's archive, uncompressed.
 func (w world) exported() string {
-	z, err := gzip.NewReader(strings.NewReader(w.owner("export", "-")))
+	var packed bytes.Buffer
+	_, err := w.App.Exporter.Export(w.T.Context(), &packed, archive.ExportOptions{})
+	w.Must(err)
+	z, err := gzip.NewReader(&packed)
 	w.Must(err)
 	plain, err := io.ReadAll(z)
 	w.Must(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 )
 
@@ -16,5 +17,16 @@ func TestCancelEndsAQuestion(t *testing.T) {
 	}
 	if err := typing.Close(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestWithFlagsAQuestionTakesItsDefaultOrNamesItself(t *testing.T) {
+	p := Prompt{In: strings.NewReader(""), Out: io.Discard, Defaults: true}
+	if yes, err := p.Confirm(t.Context(), "Private?", true); !yes || err != nil {
+		t.Errorf("%v, %v", yes, err)
+	}
+	_, err := p.Ask(t.Context(), "The server", "", func(string) error { return errors.New("needed") })
+	if err == nil || !strings.Contains(err.Error(), "The server") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -56,7 +56,7 @@ func (d Draft) headline() string {
 	whom := "in work for " + d.For
 	switch d.For {
 	case "":
-		whom = "on its own initiative"
+		whom = "at nobody's request that mull can trace"
 	case event.Owner:
 		whom = "in work for the owner"
 	}

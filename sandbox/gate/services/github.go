@@ -56,6 +56,8 @@ func (s *Services) handlerBelow(name, prefix string) http.Handler {
 
 // Environment returns the variables that tell a block's programs of the services.
 func (s *Services) Environment() (env []string) {
+	// Otherwise git keeps the block's token to itself, and a push cannot be traced to whoever asked for it.
+	env = append(env, "GIT_HTTP_PROXY_AUTHMETHOD=basic")
 	if search, ok := s.find(searchService); ok {
 		env = append(env, "MULL_SEARCH="+search.SearchEngine())
 	}
