@@ -19,6 +19,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app/models"
 	"github.com/mull-agent/mull/cmd/mull/archive"
 	"github.com/mull-agent/mull/cmd/mull/archive/importer"
+	"github.com/mull-agent/mull/cmd/mull/eval"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/control"
 	"github.com/mull-agent/mull/internal/login/signin"
@@ -127,6 +128,7 @@ func all(c *cli.Call, h *app.Home, opts app.Options) []cli.Group {
 			list{
 				importer.Command(c, opts),
 				admin.DoctorCommand(c, h),
+				eval.Command(c, opts),
 				admin.AutostartCommand(c),
 				sandbox.Commands(c, h.Box),
 				admin.VerifyCommand(c, opts),
