@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mull-agent/mull/internal/event"
@@ -23,14 +24,17 @@ const (
 	staleAfter = 6 * time.Hour
 )
 
-// changesSection tells an idle wake which files have changed since the mind's last turn.
+// changesSection tells an idle wake which files have changed since the mind's last turn,
+// and which of the owner's changed before that with no idle wake to show them.
 func (s *surroundings) changesSection(_ context.Context, situation kernel.Situation) string {
 	if situation.Branch != event.Mind || !situation.Idle || situation.LastTurn.IsZero() {
 		return ""
 	}
 	info := s.Box.Info()
-	found := survey{since: situation.LastTurn, now: s.k.Clock.Now()}
+	found := survey{since: situation.LastTurn, shown: situation.LastTurn, now: s.k.Clock.Now()}
 	found.look(s.k.Desk, info.Desk, true)
+	// Whatever changed on the desk while the mind was busy is its own doing. That is not so of the mounts.
+	found.shown = s.wakes.note(found.now, situation.LastTurn)
 	for _, mount := range s.Mounts {
 		if info.Isolated {
 			found.look(files.Folder(mount.Host), mount.Path, false)
@@ -42,6 +46,9 @@ func (s *surroundings) changesSection(_ context.Context, situation kernel.Situat
 	lines := []string{"No file that was looked at has changed since your last turn."}
 	if len(found.changed) > 0 {
 		lines[0] = "Changed since your last turn: " + some(found.changed)
+	}
+	if len(found.missed) > 0 {
+		lines = append(lines, "Changed before that, while you were busy: "+some(found.missed))
 	}
 	if len(found.unseen) > 0 {
 		lines = append(lines, "Too large to look through, or unreadable: "+some(found.unseen))
@@ -65,10 +72,31 @@ func some(paths []string) string {
 	return strings.Join(named, ", ")
 }
 
+// idleWakes remembers how far the mind has been shown the changes.
+type idleWakes struct {
+	mu sync.Mutex
+	// written is when the section was last written, and shown when one was that a turn has followed.
+	written, shown time.Time
+}
+
+// note records that the section is being written, and returns the time up to which changes have been shown.
+func (w *idleWakes) note(now, lastTurn time.Time) time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.written.IsZero() {
+		w.shown = lastTurn
+	} else if !lastTurn.Before(w.written) {
+		w.shown = w.written
+	}
+	w.written = now
+	return w.shown
+}
+
 // survey collects paths, as the sandbox sees them.
 type survey struct {
-	since, now                 time.Time
-	changed, unseen, unfetched []string
+	// What changed after since is in changed. What changed between shown and since is in missed.
+	shown, since, now                  time.Time
+	changed, missed, unseen, unfetched []string
 }
 
 // look goes through a folder that the sandbox sees at seenAs. It goes level by level,
@@ -86,7 +114,7 @@ func (s *survey) look(folder files.Folder, seenAs string, writable bool) {
 				continue
 			}
 			left -= len(entries)
-			before := len(s.changed)
+			named := false
 			for _, entry := range entries {
 				name := path.Join(dir, entry.Name())
 				switch {
@@ -95,12 +123,12 @@ func (s *survey) look(folder files.Folder, seenAs string, writable bool) {
 				case isHidden(entry), isGenerated(entry):
 				case entry.IsDir():
 					queue = append(queue, name)
-				case s.isNew(modified(root, name)):
-					s.changed = append(s.changed, path.Join(seenAs, name))
+				case s.add(path.Join(seenAs, name), modified(root, name)):
+					named = true
 				}
 			}
-			if len(s.changed) == before && s.isNew(modified(root, dir)) {
-				s.changed = append(s.changed, path.Join(seenAs, dir)+"/ (something added or removed)")
+			if !named {
+				s.add(path.Join(seenAs, dir)+"/ (something added or removed)", modified(root, dir))
 			}
 		}
 		if len(queue) > 0 {
@@ -116,9 +144,8 @@ func (s *survey) look(folder files.Folder, seenAs string, writable bool) {
 // repository looks at the few files of a .git folder that show a commit or a fetch.
 func (s *survey) repository(root *os.Root, git, seenAs string, writable bool) {
 	at := func(name string) time.Time { return modified(root, path.Join(git, name)) }
-	if s.isNew(at("logs/HEAD")) || s.isNew(at("refs/heads")) {
-		s.changed = append(s.changed, seenAs+" (its commits or branches)")
-	}
+	committed := slices.MaxFunc([]time.Time{at("logs/HEAD"), at("refs/heads")}, time.Time.Compare)
+	s.add(seenAs+" (its commits or branches)", committed)
 	isClone := !at("refs/remotes").IsZero()
 	fetched := slices.MaxFunc([]time.Time{at("FETCH_HEAD"), at("refs/remotes")}, time.Time.Compare)
 	if writable && isClone && s.now.Sub(fetched) > staleAfter {
@@ -126,8 +153,21 @@ func (s *survey) repository(root *os.Root, git, seenAs string, writable bool) {
 	}
 }
 
-// isNew leaves out a file that is dated in the future, which would be news at every wake.
-func (s *survey) isNew(t time.Time) bool { return t.After(s.since) && !t.After(s.now) }
+// add names a path if it is news, and reports whether it is.
+// A file that is dated in the future is left out, since it would be news at every wake.
+func (s *survey) add(name string, changed time.Time) bool {
+	switch {
+	case changed.After(s.now):
+		return false
+	case changed.After(s.since):
+		s.changed = append(s.changed, name)
+	case changed.After(s.shown):
+		s.missed = append(s.missed, name)
+	default:
+		return false
+	}
+	return true
+}
 
 // modified returns the zero time for a file that is not there.
 func modified(root *os.Root, name string) time.Time {

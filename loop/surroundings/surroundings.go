@@ -29,6 +29,7 @@ type surroundings struct {
 	announced *stream.Fold[announced]
 	// programs are those that the sandbox had when it was last asked, or nil before that.
 	programs atomic.Pointer[[]string]
+	wakes    idleWakes
 }
 
 // Part adds the fold of what has been announced to the stream, and returns the part.
