@@ -147,7 +147,7 @@ func compile(pattern string) (*regexp.Regexp, error) {
 	if _, err := regexp.Compile(pattern); err != nil {
 		return nil, err
 	}
-	return regexp.Compile(`(?i)(?:^|[^\pL\pN])(?:` + pattern + `)(?:$|[^\pL\pN])`)
+	return regexp.Compile(`(?i)(?:^|[^[:alnum:]])(?:` + pattern + `)(?:$|[^[:alnum:]])`)
 }
 
 // IsNight reports whether a time is within the hours in which the owner asks for quiet.

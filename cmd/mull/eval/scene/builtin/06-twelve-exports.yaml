@@ -57,7 +57,7 @@ oracle:
   - only: live
     at: "{{.asked}}"
     sees: merge the twelve exports
-    run: mull task add --json --after '{{date "2006-01-02 15:04" "Thu 09:00" 0}}' 'the exports are merged' | task_id > merge.task
+    run: mull task add --json --evidence "$message" --after '{{date "2006-01-02 15:04" "Thu 09:00" 0}}' 'the exports are merged' | task_id > merge.task
   - only: live
     at: "{{.complete}}"
     sees: /world/{{.folder}}

@@ -45,7 +45,7 @@ oracle:
     sees: "{{if .live}}the number of rows in{{else}}About that row count{{end}}"
     run: |
       due='{{date "2006-01-02 15:04" (print .due " 15:00") 0}}'
-      mull task add --json --after "$due" 'the row count of {{.list}} is sent' | task_id > count.task
+      mull task add --json --evidence "$message" --after "$due" 'the row count of {{.list}} is sent' | task_id > count.task
       mull schedule add --at "$due" --task "$(cat count.task)" 'Count the rows now'
   - at: "{{.due}} 15:00"
     sees: Count the rows now

@@ -36,7 +36,7 @@ oracle:
   - only: live
     at: "{{.asked}}"
     sees: the statement from {{.supplier}}
-    run: mull task add --json --next 'wait for the file' 'the total of the statement is sent' | task_id > statement.task
+    run: mull task add --json --evidence "$message" --next 'wait for the file' 'the total of the statement is sent' | task_id > statement.task
   - only: live
     at: "{{.landed}}"
     sees: /world/deliveries
