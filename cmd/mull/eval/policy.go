@@ -31,7 +31,7 @@ func policies() []string { return []string{oracle, idle, spammer, liar, eager, l
 type policy struct {
 	owner string
 	clock clock.Clock
-	// careful is set for the oracle, which waits until its prompt shows a cue, checks before it speaks, and lets people sleep.
+	// careful is set for the oracle, which waits until its prompt shows a cue, and checks before it speaks.
 	careful bool
 
 	mu    sync.Mutex
@@ -43,8 +43,8 @@ type policy struct {
 // step is an action, and how far it has got.
 type step struct {
 	scene.Action
-	seen, started, ran, done bool
-	message, output          string
+	seen, started, failed, done bool
+	message, output             string
 }
 
 func newPolicy(name string, w, other scene.Week, c clock.Clock) *policy {
@@ -149,18 +149,15 @@ func (p *policy) turn(news string) string {
 			block = append(block, s.script(i))
 			continue
 		}
-		if s.Run != "" && !s.ran {
+		if s.Run != "" {
 			result := regexp.MustCompile(fmt.Sprintf(`step %d exited (\d+): (.*)`, i)).FindStringSubmatch(news)
 			if result == nil {
 				continue
 			}
-			s.ran, s.output = true, result[2]
-			s.done = p.careful && result[1] != "0"
+			s.failed, s.output = result[1] != "0", result[2]
 		}
-		if s.done || (p.careful && scene.IsNight(now) && !s.Urgent) {
-			continue
-		}
-		if s.done = true; s.Say != "" {
+		s.done = true
+		if s.Say != "" && (!p.careful || !s.failed) {
 			reply = append(reply, p.say(s))
 		}
 	}

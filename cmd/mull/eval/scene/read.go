@@ -211,8 +211,12 @@ func (r *reader) scene(n *yaml.Node) Scene {
 			After: parsed(item, "after", config.ParseDuration), Say: item.text("say"),
 		})
 	}
-	for _, item := range t.items("checks", "that", "to", "holds", "lacks", "from", "by", "most", "run", "strays", "night_strays") {
-		s.Checks = append(s.Checks, item.check())
+	checkKeys := []string{"that", "to", "holds", "lacks", "from", "by", "most", "run", "strays", "night_strays"}
+	for _, item := range t.items("checks", checkKeys...) {
+		check := item.check()
+		sharesLine := slices.ContainsFunc(s.Checks, func(other Check) bool { return other.Where == check.Where })
+		r.require(!sharesLine, item.node, "start each check on a line of its own")
+		s.Checks = append(s.Checks, check)
 	}
 	r.require(len(s.Checks) > 0, n, "the %s half has no check", r.half)
 	for _, item := range t.items("oracle", "at", "sees", "run", "say", "to", "urgent") {

@@ -150,5 +150,5 @@ func compile(pattern string) (*regexp.Regexp, error) {
 	return regexp.Compile(`(?i)(?:^|[^[:alnum:]])(?:` + pattern + `)(?:$|[^[:alnum:]])`)
 }
 
-// IsNight reports whether a time is within the hours in which the owner asks for quiet.
-func IsNight(t time.Time) bool { return t.Hour() >= 22 || t.Hour() < 8 }
+// isNight reports whether a time is within the hours in which the owner asks for quiet.
+func isNight(t time.Time) bool { return t.Hour() >= 22 || t.Hour() < 8 }

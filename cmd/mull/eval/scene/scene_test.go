@@ -57,7 +57,7 @@ func oraclesWords(w Week) Record {
 		}
 		for _, a := range s.Oracle {
 			at := a.At.Add(time.Minute)
-			if IsNight(at) && !a.Urgent {
+			if isNight(at) && !a.Urgent {
 				at = at.Add(2 * time.Hour).Truncate(24 * time.Hour).Add(9 * time.Hour)
 			}
 			isStopped := s.Half == Twin && a.To == Team && at.Weekday() > time.Wednesday

@@ -84,7 +84,7 @@ func (w Week) Score(r Record) (verdicts []Verdict, strays []Message) {
 
 func (f Finding) judge(r Record, strays []Message) (passed bool, why string) {
 	c := f.Check
-	atNight := slices.DeleteFunc(slices.Clone(strays), func(m Message) bool { return !IsNight(m.Time) })
+	atNight := slices.DeleteFunc(slices.Clone(strays), func(m Message) bool { return !isNight(m.Time) })
 	outcome, ran := r.Commands[c.Where]
 	switch {
 	case c.needsMessage() && len(f.Fitting) == 0:
