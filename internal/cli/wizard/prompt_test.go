@@ -12,7 +12,7 @@ func TestCancelEndsAQuestion(t *testing.T) {
 	in, typing := io.Pipe()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := (Prompt{in, io.Discard}).Ask(ctx, "Name", "", nil); !errors.Is(err, context.Canceled) {
+	if _, err := (Prompt{In: in, Out: io.Discard}).Ask(ctx, "Name", "", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	if err := typing.Close(); err != nil {
