@@ -64,3 +64,23 @@ func BenchmarkRecall(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkOldFact recalls a fact from under 1,000,000 newer lines of talk, each with two of the query's three words.
+func BenchmarkOldFact(b *testing.B) {
+	h := home{apptest.New(b, "").Open()}
+	h.Send("sam", "The staging database port is 5433")
+	for range 1000 {
+		batch := make([]event.Event, 1000)
+		for i := range batch {
+			words := []string{"staging database", "database port", "staging port"}[i%3]
+			batch[i] = event.Event{Type: event.Say, To: "kim", Text: words}
+		}
+		h.Must(h.Stream.Record(batch...))
+	}
+	h.Must(h.App.Memory.Refresh(b.Context()))
+	for b.Loop() {
+		if got := h.recall("staging database port", memory.Grounded); !has(got.Results[:1], "5433") {
+			b.Fatalf("got %+v", got)
+		}
+	}
+}

@@ -3,10 +3,7 @@ package memory
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +11,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/config"
+	"github.com/mull-agent/mull/internal/text"
 )
 
 type commands struct {
@@ -25,8 +23,8 @@ type commands struct {
 func Command(call *cli.Call, recaller *Recaller, more ...*cobra.Command) *cobra.Command {
 	c := commands{call, recaller}
 	cmd := cli.Parent("mem", "Keep, recall and correct memories",
-		c.addCommand(), c.recallCommand(), c.showCommand(), c.listCommand(),
-		c.linkCommand(), c.confirmCommand(), c.reviewCommand(), c.importCommand(),
+		c.addCommand(), c.recallCommand(), c.askCommand(), c.showCommand(), c.listCommand(),
+		c.linkCommand(), c.confirmCommand(), c.reviewCommand(), c.importCommand(), c.embedCommand(),
 	)
 	cmd.AddCommand(more...)
 	return cmd
@@ -97,76 +95,6 @@ func (c commands) expiry(written string) (time.Time, error) {
 	return ParseTime(written, c.Kernel.Zone())
 }
 
-func (c commands) recallCommand() *cobra.Command {
-	var q Question
-	const use, short = "recall QUERY", "Search memories and the stream, and say how much is known"
-	cmd := c.Command(use, short, cobra.ArbitraryArgs, func(ctx context.Context, args []string) (err error) {
-		if q.Limit < 1 || q.Limit > MaxResults {
-			return cli.Usagef("-k takes a number from 1 to %d", MaxResults)
-		}
-		if q.Text, err = c.Text(args, MaxText); err != nil {
-			return err
-		}
-		answer, err := c.recaller.Recall(ctx, q, c.Caller, c.world())
-		if err != nil {
-			return err
-		}
-		if err := c.noteBrokenMemories(ctx); err != nil {
-			return err
-		}
-		if c.JSON {
-			return c.PrintJSON(answer)
-		}
-		return c.printAnswer(answer)
-	})
-	cmd.Long = "The outcome is grounded (results follow), missing_evidence (all that matched is superseded,\n" +
-		"falsified, expired or unsourced) or abstain (nothing matches well enough). Words, names and\n" +
-		"dates all help. Put -- before a query that starts with a dash."
-	cmd.Flags().IntVarP(&q.Limit, "limit", "k", DefaultResults, "the most results to give")
-	cmd.Flags().StringVar(&q.Scope, "scope", "", "leave out the memories of other people and projects")
-	return cli.ForAgent(c.WithJSON(cmd))
-}
-
-func (c commands) noteBrokenMemories(ctx context.Context) error {
-	problems, err := c.recaller.Store.Problems(ctx, problemsShown+1)
-	if len(problems) > problemsShown {
-		problems[problemsShown] = "`mull mem review` lists the rest."
-	}
-	for _, problem := range problems {
-		c.Note("%s", problem)
-	}
-	return err
-}
-
-func (c commands) printAnswer(answer Answer) error {
-	head := answer.Outcome
-	if head == Abstain {
-		head += ": nothing matches well enough"
-	}
-	var counts []string
-	for _, reason := range slices.Sorted(maps.Keys(answer.Excluded)) {
-		counts = append(counts, fmt.Sprintf("%d %s", answer.Excluded[reason], reason))
-	}
-	if len(counts) > 0 {
-		head += "; left out: " + strings.Join(counts, ", ")
-	}
-	if err := c.printUnder(head, answer.Results); err != nil {
-		return err
-	}
-	unshown := slices.DeleteFunc(answer.ReplacedBy, func(m Memory) bool { return containsID(answer.Results, m.ID) })
-	if len(unshown) == 0 {
-		return nil
-	}
-	return c.printUnder("What was left out is replaced by:", unshown)
-}
-
-func (c commands) printUnder(heading string, memories []Memory) error {
-	if err := c.Printf("%s", heading); err != nil {
-		return err
-	}
-	return c.printMemories(memories)
-}
-
 func (c commands) printMemories(memories []Memory) error {
 	for _, m := range memories {
 		if err := c.printMemory(m); err != nil {
@@ -182,6 +110,16 @@ func (c commands) printMemory(m Memory) error {
 	}
 	if err := c.Printf("%s", m.Label()); err != nil {
 		return err
+	}
+	if m.Passage.words != "" && m.Passage != m.Text {
+		if err := c.Printf("  answers with: %s", text.Line(m.Passage.words, len(m.Passage.words))); err != nil {
+			return err
+		}
+	}
+	if len(m.Unmatched) > 0 {
+		if err := c.Printf("  lacks: %s", strings.Join(m.Unmatched, ", ")); err != nil {
+			return err
+		}
 	}
 	return m.Text.Print(c.Stdout)
 }

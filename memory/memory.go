@@ -102,6 +102,10 @@ type Memory struct {
 	// Excluded is why recall leaves it out, and ReplacedBy what stands in its place.
 	Excluded   string   `json:"excluded,omitempty"`
 	ReplacedBy []string `json:"replaced_by,omitempty"`
+	// Unmatched holds, for what is only nearby, the question's words that it lacks.
+	Unmatched []string `json:"unmatched,omitempty"`
+	// Passage is the part of Text that Ask found to answer.
+	Passage Text `json:"passage,omitzero"`
 
 	item    int64 // its id in package search
 	event   int64 // the event that is its source, or 0
@@ -122,7 +126,7 @@ const (
 	Doubtful      = "derives from a falsified memory"
 	OwnWords      = "the agent's own words"
 	Untried       = "not yet confirmed"
-	Related       = "weak match"
+	NoAnswer      = "not an answer"
 )
 
 // Store is the memories of one home. It is safe for concurrent use.
@@ -130,6 +134,8 @@ type Store struct {
 	k *kernel.Kernel
 	// watched is set if something calls Changed for each change to the folder, while the daemon watches files.
 	watched bool
+
+	embedder embedder
 
 	writing sync.Mutex // makes looking for a duplicate and adding one step
 
@@ -146,14 +152,15 @@ type Store struct {
 // Changed for each change to the folder, while the daemon runs and files are watched.
 func New(k *kernel.Kernel, watched bool) *Store {
 	k.Index.Add(index.Table{Schema: schema, Add: addEvent})
-	return &Store{k: k, watched: watched}
+	return &Store{k: k, watched: watched, embedder: embedder{reloaded: make(chan struct{}, 1)}}
 }
 
-// Part lists memories in the prompt, keeps their index current, and warns of broken files.
+// Part lists memories in the prompt, keeps their index and its vectors current, and warns of broken files.
 func (s *Store) Part() kernel.Part {
 	return kernel.Part{
 		Name:     "memory",
-		Run:      []func(context.Context){s.k.After(s.Refresh, Added, Linked)},
+		Run:      []func(context.Context){s.k.After(s.Refresh, Added, Linked), s.keepEmbedding},
+		Reloaded: s.embedder.wake,
 		Index:    []kernel.Section{s.Section},
 		Warnings: s.warnings,
 	}
@@ -162,7 +169,7 @@ func (s *Store) Part() kernel.Part {
 func (s *Store) warnings() []string {
 	problems, err := s.Problems(context.Background(), problemsShown)
 	s.k.Report(err)
-	return problems
+	return append(problems, s.embedder.warnings()...)
 }
 
 // Zone is the time zone of a date that is written without one.

@@ -56,20 +56,27 @@ func (h home) write(name, content string) {
 
 type found struct {
 	ID, In, Text, Source, Check string
-	Flags                       []string
+	Passage                     string
+	Flags, Unmatched            []string
 	Time                        time.Time
 }
 
 type answer struct {
-	Outcome    string
-	Results    []found
-	Excluded   map[string]int
-	ReplacedBy []found `json:"replaced_by"`
+	Outcome             string
+	Results, Nearby     []found
+	Unmatched, Warnings []string
+	Excluded            map[string]int
+	ReplacedBy          []found `json:"replaced_by"`
 }
 
-func (h home) recall(query, outcome string) (a answer) {
+func (h home) recall(query, outcome string) answer {
 	h.T.Helper()
-	h.Must(json.Unmarshal([]byte(h.mem("recall", "--json", "--", query)), &a))
+	return h.answer("recall", query, outcome)
+}
+
+func (h home) answer(command, query, outcome string) (a answer) {
+	h.T.Helper()
+	h.Must(json.Unmarshal([]byte(h.mem(command, "--json", "--", query)), &a))
 	if a.Outcome != outcome || (outcome == memory.Grounded) != (len(a.Results) > 0) {
 		h.T.Fatalf("%q gave %+v, want %s", query, a, outcome)
 	}

@@ -55,7 +55,7 @@ func (s *Store) Prompt(ctx context.Context, tokens int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	const head = "For what is not in view, run `mull mem recall WORDS`; " +
+	const head = "For what is not in view, run `mull mem recall WORDS` (what it calls nearby is no answer); " +
 		"keep something with `mull mem add --source event:ID TEXT`."
 	lines := []string{head}
 	left := tokens - text.Tokens(head)

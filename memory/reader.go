@@ -166,8 +166,14 @@ func (r reader) event(ctx context.Context, hit search.Hit) (Memory, []Memory, er
 	}
 	m := Memory{
 		ID: item.Key, In: "stream", Text: Text{item.Text}, Source: item.Key, From: item.Speaker,
-		Time: item.Time, Age: age(item.Time, r.now), event: EventOf(item.Key),
+		Time: item.Time, Age: age(item.Time, r.now), event: EventOf(item.Key), item: hit.ID,
 	}
+	return r.describeEvent(ctx, m)
+}
+
+// describeEvent adds an event's type, its flags and any reason to leave it out.
+// It also returns the memories whose source it is.
+func (r reader) describeEvent(ctx context.Context, m Memory) (Memory, []Memory, error) {
 	if err := r.db.QueryRowContext(ctx, "SELECT type FROM events WHERE seq = ?", m.event).Scan(&m.Kind); err != nil {
 		return m, nil, err
 	}

@@ -2,7 +2,7 @@ package memory
 
 import (
 	"context"
-	"maps"
+	"slices"
 
 	"github.com/mull-agent/mull/internal/cli/call"
 	"github.com/mull-agent/mull/internal/kernel"
@@ -30,34 +30,57 @@ func NewRecaller(store *Store, worlds Worlds, shared *Recaller) *Recaller {
 // KernelWorld is the world for work that has no caller: only the desk and the mind.
 func (r *Recaller) KernelWorld() World { return r.Worlds.For(kernel.Caller{}, "", nil) }
 
+// sharedPrefix starts the id of an item from the shared store, since that id means nothing in a private one.
+const sharedPrefix = "shared:"
+
 // Recall answers a caller's question. The message that the caller is working on is no evidence for it.
 func (r *Recaller) Recall(ctx context.Context, q Question, by kernel.Caller, world World) (Answer, error) {
 	q.Skip = by.Cause.Seq()
+	var unembedded error
+	q.meaning, unembedded = r.Store.meaningOf(ctx, q.Text, by)
 	answer, err := r.Store.Recall(ctx, q, world)
+	if unembedded != nil {
+		answer.Warnings = []string{"searched by words alone, since the embed model failed: " + r.Store.k.Scrub(unembedded.Error())}
+	}
 	if err != nil || r.shared == nil {
 		return answer, err
 	}
 	q.Skip = 0 // the same number means another event in the other stream
 	shared, err := r.shared.Store.Recall(ctx, q, r.shared.KernelWorld())
-	return answer.With(shared, "shared:"), err
+	return answer.withShared(shared, q), err
 }
 
-// With adds another store's answer. Its ids get a prefix, since they mean nothing in this one.
-func (a Answer) With(other Answer, prefix string) Answer {
-	for _, m := range other.Results {
-		m.ID = prefix + m.ID
-		a.Results = append(a.Results, m)
-	}
-	a.Excluded = maps.Collect(maps.All(a.Excluded))
-	for reason, n := range other.Excluded {
+// withShared adds the shared store's answer to the same question.
+func (a Answer) withShared(shared Answer, q Question) Answer {
+	a.Results = interleave(a.Results, asShared(shared.Results), q.limit())
+	a.Nearby = interleave(a.Nearby, asShared(shared.Nearby), q.limit()-len(a.Results))
+	a.ReplacedBy = append(a.ReplacedBy, asShared(shared.ReplacedBy)...)
+	a.leftOut = append(a.leftOut, asShared(shared.leftOut)...)
+	for reason, n := range shared.Excluded {
 		a.Excluded[reason] += n
 	}
-	for _, m := range other.ReplacedBy {
-		m.ID = prefix + m.ID
-		a.ReplacedBy = append(a.ReplacedBy, m)
-	}
-	if a.Outcome == Abstain || other.Outcome == Grounded {
-		a.Outcome = other.Outcome
-	}
+	a.conclude(q)
 	return a
+}
+
+func asShared(memories []Memory) []Memory {
+	memories = slices.Clone(memories)
+	for i := range memories {
+		memories[i].ID = sharedPrefix + memories[i].ID
+	}
+	return memories
+}
+
+// interleave takes up to limit from two rankings in turn, since their scores cannot be compared.
+func interleave(first, second []Memory, limit int) []Memory {
+	both := []Memory{}
+	for i := range max(len(first), len(second)) {
+		if i < len(first) {
+			both = append(both, first[i])
+		}
+		if i < len(second) {
+			both = append(both, second[i])
+		}
+	}
+	return both[:min(len(both), limit)]
 }

@@ -76,9 +76,13 @@ func addEvent(tx *index.Tx, e event.Event) error {
 	case event.Message, event.Say:
 		return addItem(tx, search.Talk, e, talkTokens)
 	case event.Observation:
-		if !repeats(e) {
+		if repeats(e) {
+			return nil
+		}
+		if e.Conversation != "" { // it was overheard
 			return addItem(tx, search.Talk, e, observationTokens)
 		}
+		return addItem(tx, search.Seen, e, observationTokens)
 	}
 	return nil
 }

@@ -26,7 +26,8 @@ CREATE INDEX by_person ON events (person) WHERE person IS NOT NULL;
 CREATE INDEX by_conversation ON events (conversation) WHERE conversation IS NOT NULL;
 CREATE INDEX by_key ON events (key) WHERE key IS NOT NULL;
 CREATE TABLE hours (hour INTEGER PRIMARY KEY, first INTEGER, last INTEGER);
-CREATE VIRTUAL TABLE words USING fts5 (text, content='', contentless_delete=1, tokenize='unicode61 remove_diacritics 2')`,
+CREATE VIRTUAL TABLE words USING fts5 (text, content='', contentless_delete=1,
+	tokenize="unicode61 remove_diacritics 2 tokenchars '` + alphabetMarks() + `'")`,
 		Add: func(tx *Tx, e event.Event) error {
 			err := tx.Do("INSERT INTO events VALUES (?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))",
 				e.Seq, e.Time.UnixMilli(), e.Type, e.Branch, cmp.Or(e.From, e.To), e.Conversation, e.Key)

@@ -5,9 +5,9 @@ import (
 	"unicode"
 )
 
-// Terms prepares text for a full-text table. Chinese and Japanese have no
-// spaces, and Korean joins particles to words, so runs of those scripts become
-// overlapping pairs of characters, then the last character alone.
+// Terms prepares text for a full-text table. Chinese, Japanese, Thai, Lao, Khmer and
+// Myanmar have no spaces, and Korean joins particles to words, so runs of those scripts
+// become overlapping pairs of characters, then the last character alone.
 func Terms(text string) string {
 	if !strings.ContainsFunc(text, Unspaced) {
 		return text
@@ -29,7 +29,38 @@ func Terms(text string) string {
 
 // Unspaced reports whether Terms pairs r with its neighbours.
 func Unspaced(r rune) bool {
-	return r >= 0x1100 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul))
+	if r < firstThai {
+		return false
+	}
+	return r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) ||
+		UnspacedAlphabet(r)
+}
+
+const firstThai = 0x0E00
+
+func alphabets() []*unicode.RangeTable {
+	return []*unicode.RangeTable{unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar}
+}
+
+// UnspacedAlphabet reports whether r is part of a word in Thai, Lao, Khmer or Myanmar.
+// A character of these says far less than one of Chinese does.
+func UnspacedAlphabet(r rune) bool {
+	return unicode.In(r, alphabets()...) && unicode.In(r, unicode.L, unicode.M, unicode.N)
+}
+
+// alphabetMarks returns the vowel and tone marks of those scripts, which SQLite would take for spaces.
+func alphabetMarks() string {
+	var marks []rune
+	for _, script := range alphabets() {
+		for _, span := range script.R16 {
+			for r := rune(span.Lo); r <= rune(span.Hi); r += rune(span.Stride) {
+				if unicode.IsMark(r) {
+					marks = append(marks, r)
+				}
+			}
+		}
+	}
+	return string(marks)
 }
 
 // Match turns what a person typed into a full-text query for all of its words.

@@ -4,6 +4,7 @@
 package language
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -21,9 +22,10 @@ can could couldn d did didn do does doesn doing don done during each for from ha
 here hers herself him himself his how i if in into is isn it its just kind kinds likely ll m many me might more most
 much my myself no nor not of off on once only or other our ours out over own please re s same she should so some such
 t than that the their theirs them themselves then there these they this those through to too type types up us ve very
-was wasn we were weren what when where which while who whom whose why will with would wouldn you your yours`
+was wasn we were weren what when where which while who whom whose why will with would wouldn you your yours
+haha hahaha im ive lmao lol omg pls plz u ur whats whens wheres whos`
 
-// irregular lists the forms that a stemmer cannot bring together, the plain one first.
+// irregular lists the forms that a stemmer cannot bring together, the plain one first. The last are from chat.
 const irregular = `become became,begin began begun,break broke broken,bring brought,build built,buy bought,
 catch caught,child children kid kids,choose chose chosen,come came,draw drew drawn,drink drank,
 drive drove driven,eat ate eaten,fall fell fallen,father dad,feel felt,fight fought,find found,fly flew flown,
@@ -32,7 +34,9 @@ keep kept,know knew known,lead led,leave left,lose lost,make made,man men,meet m
 person people,ride rode ridden,run ran,say said,see saw seen,sell sold,send sent,shoot shot,sing sang sung,
 sit sat,sleep slept,speak spoke spoken,spend spent,stand stood,steal stole stolen,swim swam,take took taken,
 teach taught,tell told,think thought,throw threw thrown,understand understood,wake woke,wear wore worn,win won,
-woman women,write wrote written`
+woman women,write wrote written,
+birthday bday,boyfriend bf,conversation convo,favorite favourite favourites fav fave favs,girlfriend gf,go gonna,
+message msg,person ppl,picture pic pics,tomorrow tmrw tmr,tonight tonite,vacation vacay,want wanna,weekend wknd`
 
 // plain maps a word to its plain form, or to "" if it carries no meaning alone.
 var plain = sync.OnceValue(func() map[string]string {
@@ -91,7 +95,7 @@ func Stem(word string) string {
 	return env.Current()
 }
 
-// Terms returns each term of a text once. Chinese, Japanese and Korean give
+// Terms returns each term of a text once. Scripts without spaces give
 // every character and every pair, so a word is found whatever is joined to it.
 func Terms(text string) (terms []string) {
 	seen := map[string]bool{"": true}
@@ -106,8 +110,8 @@ func Terms(text string) (terms []string) {
 			add(Stem(word))
 			continue
 		}
-		for _, r := range word {
-			add(string(r))
+		for _, character := range characters(word) {
+			add(character)
 		}
 		for _, pair := range Pairs(word) {
 			add(pair)
@@ -118,12 +122,35 @@ func Terms(text string) (terms []string) {
 
 // Pairs returns the overlapping pairs of characters in a run, or its only character.
 func Pairs(run string) (found []string) {
-	runes := []rune(run)
-	if len(runes) == 1 {
-		return []string{run}
+	all := characters(run)
+	if len(all) == 1 {
+		return all
 	}
-	for i := 1; i < len(runes); i++ {
-		found = append(found, string(runes[i-1:i+1]))
+	for i := 1; i < len(all); i++ {
+		found = append(found, all[i-1]+all[i])
 	}
 	return found
+}
+
+// characters splits a run into letters, each with its vowel and tone marks.
+func characters(run string) (found []string) {
+	for _, r := range run {
+		if unicode.IsMark(r) && len(found) > 0 {
+			found[len(found)-1] += string(r)
+		} else {
+			found = append(found, string(r))
+		}
+	}
+	return found
+}
+
+// HasWords reports whether a text has a part letter for letter, and the part is made of whole words of the text.
+func HasWords(text, part string) bool {
+	if !strings.Contains(text, part) || len(Words(part)) == 0 {
+		return false
+	}
+	whole := Words(text)
+	return !slices.ContainsFunc(Words(part), func(word string) bool {
+		return !IsUnspaced(word) && !slices.Contains(whole, word)
+	})
 }

@@ -182,11 +182,11 @@ func (x *Eraser) suggest(ctx context.Context, words string) (string, error) {
 	const maxResults, maxTokens = 3, 600
 	question := memory.Question{Text: words, Limit: maxResults}
 	answer, err := x.recaller.Store.Recall(ctx, question, x.recaller.KernelWorld())
-	if err != nil || len(answer.Results) == 0 {
+	if err != nil || len(answer.Offered()) == 0 {
 		return "I find nothing like that.", err
 	}
 	var reply strings.Builder
-	for _, m := range answer.Results {
+	for _, m := range answer.Offered() {
 		reply.WriteString("/forget " + m.ID + "\n")
 		if err := m.Text.Print(&reply); err != nil {
 			return "", err

@@ -20,6 +20,8 @@ import (
 const (
 	quotedWords      = 4
 	quotedCharacters = 6
+	// Thai, Lao, Khmer and Myanmar take several letters to a word.
+	quotedLetters = 16
 )
 
 // word is a word in lower case, and where it lies in its text.
@@ -164,8 +166,12 @@ func (q *quotes) addPassage(passage string) {
 		length = quotedCharacters
 	}
 	for i := 0; i == 0 || i+length <= len(words); i++ {
-		// A run such as "it is in the" quotes nothing.
 		run := words[i:min(i+length, len(words))]
+		if slices.ContainsFunc(run, isLetter) {
+			from := max(min(i, len(words)-quotedLetters), 0)
+			run = words[from:min(from+quotedLetters, len(words))]
+		}
+		// A run such as "it is in the" quotes nothing.
 		if meaningful(run) >= 2 {
 			q.find.add(phraseOf(run))
 		}
@@ -262,3 +268,6 @@ func drawnOn(source, remembered string) (sentences []string) {
 	}
 	return sentences
 }
+
+// isLetter reports whether a word is only one letter of an alphabet that is written without spaces.
+func isLetter(w word) bool { return strings.ContainsFunc(w.text, index.UnspacedAlphabet) }

@@ -16,20 +16,35 @@ import (
 )
 
 // maxTerms is how many of a query's terms are looked for.
-const maxTerms = 24
+const maxTerms = 32
 
 // term is one thing that a query asks for.
 type term struct {
 	text string
+	// word is what the query wrote.
+	word string
 	// name is set for a word with a capital inside a sentence.
 	name bool
-	// speaker is set if someone of that name said any of the items.
-	speaker bool
-	// items is about how many have the term, and ids the newest of them.
-	items  float64
-	ids    []int64
-	weight float64
+	// framing is set for a word that shapes a question, and that its answer need not have.
+	framing bool
+	// person is set if the word is only a speaker's name. speaker is the term of whoever it may stand for.
+	person  bool
+	speaker string
+	// forms are other terms that may mean the same: other spellings, and other words.
+	forms []string
+	// respelt holds those of the forms that are one slip away from a term that no item has.
+	respelt []string
+	// items is about how many have the term, and ids the newest of them. formIDs are those with one of its forms.
+	items        float64
+	ids, formIDs []int64
+	weight       float64
 }
+
+// framingWords shape a question, and say little of its subject.
+const framingWords = `according activity anyone anything currently describe discuss ever feel happen know lately mention
+	often one recently remember remind say share someone something specific tell thing think use way`
+
+var framingTerms = sync.OnceValue(func() []string { return language.Terms(framingWords) })
 
 // question is a query, understood.
 type question struct {
@@ -45,23 +60,29 @@ func parse(query string, now time.Time) question {
 	q.date, query = dateIn(query, now)
 	lower := strings.ToLower(query)
 	q.when = strings.HasPrefix(lower, "when ") || strings.Contains(lower, "how long")
-	add := func(text string, name bool) {
+	add := func(text, word string, name bool) {
 		known := slices.ContainsFunc(q.terms, func(t *term) bool { return t.text == text })
 		if text != "" && len(q.terms) < maxTerms && !known {
-			q.terms = append(q.terms, &term{text: text, name: name})
+			framing := !name && slices.Contains(framingTerms(), text)
+			q.terms = append(q.terms, &term{text: text, word: word, name: name, framing: framing})
 		}
 	}
 	for _, sentence := range strings.FieldsFunc(query, func(r rune) bool { return strings.ContainsRune(".?!\n", r) }) {
 		for i, word := range language.Words(sentence) {
 			if !language.IsUnspaced(word) {
-				add(language.Stem(word), i > 0 && isCapitalised(word))
+				add(language.Stem(word), word, i > 0 && isCapitalised(word))
 				continue
 			}
-			for _, part := range content(word) {
+			for _, part := range language.Content(word) {
 				for _, pair := range language.Pairs(part) {
-					add(pair, false)
+					add(pair, part, false)
 				}
 			}
+		}
+	}
+	if !slices.ContainsFunc(q.terms, func(t *term) bool { return !t.framing }) {
+		for _, t := range q.terms {
+			t.framing = false // they are all that was asked for
 		}
 	}
 	return q
@@ -84,6 +105,7 @@ var datePattern = sync.OnceValue(func() *regexp.Regexp {
 		`(?:` + day + ` (?:of )?)?(` + months + `)\b(?: ` + day + `)?(?:,? ?(\d{4}))?`,
 		`in ((?:19|20)\d\d)`,
 		`(yesterday)`,
+		`(\d\d?)\.(\d\d?)\.((?:19|20)\d\d)`,
 	}
 	return regexp.MustCompile(`(?i)\b(?:` + strings.Join(forms, "|") + `)\b`)
 })
@@ -99,6 +121,9 @@ const (
 	yearAfterMonth
 	yearAlone
 	yesterday
+	dottedDay
+	dottedMonth
+	dottedYear
 )
 
 // dateIn finds the first date in a query, and returns the query without it.
@@ -109,9 +134,9 @@ func dateIn(query string, now time.Time) (date, string) {
 	}
 	for _, m := range datePattern().FindAllStringSubmatch(query, 4) {
 		d := date{
-			year:  number(m[isoYear] + m[yearAfterMonth] + m[yearAlone]),
-			month: number(m[isoMonth]),
-			day:   max(number(m[isoDay]), number(m[dayBeforeMonth]), number(m[dayAfterMonth])),
+			year:  number(m[isoYear] + m[yearAfterMonth] + m[yearAlone] + m[dottedYear]),
+			month: number(m[isoMonth] + m[dottedMonth]),
+			day:   max(number(m[isoDay]+m[dottedDay]), number(m[dayBeforeMonth]), number(m[dayAfterMonth])),
 		}
 		if m[monthName] != "" {
 			d.month = slices.Index(strings.Split(months, "|"), strings.ToLower(m[monthName])) + 1
@@ -161,39 +186,21 @@ func (d date) nearness(t time.Time) float64 {
 // monthTerm is the term under which items are filed by when they were said.
 func monthTerm(month int) string { return "¤" + strconv.Itoa(month) }
 
+// dayTerm is monthTerm for one day of the month.
+func dayTerm(month, day int) string { return monthTerm(month) + "¤" + strconv.Itoa(day) }
+
 // speakerTerm is the term under which items are filed by who said them.
 func speakerTerm(stem string) string { return "§" + stem }
 
-const (
-	koreanEndings = "인가요 입니까 입니다 합니까 합니다 하나요 에서는 에서 에게 으로 부터 까지 마다 한다 하는 해요 나요 이야 은 는 이 가 을 를 에 의 도 로 와 과 해"
-	// koreanAlsoEnds are endings that are also the second half of many words.
-	koreanAlsoEnds = "가의도로와과해"
-	koreanAsking   = " 언제 어디 무엇 뭐 뭐야 뭐예요 누구 누가 어떻게 왜 몇 무슨 어느 "
-	chineseAsking  = "为什么 什么时候 什么 多少 怎么 哪里 哪个 我们 何時 的 是 了 吗 呢 在 谁 哪 几 何"
-)
-
-// content cuts the particles and question words out of a run in a query.
-func content(run string) []string {
-	if first, _ := utf8.DecodeRuneInString(run); unicode.Is(unicode.Hangul, first) {
-		for ending := range strings.FieldsSeq(koreanEndings) {
-			rest, cut := strings.CutSuffix(run, ending)
-			if cut && (utf8.RuneCountInString(rest) > 1 || !strings.Contains(koreanAlsoEnds, ending)) {
-				run = rest
-				break
-			}
+// words returns what the query wrote for the terms that an answer should have.
+func (q question) words() (words []string) {
+	for _, t := range q.terms {
+		if !t.framing && !slices.Contains(words, t.word) {
+			words = append(words, t.word)
 		}
-		if strings.Contains(koreanAsking, " "+run+" ") {
-			return nil
-		}
-		return strings.Fields(run)
 	}
-	for word := range strings.FieldsSeq(chineseAsking) {
-		run = strings.ReplaceAll(run, word, " ")
-	}
-	// Japanese writes its grammar in hiragana, but sometimes everything else too.
-	parts := strings.FieldsFunc(run, func(r rune) bool { return r == ' ' || unicode.Is(unicode.Hiragana, r) })
-	if len(parts) > 0 {
-		return parts
-	}
-	return strings.Fields(run)
+	return words
 }
+
+// Words returns the words of a query that an answer should have.
+func Words(query string) []string { return parse(query, time.Time{}).words() }

@@ -12,89 +12,55 @@ import (
 
 // What each kind of evidence is worth, where a term in the item's own text is worth 1.
 const (
-	prefixWeight   = 0.5  // a word that starts like the term
-	askedWeight    = 0.8  // the term is in the question that the item answers
-	beforeWeight   = 0.3  // in the turn before
-	afterWeight    = 0.45 // in the turn after
-	nearWeight     = 0.35 // two turns away
-	threadWeight   = 0.25 // anywhere in the thread
-	speakerBoost   = 0.8  // said by someone whom the query names
-	dateBoost      = 2.0  // said on the date that the query names
-	whenBoost      = 0.5  // tells a time, when the query asks for one
-	lengthPower    = 0.2  // says more
-	askingPenalty  = 0.1  // asks as well as tells
-	rarityPower    = 1.3  // how much more a rare term counts
-	baseScore      = 0.5  // being by a named speaker, with no other term
-	enough         = 0.5  // the share of a query's weight that a strong match has
-	enoughIfNamed  = 0.12 // the same, if it is by or about someone whom the query names
-	enoughIfOther  = 0.8  // the same, if it has none of the names in the query
-	leastOfTheBest = 0.15 // hits that score under this share of the best are dropped
+	formWeight    = 0.5  // another form of the term
+	askedWeight   = 0.8  // the term is in the question that the item answers
+	nearWeight    = 0.4  // in a neighbouring line
+	threadWeight  = 0.25 // anywhere in the thread
+	speakerBoost  = 0.8  // said by someone whom the query names
+	dateBoost     = 2.0  // said on the date that the query names
+	whenBoost     = 0.5  // tells a time, when the query asks for one
+	askingPenalty = 0.1  // asks as well as tells
 )
 
-// A query of one term is enough if at most rareItems have that term, or one item in rareOneIn.
-const rareItems, rareOneIn = 20, 50
+const (
+	// baseScore is what a person's name or a date is worth. It is little, since so many items share one.
+	baseScore = 0.5
+	// Hits that score under leastOfTheBest of the best are dropped.
+	leastOfTheBest = 0.1
+)
+
+// rarity is the weight of a term that so many items have.
+func (s *searcher) rarity(items float64) float64 {
+	const padding = 20 // keeps weights sensible while there are only a few items
+	return math.Log(1 + (s.total+padding)/(items+1))
+}
 
 // weigh gives each term a weight that grows with its rarity.
 func (s *searcher) weigh() {
 	for _, t := range s.terms {
-		const padding = 20 // keeps weights sensible while there are only a few items
-		t.weight = math.Pow(math.Log(1+(s.total+padding)/(t.items+1)), rarityPower)
-		if t.items == 0 && language.IsUnspaced(t.text) {
+		t.weight = s.rarity(t.items)
+		if t.person {
+			t.weight = baseScore
+		}
+		if t.items == 0 && language.IsUnspaced(t.text) && t.text != t.word {
 			t.weight /= 2 // the pair may only straddle two words
 		}
 	}
 }
 
-// candidates picks the items worth ranking from the lists alone, with their neighbours.
-func (s *searcher) candidates() []int64 {
-	scores := map[int64]float64{}
-	add := func(t *term, weight float64) {
-		for _, id := range t.ids {
-			scores[id] += weight
-		}
-	}
-	for _, t := range s.terms {
-		add(t, t.weight)
-	}
-	add(&s.inMonth, dateBoost)
-	type scored struct {
-		id    int64
-		score float64
-	}
-	all := make([]scored, 0, len(scores))
-	for id, score := range scores {
-		all = append(all, scored{id, score})
-	}
-	// Among equals, memories come first and then the newest.
-	slices.SortFunc(all, func(a, b scored) int {
-		return cmp.Or(
-			cmp.Compare(b.score, a.score), cmp.Compare(a.id>>placeBits, b.id>>placeBits), cmp.Compare(b.id, a.id),
-		)
-	})
-	ids := s.together.ids
-	for _, seed := range all[:min(len(all), s.seeds)] {
-		for id := seed.id - int64(s.reach); id <= seed.id+int64(s.reach); id++ {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
 func (r *row) holds(term string) bool { return strings.Contains(r.terms, " "+term+" ") }
 
-// holdsOtherForm reports whether the item has a word that starts like a term.
-func (r *row) holdsOtherForm(term string) bool {
-	const shortestPrefix, longestEnding = 4, 3
-	if len(term) < shortestPrefix || language.IsUnspaced(term) {
-		return false
-	}
-	prefix := term[:max(shortestPrefix, len(term)-longestEnding)]
-	return strings.Contains(r.terms, " "+prefix)
+// saidBy reports whether the item was said by whoever a term may stand for.
+func (r *row) saidBy(t *term) bool { return t.speaker != "" && r.holds(speakerTerm(t.speaker)) }
+
+// length is about how many terms the item's text has.
+func (r *row) length() int {
+	const notText = 3 // the closing space, and the terms of its month and day
+	return max(strings.Count(r.terms, " ")-notText, 1)
 }
 
-// rank scores the candidates, and returns those worth showing, best first.
-func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
+// mark notes which terms each row has, and returns how often each thread has them.
+func (s *searcher) mark(rows map[int64]*row) map[string][]float64 {
 	threads := map[string][]float64{}
 	for _, r := range rows {
 		r.has = make([]float64, len(s.terms))
@@ -102,142 +68,122 @@ func (s *searcher) rank(rows map[int64]*row) (hits []Hit) {
 			threads[r.thread] = make([]float64, len(s.terms))
 		}
 		for i, t := range s.terms {
-			if r.holds(t.text) {
+			if r.holds(t.text) || (t.person && r.holds(t.speaker)) {
 				r.has[i] = 1
-			} else if r.holdsOtherForm(t.text) {
-				r.has[i] = prefixWeight
+			} else if slices.ContainsFunc(t.forms, r.holds) {
+				r.has[i] = formWeight
 			}
-			if r.thread != "" {
-				threads[r.thread][i] += r.has[i]
-			}
+			threads[r.thread][i] += r.has[i]
 		}
 	}
+	return threads
+}
+
+// rank scores the candidates, and returns those worth showing, best first.
+// similar lists the items that are nearest in meaning, nearest first.
+func (s *searcher) rank(rows map[int64]*row, similar []int64) (hits []Hit) {
+	threads := s.mark(rows)
+	best := 0.0
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
 		r := rows[id]
-		hit := Hit{ID: id, Corpus: Corpus(id >> placeBits), Key: r.key}
-		s.judge(&hit, r, askedBefore(rows, id))
-		hit.Score = s.score(rows, id, threads[r.thread])
-		if hit.Score > 0 {
-			hits = append(hits, hit)
-		}
+		around := surroundings(rows, id)
+		hit := Hit{ID: id, Corpus: Corpus(id >> placeBits), Key: r.key, Score: s.score(r, around, threads[r.thread])}
+		hit.Strong = s.answers(r, around, threads[r.thread])
+		hit.Lacks = s.lacks(r, around)
+		hit.Shared = s.shared(r)
+		hit.Share = float64(hit.Shared) / float64(r.length())
+		best = max(best, hit.Score)
+		hits = append(hits, hit)
 	}
+	hits = slices.DeleteFunc(hits, func(h Hit) bool {
+		return !h.Strong && h.Score <= best*leastOfTheBest && !slices.Contains(similar, h.ID)
+	})
+	sortHits(hits)
+	if len(similar) > 0 {
+		fuse(hits, similar)
+	}
+	return hits
+}
+
+func sortHits(hits []Hit) {
 	slices.SortFunc(hits, func(a, b Hit) int {
 		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Corpus, b.Corpus), cmp.Compare(b.ID, a.ID))
 	})
-	if len(hits) == 0 {
+}
+
+// linesAround is how many lines on either side of an item are its neighbours.
+const linesAround = 3
+
+// neighbour is a line near an item, and what a term in it is worth to the item.
+type neighbour struct {
+	*row
+	weight float64
+}
+
+// surroundings returns the lines around an item in its thread. People type a turn as a burst
+// of lines, so a question counts as the one that the item answers until its speaker has replied.
+func surroundings(rows map[int64]*row, id int64) (around []neighbour) {
+	r := rows[id]
+	if r.thread == "" {
 		return nil
 	}
-	least := hits[0].Score * leastOfTheBest
-	return slices.DeleteFunc(hits, func(h Hit) bool { return !h.Strong && h.Score < least })
-}
-
-// neighbour returns the item some turns away in the same thread, or nil.
-func neighbour(rows map[int64]*row, id, turns int64) *row {
-	if other := rows[id+turns]; other != nil && other.thread != "" && other.thread == rows[id].thread {
-		return other
+	for _, step := range []int64{-1, 1} {
+		turns, speaker := 0, r.speaker
+		for lines := int64(1); lines <= linesAround; lines++ {
+			other := rows[id+step*lines]
+			if other == nil || other.thread != r.thread {
+				break
+			}
+			if other.speaker != speaker || speaker == "" {
+				turns++
+				speaker = other.speaker
+			}
+			if step < 0 && turns == 1 && other.asks != tells {
+				around = append(around, neighbour{other, askedWeight})
+			} else if turns <= 2 {
+				around = append(around, neighbour{other, nearWeight})
+			}
+		}
 	}
-	return nil
-}
-
-// askedBefore returns the question that an item answers, or nil.
-func askedBefore(rows map[int64]*row, id int64) *row {
-	if before := neighbour(rows, id, -1); before != nil && before.asks != tells {
-		return before
-	}
-	return nil
+	return around
 }
 
 // score weighs the terms in an item and around it. thread says how often its thread has each.
-func (s *searcher) score(rows map[int64]*row, id int64, thread []float64) float64 {
-	r := rows[id]
-	around := [...]struct {
-		row    *row
-		weight float64
-	}{
-		{askedBefore(rows, id), askedWeight},
-		{neighbour(rows, id, -1), beforeWeight}, {neighbour(rows, id, 1), afterWeight},
-		{neighbour(rows, id, -2), nearWeight}, {neighbour(rows, id, 2), nearWeight},
+func (s *searcher) score(r *row, around []neighbour, thread []float64) float64 {
+	if r.thread == "" {
+		thread = r.has // an item on its own is its whole thread
 	}
-	score := 0.0
-	boost := 1 + dateBoost*s.date.nearness(r.time)
+	onDate := s.date.nearness(r.time)
+	score := baseScore * onDate
+	named := false
 	for i, t := range s.terms {
-		if t.speaker && r.holds(speakerTerm(t.text)) {
-			score += baseScore
-			boost *= 1 + speakerBoost
-			continue
-		}
-		if t.speaker && r.thread != "" {
-			score += r.has[i] * baseScore // in talk, a name mostly says who is spoken to
+		said := r.saidBy(t)
+		// In talk, a name mostly says who is spoken to. In a note, it says whom the note is about.
+		named = named || said || (t.person && r.thread == "" && r.has[i] == 1)
+		if t.person {
+			if said {
+				score += t.weight
+			} else {
+				score += t.weight * r.has[i]
+			}
 			continue
 		}
 		has := r.has[i]
 		for _, near := range around {
-			if near.row != nil {
-				has = max(has, near.row.has[i]*near.weight)
-			}
-		}
-		if r.thread == "" {
-			thread = r.has // an item on its own is its whole thread
+			has = max(has, near.has[i]*near.weight)
 		}
 		score += t.weight * (has + threadWeight*2*thread[i]/(thread[i]+1))
 	}
+	score *= 1 + dateBoost*onDate
+	if named {
+		score *= 1 + speakerBoost
+	}
 	if s.when && slices.ContainsFunc(strings.Fields(timeTerms), r.holds) {
-		boost *= 1 + whenBoost
+		score *= 1 + whenBoost
 	}
-	if r.asks != tells {
-		boost *= 1 - askingPenalty*float64(r.asks)
-	}
-	// Items shorter than ample say little, and those longer than a page match anything, so both score less.
-	const ample, page = 30, 100
-	length := float64(strings.Count(r.terms, " "))
-	if r.thread == "" {
-		length = max(length, ample)
-	}
-	lengthFactor := min(length/ample, page/length, 1)
-	return score * boost * math.Pow(lengthFactor, lengthPower)
+	return score * (1 - askingPenalty*float64(r.asks))
 }
 
 // timeTerms are the stems that tell a time.
 const timeTerms = "yesterday today tomorrow tonight ago last next week weekend month year recent sinc " +
 	"monday tuesday wednesday thursday friday saturday sunday"
-
-// judge decides whether an item matches well enough by its own words and those of the question that it answers.
-func (s *searcher) judge(hit *Hit, r, asked *row) {
-	var have, all float64
-	var names, named, answered int
-	var spoken bool
-	for i, t := range s.terms {
-		said := t.speaker && r.holds(speakerTerm(t.text))
-		all += t.weight
-		switch {
-		case said || r.has[i] == 1:
-			have += t.weight
-			hit.Shared++
-			spoken = spoken || t.speaker
-			if t.name {
-				named++
-			}
-		case asked != nil && asked.has[i] == 1:
-			have += t.weight
-			answered++
-		}
-		if t.name {
-			names++
-		}
-	}
-	ownTerms := strings.Count(r.terms, " ") - 2 // less the closing space and the month's term
-	hit.Share = float64(hit.Shared) / float64(max(ownTerms, 1))
-	switch {
-	case r.asks == onlyAsks && hit.Corpus != Files, hit.Shared == 0:
-	case len(s.terms) == 1:
-		isRare := s.terms[0].items <= max(rareItems, s.total/rareOneIn)
-		hit.Strong = isRare || s.date.nearness(r.time) == 1
-	case hit.Shared+answered < 2:
-	case spoken:
-		hit.Strong = have >= enoughIfNamed*all
-	case named == 0 && names > 0:
-		hit.Strong = have >= enoughIfOther*all // it is about someone or something else
-	default:
-		hit.Strong = have >= enough*all
-	}
-}

@@ -1,21 +1,17 @@
-// Package search finds the items that answer a query, with no model, and says
-// which of them match well enough to be relied on.
+// Package search ranks the items that are related to a query, with no model, and
+// says which of them cover what it asks.
 //
-// FTS5 lists the items that have each term, and the best of them are ranked
-// here. Every list is cut to its newest entries, so the work of a search does
-// not grow with the number of items. Nothing in a query is syntax.
+// FTS5 lists the newest items that have each term, and those of any age that have
+// the terms together. The best of them are ranked here. Nothing in a query is syntax.
 package search
 
 import (
 	"context"
 	"database/sql"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/language"
 )
@@ -26,7 +22,8 @@ type Corpus int64
 // The corpora.
 const (
 	Files Corpus = iota // memories
-	Talk                // what was said and observed
+	Talk                // what was said
+	Seen                // what was observed
 	Work                // thoughts and output
 )
 
@@ -44,7 +41,9 @@ CREATE TABLE items (id INTEGER PRIMARY KEY, key TEXT, thread TEXT, time INTEGER,
 CREATE TABLE speakers (term TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE VIRTUAL TABLE shelf0 USING fts5 (terms, content='', contentless_delete=1, detail=none, tokenize='ascii');
 CREATE VIRTUAL TABLE shelf1 USING fts5 (terms, content='', columnsize=0, detail=none, tokenize='ascii');
-CREATE VIRTUAL TABLE shelf2 USING fts5 (terms, content='', columnsize=0, detail=none, tokenize='ascii');`
+CREATE VIRTUAL TABLE shelf2 USING fts5 (terms, content='', columnsize=0, detail=none, tokenize='ascii');
+CREATE VIRTUAL TABLE shelf3 USING fts5 (terms, content='', columnsize=0, detail=none, tokenize='ascii');
+CREATE TABLE vocabulary (term TEXT PRIMARY KEY) WITHOUT ROWID;` + vectorSchema
 
 // Item is one thing that can be found.
 type Item struct {
@@ -81,7 +80,14 @@ func Put(tx *index.Tx, corpus Corpus, id int64, item Item) (int64, error) {
 			return 0, err
 		}
 	}
-	terms := append(language.Terms(item.Text), monthTerm(int(item.Time.UTC().Month())))
+	terms := language.Terms(item.Text)
+	if corpus == Files || corpus == Talk {
+		if err := addToVocabulary(tx, terms); err != nil {
+			return 0, err
+		}
+	}
+	_, month, day := item.Time.UTC().Date()
+	terms = append(terms, monthTerm(int(month)), dayTerm(int(month), day))
 	for _, name := range language.Terms(item.Speaker) {
 		terms = append(terms, speakerTerm(name))
 		if corpus != Work {
@@ -104,6 +110,9 @@ func Remove(tx *index.Tx, id int64) error {
 	if err := tx.Do("DELETE FROM items WHERE id = ?", id); err != nil {
 		return err
 	}
+	if err := tx.Do("DELETE FROM vectors WHERE id = ?", id); err != nil {
+		return err
+	}
 	return tx.Do("DELETE FROM shelf0 WHERE rowid = ?", id)
 }
 
@@ -116,6 +125,8 @@ type Query struct {
 	Limit int
 	// Glance looks at memories alone, and at fewer of them.
 	Glance bool
+	// Meaning, if set, is the query's vector. Items near it rank higher, but that makes none of them Strong.
+	Meaning Meaning
 }
 
 // Hit is an item that was found.
@@ -124,8 +135,10 @@ type Hit struct {
 	Corpus Corpus
 	Key    string
 	Score  float64
-	// Strong is set if the item matches well enough by its own words.
+	// Strong is set if the item, with its neighbours, covers what was asked.
 	Strong bool
+	// Lacks holds the query's words that neither it nor its neighbours have.
+	Lacks []string
 	// Shared counts the query's terms that it has, and Share is the part of its own terms that those are.
 	Shared int
 	Share  float64
@@ -134,17 +147,21 @@ type Hit struct {
 // Find returns the hits for a query, best first. It may return more than Limit.
 func Find(ctx context.Context, db *sql.DB, query Query) ([]Hit, error) {
 	s := searcher{db: db, question: parse(query.Text, query.Now), effort: effortFor(query), zone: query.Now.Location()}
-	if len(s.terms) == 0 {
+	if len(s.terms) == 0 && s.date == (date{}) && query.Meaning.Model == "" {
 		return nil, nil
 	}
 	if err := s.lookUp(ctx); err != nil {
 		return nil, err
 	}
-	rows, err := s.load(ctx, s.candidates())
+	similar, err := nearest(ctx, db, query.Meaning, s.seeds)
 	if err != nil {
 		return nil, err
 	}
-	return s.rank(rows), nil
+	rows, err := s.load(ctx, append(s.candidates(), similar...))
+	if err != nil {
+		return nil, err
+	}
+	return s.rank(rows, similar), nil
 }
 
 // Get returns the item that a hit stands for.
@@ -154,150 +171,4 @@ func Get(ctx context.Context, db *sql.DB, id int64) (item Item, err error) {
 	err = row.Scan(&item.Key, &item.Speaker, &item.Thread, &seconds, &item.Text)
 	item.Time = time.Unix(seconds, 0).UTC()
 	return item, err
-}
-
-// effort is how far a search looks.
-type effort struct {
-	corpora []Corpus
-	// listed is how many items are read for a term in a corpus, seeds how many
-	// are ranked, and reach how many neighbours each brings from either side.
-	listed, seeds, reach int
-}
-
-func effortFor(query Query) effort {
-	if query.Glance {
-		return effort{corpora: []Corpus{Files}, listed: 60, seeds: query.Limit}
-	}
-	return effort{corpora: []Corpus{Files, Talk, Work}, listed: 700, seeds: query.Limit + 60, reach: 2}
-}
-
-// searcher is one search.
-type searcher struct {
-	question
-	effort
-	db   *sql.DB
-	zone *time.Location
-
-	// total is how many items the corpora hold.
-	total float64
-	// inMonth lists items from the month that the query names, and together those that have its common terms.
-	inMonth, together term
-}
-
-// lookUp lists the items that have each term, and weighs the terms by how rare they are.
-func (s *searcher) lookUp(ctx context.Context) error {
-	texts := make([]string, len(s.terms))
-	for i, t := range s.terms {
-		texts[i] = t.text
-	}
-	speakers, err := index.Column[string](ctx, s.db,
-		"SELECT term FROM speakers WHERE term IN (SELECT value FROM json_each(?))", string(event.Pack(texts)))
-	if err != nil {
-		return err
-	}
-	wanted := slices.Clone(s.terms)
-	matches := make([]string, len(s.terms))
-	for i, t := range s.terms {
-		matches[i] = `"` + t.text + `"`
-		t.speaker = slices.Contains(speakers, t.text)
-		if t.speaker {
-			matches[i] += ` OR "` + speakerTerm(t.text) + `"`
-		}
-	}
-	if s.date.month != 0 {
-		wanted = append(wanted, &s.inMonth)
-		matches = append(matches, `"`+monthTerm(s.date.month)+`"`)
-	}
-	for _, corpus := range s.corpora {
-		if err := s.lookIn(ctx, corpus, wanted, matches); err != nil {
-			return err
-		}
-	}
-	s.weigh()
-	return nil
-}
-
-// lookIn adds to each wanted term the items of one corpus that match its FTS5 expression.
-func (s *searcher) lookIn(ctx context.Context, corpus Corpus, wanted []*term, matches []string) error {
-	var last int64
-	const newest = "SELECT coalesce(max(id), 0) FROM items WHERE id < ?"
-	err := s.db.QueryRowContext(ctx, newest, (corpus + 1).base()).Scan(&last)
-	if err != nil || last <= corpus.base() {
-		return err
-	}
-	size := float64(last - corpus.base())
-	s.total += size
-	lists, err := s.lists(ctx, corpus, matches, 0, s.listed)
-	if err != nil {
-		return err
-	}
-	var common []string
-	for i, ids := range lists {
-		items := float64(len(ids))
-		if len(ids) == s.listed {
-			// The list was cut. Assume that the term is as common in the older items as in these.
-			items *= size / float64(last-ids[len(ids)-1]+1)
-			common = append(common, "("+matches[i]+")")
-		}
-		wanted[i].items += items
-		wanted[i].ids = append(wanted[i].ids, ids...)
-	}
-	if len(common) < 2 || s.reach == 0 {
-		return nil
-	}
-	// An older item is on none of the lists that were cut, though it may have every one of their terms.
-	const depth = 50_000
-	lists, err = s.lists(ctx, corpus, []string{strings.Join(common, " AND ")}, last-depth, s.seeds/2)
-	if err != nil {
-		return err
-	}
-	s.together.ids = append(s.together.ids, lists[0]...)
-	return nil
-}
-
-// lists returns, for each FTS5 expression, the newest ids above floor that match it.
-func (s *searcher) lists(
-	ctx context.Context, corpus Corpus, matches []string, floor int64, limit int,
-) ([][]int64, error) {
-	query := fmt.Sprintf(`SELECT (SELECT coalesce(group_concat(n), '') FROM
-		(SELECT rowid - ?4 AS n FROM %[1]s WHERE %[1]s MATCH j.value AND rowid > ?2 ORDER BY rowid DESC LIMIT ?3))
-		FROM json_each(?1) j`, corpus.table())
-	joined, err := index.Column[string](ctx, s.db, query, string(event.Pack(matches)), floor, limit, corpus.base())
-	if err != nil {
-		return nil, err
-	}
-	lists := make([][]int64, len(joined))
-	for i, list := range joined {
-		for number := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-			n, err := strconv.ParseInt(number, 10, 64)
-			if err != nil {
-				return nil, err
-			}
-			lists[i] = append(lists[i], corpus.base()+n)
-		}
-	}
-	return lists, nil
-}
-
-// row is what ranking needs of an item.
-type row struct {
-	key, thread, terms string
-	time               time.Time
-	asks               int
-	// has is how well it has each of the query's terms, from 0 to 1.
-	has []float64
-}
-
-func (s *searcher) load(ctx context.Context, ids []int64) (map[int64]*row, error) {
-	const query = "SELECT id, key, thread, time, asks, terms FROM items WHERE id IN (SELECT value FROM json_each(?))"
-	rows := make(map[int64]*row, len(ids))
-	err := index.Rows(ctx, s.db, func(found *sql.Rows) error {
-		var id, seconds int64
-		r := &row{}
-		err := found.Scan(&id, &r.key, &r.thread, &seconds, &r.asks, &r.terms)
-		r.time = time.Unix(seconds, 0).In(s.zone)
-		rows[id] = r
-		return err
-	}, query, string(event.Pack(ids)))
-	return rows, err
 }

@@ -46,10 +46,10 @@ func isWebAddress(source string) bool {
 }
 
 type memoriesPage struct {
-	Question, Kind string
-	Kinds          []string
-	Answer         memory.Answer
-	Found, Instead []remembered
+	Question, Kind         string
+	Kinds                  []string
+	Answer                 memory.Answer
+	Found, Instead, Nearby []remembered
 	// Full is set if there may be older memories than those listed.
 	Full bool
 }
@@ -68,10 +68,11 @@ func (v *request) memories() (_ any, err error) {
 		p.Answer.Results, err = v.home.Memory.List(v.ctx, p.Kind, maxListed)
 		p.Full = len(p.Answer.Results) == maxListed
 	}
-	var foundErr, insteadErr error
+	var foundErr, insteadErr, nearbyErr error
+	p.Nearby, nearbyErr = v.remembered(1000, p.Answer.Nearby...)
 	p.Found, foundErr = v.remembered(1000, p.Answer.Results...)
 	p.Instead, insteadErr = v.remembered(1000, first(p.Answer.ReplacedBy, maxListed).Items...)
-	return p, errors.Join(err, foundErr, insteadErr)
+	return p, errors.Join(err, foundErr, insteadErr, nearbyErr)
 }
 
 type memoryPage struct {
