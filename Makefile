@@ -1,7 +1,7 @@
 GO ?= go
 BUILD = CGO_ENABLED=0 $(GO) build -buildvcs=auto -ldflags='-s -w'
 
-.PHONY: build run test bench crash soak dist image docs shots size clean
+.PHONY: build run test bench recall crash soak dist image docs shots size clean
 
 # The sandbox needs a Linux build of mull. On Linux that is bin/mull itself.
 build:
@@ -16,6 +16,9 @@ test:
 
 bench: build
 	$(GO) run ./cmd/trial/bench $(FLAGS)
+
+recall: build
+	$(GO) run ./cmd/trial/recall -mull bin/mull -data '$(DATA)' -embed '$(EMBED)'
 
 crash: build
 	$(GO) run ./cmd/trial/crash $(FLAGS)

@@ -101,9 +101,17 @@ func jsonFields(t *testing.T) []string {
 	return slices.Concat(copyOf(t, "1").fields("json.txt"), running(t).fields("json-running.txt"))
 }
 
+// echoOrAbstain echoes, except that it gives `mem ask` a verdict.
+func echoOrAbstain(r modeltest.Request) modeltest.Reply {
+	if r.Thinker == "check" {
+		return modeltest.Reply{Text: `{"passages": []}`}
+	}
+	return modeltest.Echo(r)
+}
+
 // running starts a daemon in a new home.
 func running(t *testing.T) released {
-	r, server := released{t, t.TempDir()}, modeltest.NewServer(modeltest.Echo)
+	r, server := released{t, t.TempDir()}, modeltest.NewServer(echoOrAbstain)
 	t.Cleanup(server.Close)
 	tables := fmt.Sprintf("[sandbox]\nkind = 'local'\n[web]\nlisten = '127.0.0.1:0'\npublic_url = 'https://mull.example.com'\n"+
 		"[unprompted]\nper_day = 0\n[[mcp]]\nname = 'memory'\ncommand = ['mull', '--home', %q, 'mem', 'serve']\n", r.home)
