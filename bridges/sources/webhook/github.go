@@ -143,14 +143,13 @@ func (p payload) title(kind string, about subject) string {
 	if about.Number > 0 {
 		place += fmt.Sprintf("#%d", about.Number)
 	}
-	happened := kind + " " + cmp.Or(about.Conclusion, p.Action)
+	happened := strings.ReplaceAll(kind, "_", " ") + " " + cmp.Or(about.Conclusion, p.Action)
 	switch verdict := strings.ToLower(p.Review.State); {
 	case p.Action == "submitted" && verdict != "":
 		happened = "pull request " + verdict
 	case p.Action == "closed" && about.Merged:
 		happened = "pull request merged"
 	}
-	happened = strings.ReplaceAll(happened, "_", " ")
 	if about.Merged && p.Action == "closed" && about.Base.Ref != "" {
 		happened += " into " + about.Base.Ref
 	}

@@ -29,7 +29,7 @@ func TestADeliverySaysWhoDidWhatAndWhatFailed(t *testing.T) {
 			"a/b workflow job failure on x: test|This step failed: lint|false",
 		},
 		"check_run": {
-			`"check_run":{"name":"vet","conclusion":"timed_out","output":{"summary":"slow"}}`, "a/b check run timed out: vet|slow|false",
+			`"check_run":{"name":"vet","conclusion":"timed_out","output":{"summary":"slow"}}`, "a/b check run timed_out: vet|slow|false",
 		},
 		"status": {`"state":"error","context":"ci","description":"no disk"`, "a/b status error: ci|no disk|false"},
 		"deployment_status": {
