@@ -102,15 +102,24 @@ func (p *policy) Complete(_ context.Context, req model.Request) (model.Reply, er
 	defer p.mu.Unlock()
 	written, cached := "none", 0
 	if req.Thinker == event.Mind {
-		var news strings.Builder
-		for _, part := range req.Messages[len(req.Messages)-1].Parts {
-			news.WriteString(part.Text)
-		}
-		written, cached = p.turn(news.String()), p.cached(req)
+		written, cached = p.turn(newsOf(req)), p.cached(req)
 	}
 	used := model.Estimate(req, written)
 	used.Cached, used.Estimated = min(cached, used.Input), false
 	return model.Reply{Text: written, Usage: used}, nil
+}
+
+// newsOf returns what a prompt holds on either side of the last reply. What came while that was written stands before it.
+func newsOf(req model.Request) string {
+	var news strings.Builder
+	for _, m := range req.Messages[max(len(req.Messages)-3, 0):] {
+		for _, part := range m.Parts {
+			if m.Role == model.User {
+				news.WriteString(part.Text)
+			}
+		}
+	}
+	return news.String()
 }
 
 // cached counts the tokens at the start of a request that the last one had too.
@@ -132,7 +141,7 @@ var (
 	heldSay      = text.Pattern(`Held back from \S+ \((\d+), [^)]*may go now`)
 )
 
-// turn replies to what the prompt holds after the last reply.
+// turn replies to the news.
 func (p *policy) turn(news string) string {
 	now := p.clock.Now()
 	reply := []string{"Noted."}
