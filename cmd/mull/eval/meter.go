@@ -86,6 +86,25 @@ type meteredClient struct {
 
 // Complete implements model.Client.
 func (c meteredClient) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+	return c.call(ctx, req, func() (model.Reply, error) { return c.client.Complete(ctx, req) })
+}
+
+// Embed lets a model with the role "embed" serve the week's memory.
+func (c meteredClient) Embed(
+	ctx context.Context, req model.Request, texts []string,
+) (vectors [][]float32, used model.Usage, err error) {
+	client, able := c.client.(model.VectorClient)
+	if !able {
+		return nil, used, fmt.Errorf("%s cannot embed", c.model.Name)
+	}
+	reply, err := c.call(ctx, req, func() (reply model.Reply, err error) {
+		vectors, reply.Usage, err = client.Embed(ctx, req, texts)
+		return reply, err
+	})
+	return vectors, reply.Usage, err
+}
+
+func (c meteredClient) call(ctx context.Context, req model.Request, send func() (model.Reply, error)) (model.Reply, error) {
 	w := c.week
 	defer w.clock.Hold()()
 	var worst, spent float64
@@ -98,7 +117,7 @@ func (c meteredClient) Complete(ctx context.Context, req model.Request) (model.R
 		w.stop(err)
 		return model.Reply{}, err
 	}
-	reply, err := c.client.Complete(ctx, req)
+	reply, err := send()
 	if c.policy == nil {
 		spent = model.Cost(c.model, req, reply.Usage)
 	}
