@@ -6,6 +6,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -179,7 +180,9 @@ func (e *engine) run(
 	everything := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
 	attached, err := e.ContainerAttach(ctx, id, everything)
 	if err != nil {
-		err = fmt.Errorf("cannot attach to the sandbox's container (%w); restart Docker", err)
+		// Podman sets a container up as it is attached to. The client drops the reason why that failed, and a start gives it.
+		err = cmp.Or(e.ContainerStart(ctx, id, container.StartOptions{}), err)
+		err = fmt.Errorf("cannot attach to the sandbox's container (%w); check [sandbox], or restart Docker", err)
 		return "", nil, errors.Join(err, e.remove(id))
 	}
 	if err := e.ContainerStart(ctx, id, container.StartOptions{}); err != nil {
@@ -206,8 +209,7 @@ func (e *engine) remove(id string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
 	defer cancel()
 	err := e.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
-	// A conflict means that the engine is removing it already.
-	for cerrdefs.IsConflict(err) {
+	for isEnding(err) {
 		time.Sleep(10 * time.Millisecond)
 		err = e.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 	}
@@ -215,6 +217,11 @@ func (e *engine) remove(id string) error {
 		return fmt.Errorf("removing container %.12s: %w", id, err)
 	}
 	return nil
+}
+
+// isEnding reports whether a removal failed because the container was going by itself, as Docker and Podman each say it.
+func isEnding(err error) bool {
+	return cerrdefs.IsConflict(err) || err != nil && strings.Contains(err.Error(), "container state improper")
 }
 
 // sweep removes what earlier kernels of this home left behind.

@@ -21,7 +21,8 @@ import (
 	"github.com/docker/docker/client"
 )
 
-const dialTimeout = 15 * time.Second
+// dialTimeout allows for Podman, which takes seconds to describe itself on a busy machine.
+const dialTimeout = 45 * time.Second
 
 // An engine is a connection to Docker.
 type engine struct {
@@ -54,11 +55,12 @@ func dial(ctx context.Context, owner string) (*engine, error) {
 		return nil, fmt.Errorf("cannot use the Docker engine at %s (%w); correct DOCKER_HOST or the Docker context",
 			address, err)
 	}
-	info, err := c.Info(ctx)
+	e := &engine{Client: c, owner: owner}
+	if e.info, err = c.Info(ctx); err == nil {
+		e.rootless, err = e.isRootless(ctx)
+	}
 	switch {
 	case err == nil:
-		e := &engine{Client: c, info: info, owner: owner}
-		e.rootless = e.has("rootless") || e.isRootlessPodman(ctx)
 		return e, nil
 	case errors.Is(err, fs.ErrPermission):
 		err = fmt.Errorf("this user may not use the Docker engine at %s (%w); join the docker group and log in again",
@@ -78,22 +80,23 @@ func (e *engine) has(option string) bool {
 	})
 }
 
-// isRootlessPodman reads a field that the client library drops. Podman 4.3 says so in no other way.
-func (e *engine) isRootlessPodman(ctx context.Context) bool {
-	if !strings.HasPrefix(e.DaemonHost(), "unix://") {
-		return false
+// isRootless also reads a field that the client library drops, since Podman 4.3 says so in no other way.
+func (e *engine) isRootless(ctx context.Context) (bool, error) {
+	if e.has("rootless") || !strings.HasPrefix(e.DaemonHost(), "unix://") {
+		return e.has("rootless"), nil
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+client.DummyHost+"/info", nil)
 	if err != nil {
-		return false
+		return false, err
 	}
 	response, err := e.HTTPClient().Do(request)
 	if err != nil {
-		return false // the next call reports an engine that has gone
+		return false, err
 	}
 	defer response.Body.Close()
 	var info struct{ Rootless bool }
-	return json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&info) == nil && info.Rootless
+	err = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&info)
+	return info.Rootless, err
 }
 
 // engineAddress looks where the docker command would; the client library does not.
