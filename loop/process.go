@@ -20,7 +20,7 @@ const keptOutput = 1 << 20
 
 // Place is where a branch's commands run.
 type Place struct {
-	Box sandbox.Sandbox
+	Box sandbox.Runner
 	// Dir, if set, is where they start instead of the desk.
 	Dir string
 }

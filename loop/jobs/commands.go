@@ -65,7 +65,7 @@ func (c commands) doCommand() *cobra.Command {
 			f.Dir = filepath.Join(c.Dir, f.Dir)
 		}
 		if !c.StdinTerminal {
-			input, discard, err := c.supervisor.Input(ctx, c.Stdin)
+			input, discard, err := c.supervisor.Input(ctx, c.Caller.Branch, c.Stdin)
 			if err != nil {
 				return err
 			}
@@ -189,6 +189,8 @@ func (c commands) jobStartCommand() *cobra.Command {
 		"begin from all that the mind now sees, rather than from the goal alone")
 	cmd.Flags().BoolVar(&f.Listens, "listen", false,
 		"give the command each `tell` and attached message as a JSON line on stdin")
+	cmd.Flags().StringVar(&f.On, "on", "", "run it on this `WORKER`, or on any; its out/ comes back to jobs/ID/ on the desk")
+	cmd.Flags().StringArrayVar(&f.Paths, "with", nil, "copy this `PATH` from the desk to the worker; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("command", "fork")
 	cmd.Example = `  mull job start "Find why the nightly build in repo/ fails, and fix it"` +
 		"\n" + `  mull job start --time 3h -c 'make -C repo test'`
@@ -221,6 +223,9 @@ func Print(ctx context.Context, c *cli.Call, table *Table, n int, none string) e
 			if job.Fork != nil {
 				job.Kind = "fork"
 			}
+			if job.State == Running && job.Waiting() {
+				job.State = "waiting"
+			}
 			indent := ""
 			if job.Depth > 0 {
 				indent = strings.Repeat("│ ", job.Depth-1) + "└ "
@@ -239,13 +244,13 @@ func (c commands) jobShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			label := "Result"
+			label, state := "Result", string(r.State)
 			if r.State == Running {
-				label = "Newest thought"
+				label, state = "Newest thought", cmp.Or(r.whereabouts(), state)
 			}
 			return c.One(r,
 				"%s: %s, started %s by %s; %s, $%.2f\n\n%s\n\n%s:\n%s\n\nAll of its work: mull log --branch %[1]s",
-				r.ID, r.State, c.When(r.Started), r.Parent, text.Count(r.Turns, "turn"), r.USD,
+				r.ID, state, c.When(r.Started), r.Parent, text.Count(r.Turns, "turn"), r.USD,
 				text.Clip(r.Text, 1000), label, cmp.Or(r.Result, "(none)"))
 		})
 	return c.WithJSON(cli.ForAgent(cmd))

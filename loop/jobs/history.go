@@ -135,6 +135,10 @@ func (t *Table) section(ctx context.Context, s kernel.Situation) string {
 	if job, isJob := t.Get(s.Branch); isJob {
 		lines = append(lines,
 			fmt.Sprintf("You are job %s, on turn %d of at most %d.", job.ID, job.Turns+1, job.MaxTurns))
+		if job.Worker != "" {
+			lines = append(lines, "You are on another machine, with only the files that you were given. "+
+				"Only what you leave in out/ comes back.")
+		}
 	}
 	mine := slices.DeleteFunc(t.Running(), func(job Job) bool { return job.Parent != s.Branch })
 	for _, job := range mine {
@@ -144,6 +148,9 @@ func (t *Table) section(ctx context.Context, s kernel.Situation) string {
 		line := fmt.Sprintf("Job %s for %s, running %s", job.ID, cmp.Or(job.For, "yourself"), age)
 		if job.Kind == SubMind {
 			line += ", " + text.Count(job.Turns, "turn")
+		}
+		if job.On != "" {
+			line += ", " + job.whereabouts()
 		}
 		width := quotationWidth(s.Tokens, len(mine))
 		line += ": " + quote.Line(r.Text, width)

@@ -23,7 +23,9 @@ const inputPrefix = "inbox/input-"
 
 // Input returns what to add to a job's goal for its input: the input itself, or
 // if it is large or not text, its head and a file on the desk. discard removes that file.
-func (s *Supervisor) Input(ctx context.Context, input io.Reader) (shown string, discard func(), err error) {
+func (s *Supervisor) Input(
+	ctx context.Context, parent string, input io.Reader,
+) (shown string, discard func(), err error) {
 	// A read of stdin cannot be interrupted, so it is left behind when ctx ends.
 	r, w := io.Pipe()
 	defer r.CloseWithError(io.ErrClosedPipe)
@@ -53,8 +55,13 @@ func (s *Supervisor) Input(ctx context.Context, input io.Reader) (shown string, 
 		discard()
 		err = errors.New("the input is over the limit of 1 GiB; give the job its folder with --dir instead")
 	}
+	desk := s.mind.Spec.Place.Box.Info().Desk
+	if lease := s.leaseOf(parent); lease != nil && err == nil {
+		desk, err = lease.Info().Desk, lease.Send(ctx, name)
+		discard() // the job reads the worker's copy
+	}
 	return fmt.Sprintf("\n\nThe input is %d bytes, all of it in %s. It begins:\n%s",
-		maxInput+1-whole.N, path.Join(s.mind.Spec.Place.Box.Info().Desk, name),
+		maxInput+1-whole.N, path.Join(desk, name),
 		text.Head(text.Decode(head), room/4)), discard, err
 }
 

@@ -4,7 +4,7 @@
 //
 // Jobs form trees. Depth, fan-out and money are bounded over a whole tree, and
 // a job that would exceed a bound is refused rather than queued, so parents that
-// wait for children cannot deadlock.
+// wait for children cannot deadlock. Only a job for a worker waits, and none on a worker can ask for another.
 package jobs
 
 import (
@@ -25,6 +25,8 @@ const (
 	Started = event.Goal
 	// Ended has an Ending as its Data, and the output or answer as its Text.
 	Ended = "job-end"
+	// Placed says that a job has its worker, and so may have begun. Its Data names the worker.
+	Placed = "job-placed"
 	// Told steers a job while it runs.
 	Told = event.Tell
 	// Attached and Detached open and close a person's direct line to a job.
@@ -52,6 +54,8 @@ type Spec struct {
 	Quiet bool `json:"quiet,omitempty"`
 	// Listens gives a command what it is told, as JSON Lines on stdin.
 	Listens bool `json:"listens,omitempty"`
+	// On is the worker that it asked for, or "any".
+	On string `json:"on,omitempty"`
 	// Fork, if set, is where the mind's prompt stood when the job began from it.
 	Fork   *life.Place `json:"fork,omitempty"`
 	Role   string      `json:"role,omitempty"`
@@ -104,6 +108,9 @@ type Job struct {
 	For     string    `json:"for,omitempty"`
 	Started time.Time `json:"started"`
 	Progress
+	// Worker is where it runs, once it has a slot, and Placed since when.
+	Worker string    `json:"worker,omitempty"`
+	Placed time.Time `json:"placed,omitzero"`
 	// Active is the time of its newest event, and Thought the seq of its newest thought.
 	Active  time.Time `json:"active"`
 	Thought int64     `json:"thought,omitempty"`
@@ -114,6 +121,9 @@ type Job struct {
 	// Descendants counts every job that was ever started below it.
 	Descendants int `json:"descendants,omitempty"`
 }
+
+// Waiting reports whether the job has yet to get its worker.
+func (j Job) Waiting() bool { return j.On != "" && j.Worker == "" }
 
 // ID names the job that the event with this seq starts.
 func ID(seq int64) string { return fmt.Sprintf("j%d", seq) }

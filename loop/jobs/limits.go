@@ -16,29 +16,38 @@ import (
 
 // The bounds on jobs.
 const (
-	maxDepth    = 4
-	maxRunning  = 32
-	maxChildren = 8 // of one job, at a time
-	maxInTree   = 1000
+	maxDepth     = 4
+	maxRunning   = 32
+	maxOnWorkers = 1000 // running or waiting, besides maxRunning
+	maxChildren  = 8    // of one job, at a time
+	maxInTree    = 1000
 )
 
 // ErrRefused marks a job that a bound keeps from starting.
 var ErrRefused = errors.New("no job was started")
 
 // Admit checks that a branch may start one more job.
-func (t *Table) Admit(parent string) error {
-	running, above := t.Running(), t.Lineage(parent)
-	children := 0
-	for _, job := range running {
+func (t *Table) Admit(spec Spec) error {
+	parent := spec.Parent
+	above := t.Lineage(parent)
+	most := maxRunning
+	if spec.On != "" {
+		most = maxOnWorkers
+	}
+	children, alike := 0, 0
+	for _, job := range t.Running() {
+		if (job.On == "") == (spec.On == "") {
+			alike++
+		}
 		if job.Parent == parent {
 			children++
 		}
 	}
 	var why string
 	switch {
-	case len(running) >= maxRunning:
+	case alike >= most:
 		why = fmt.Sprintf("%d are running, which is the most; wait for one with `mull job wait`, or stop some",
-			len(running))
+			alike)
 	case parent == event.Mind:
 	case len(above) == 0:
 		why = fmt.Sprintf("job %s, which asked for it, has ended", parent)

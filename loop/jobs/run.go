@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,17 +23,27 @@ func (s *Supervisor) launch(ctx context.Context, started event.Event, at loop.Pl
 	s.group.Go(func() {
 		defer cleanUp()
 		defer release()
-		ctx, stop := context.WithCancelCause(ctx)
-		defer stop(nil)
-		s.group.Go(func() { s.enforceLimits(ctx, job.ID, stop) })
-		if job.Kind == SubMind {
-			s.endOnPanic(ctx, job.ID, func() { s.think(ctx, started, at) })
-			return
+		if job.On != "" {
+			s.runOnWorker(ctx, job)
+		} else {
+			s.run(ctx, started, at)
 		}
-		// The sandbox's own timeout comes later, so that the job's limit is what is reported.
-		p := loop.Start(ctx, s.k, at, started, job.Time()+time.Minute, s.stdinOf(ctx, job))
-		s.finish(ctx, job.ID, p)
 	})
+}
+
+// run sees a job to its end in the place that it has.
+func (s *Supervisor) run(ctx context.Context, started event.Event, at loop.Place) {
+	job := From(started)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	s.group.Go(func() { s.enforceLimits(ctx, job.ID, stop) })
+	if job.Kind == SubMind {
+		s.endOnPanic(ctx, job.ID, func() { s.think(ctx, started, at) })
+		return
+	}
+	// The sandbox's own timeout comes later, so that the job's limit is what is reported.
+	p := loop.Start(ctx, s.k, at, started, job.Time()+time.Minute, s.stdinOf(ctx, job))
+	s.finish(ctx, job.ID, p)
 }
 
 // endOnPanic fails a job whose work panics. Left running, it would be resumed and panic again at every start.
@@ -91,7 +102,7 @@ func (s *Supervisor) enforceLimits(ctx context.Context, id string, stop context.
 	job, _ := s.table.Get(id)
 	// Time that passed while mull was stopped is not held against a job that resumes,
 	// and it gets at least a moment in which to finish.
-	used := job.Active.Sub(job.Started)
+	used := job.Active.Sub(cmp.Or(job.Placed, job.Started)) // nor is the wait for a worker
 	moment := min(job.Time(), time.Minute)
 	deadline := s.k.Clock.Now().Add(max(job.Time()-used, moment))
 
@@ -108,7 +119,7 @@ func (s *Supervisor) enforceLimits(ctx context.Context, id string, stop context.
 // finish ends a command's job when the command does.
 func (s *Supervisor) finish(ctx context.Context, id string, p *loop.Process) {
 	defer p.StopWith(ctx)()
-	outcome := p.Wait()
+	outcome := s.withFiles(id, p.Wait())
 	s.k.Report(s.k.Stream.Retry(ctx, func() error { return s.end(id, outcome) }))
 }
 
@@ -234,7 +245,10 @@ func (s *Supervisor) takeOver(ctx context.Context, inherited int64) error {
 }
 
 func (s *Supervisor) resume(ctx context.Context, job Job) error {
-	if job.Kind != SubMind {
+	if job.Worker != "" {
+		return s.end(job.ID, loop.Outcome{State: Unknown, Text: loop.UnknownNote + " " + goneWithKernel})
+	}
+	if job.Kind != SubMind && !job.Waiting() {
 		return s.end(job.ID, loop.Outcome{State: Unknown, Text: loop.UnknownNote})
 	}
 	ctx, at, orphaned := s.inherit(ctx, job.Spec)

@@ -11,6 +11,7 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/prompt"
+	"github.com/mull-agent/mull/sandbox"
 )
 
 const (
@@ -39,9 +40,12 @@ func (s *Supervisor) think(ctx context.Context, started event.Event, at loop.Pla
 		return
 	case errors.Is(err, loop.ErrStopped), errors.Is(err, context.Canceled):
 		outcome = loop.Outcome{State: Stopped, Text: loop.StoppedNote}
+	case errors.Is(err, sandbox.ErrLost):
+		outcome = loop.Outcome{State: Unknown, Text: loop.UnknownNote}
 	default:
 		outcome = loop.Outcome{State: Failed, Text: "It gave no answer: " + err.Error() + "."}
 	}
+	outcome = s.withFiles(job.ID, outcome)
 	s.k.Report(s.k.Stream.Retry(ctx, func() error { return s.end(job.ID, outcome) }))
 }
 
@@ -107,7 +111,8 @@ func (s *Supervisor) takeTurns(ctx context.Context, job Job, branch *loop.Branch
 		if turn.Command.Seq != 0 || turn.Reply.Thought == "" || deservesAnotherTry {
 			continue
 		}
-		if err := s.k.Stream.Retry(ctx, func() error { return s.answer(job.ID, turn) }); err != nil {
+		outcome := s.withFiles(job.ID, loop.Outcome{State: Done, Text: turn.Reply.Thought})
+		if err := s.k.Stream.Retry(ctx, func() error { return s.answer(job.ID, turn, outcome) }); err != nil {
 			return err
 		}
 	}
@@ -134,7 +139,7 @@ func mayRetry(ctx context.Context, job Job, branch *loop.Branch, turn loop.Resul
 }
 
 // answer ends the job with its reply, unless it has since been told something that it must read first.
-func (s *Supervisor) answer(id string, turn loop.Result) error {
+func (s *Supervisor) answer(id string, turn loop.Result, outcome loop.Outcome) error {
 	_, err := s.k.Stream.Update(func(int64) (events []event.Event, _ error) {
 		if job, _ := s.table.Get(id); job.Heard > turn.Prompt.Seen {
 			return nil, nil
@@ -148,7 +153,7 @@ func (s *Supervisor) answer(id string, turn loop.Result) error {
 				})
 			}
 		}
-		return append(events, s.endEvents(id, loop.Outcome{State: Done, Text: turn.Reply.Thought})...), nil
+		return append(events, s.endEvents(id, outcome)...), nil
 	})
 	return err
 }

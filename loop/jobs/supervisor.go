@@ -14,6 +14,7 @@ import (
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/sandbox/worker"
 )
 
 // The limits of a job that names none.
@@ -43,6 +44,8 @@ type Options struct {
 	Workspace func(sandbox.Mount) sandbox.Sandbox
 	// Preferences may be nil.
 	Preferences Preferences
+	// Workers is nil in a home whose jobs may not leave the machine.
+	Workers *worker.Pool
 }
 
 // Supervisor starts, stops and resumes jobs. It is safe for concurrent use.
@@ -105,6 +108,8 @@ type Request struct {
 	FromMind bool
 	// Dir is a host folder for the job to work in. Only the owner may name one.
 	Dir string
+	// Paths are copied from the desk to the job's worker.
+	Paths []string
 	// With are stored together with the job's start, or not at all.
 	With []event.Event
 }
@@ -155,13 +160,18 @@ func (s *Supervisor) Start(ctx context.Context, r Request) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
+	cargo, err := s.cargoOf(r)
+	if err != nil {
+		return Job{}, err
+	}
 	started, err := s.startEvent(ctx, r)
 	if err != nil {
 		return Job{}, err
 	}
+	started.Detail = cargo
 	stored, err := s.k.Stream.Update(func(next int64) ([]event.Event, error) {
 		started.Branch = ID(next)
-		return append([]event.Event{started}, r.With...), s.table.Admit(r.Parent)
+		return append([]event.Event{started}, r.With...), s.table.Admit(r.Spec)
 	})
 	if err != nil {
 		return Job{}, err
@@ -169,8 +179,7 @@ func (s *Supervisor) Start(ctx context.Context, r Request) (Job, error) {
 
 	cleanUp := func() {}
 	if r.Dir != "" {
-		at = s.workspace(r.Dir)
-		cleanUp = func() { s.k.Report(at.Box.Close()) }
+		at, cleanUp = s.workspace(r.Dir)
 	}
 	if r.Waited {
 		var stop context.CancelCauseFunc
@@ -182,12 +191,12 @@ func (s *Supervisor) Start(ctx context.Context, r Request) (Job, error) {
 }
 
 // workspace gives a job a sandbox of its own, so that the mind never sees the owner's folder.
-func (s *Supervisor) workspace(dir string) loop.Place {
+func (s *Supervisor) workspace(dir string) (_ loop.Place, cleanUp func()) {
 	box := s.opts.Workspace(sandbox.Mount{Host: dir, Path: workPath})
 	if box.Info().Isolated {
-		return loop.Place{Box: box, Dir: workPath}
+		dir = workPath
 	}
-	return loop.Place{Box: box, Dir: dir}
+	return loop.Place{Box: box, Dir: dir}, func() { s.k.Report(box.Close()) }
 }
 
 // inherit returns the context and the place that a job takes from its parent, so
@@ -283,10 +292,14 @@ func (s *Supervisor) erased() {
 	}
 }
 
+// liveJob returns a copy, since a job's place changes when it gets its worker.
 func (s *Supervisor) liveJob(id string) *live {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.live[id]
+	if job := s.live[id]; job != nil {
+		return new(*job)
+	}
+	return nil
 }
 
 func (s *Supervisor) daemonContext() context.Context {

@@ -80,6 +80,8 @@ func (j *Job) note(e event.Event) {
 	switch e.Type {
 	case event.Thought:
 		j.Thought = e.Seq
+	case Placed:
+		j.Worker, j.Placed = event.Unpack[placement](e.Data).Worker, e.Time
 	case Told, event.Message:
 		j.Heard = e.Seq
 	}

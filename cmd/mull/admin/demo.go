@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/bridges/terminal"
 	"github.com/mull-agent/mull/cmd/mull/app"
+	"github.com/mull-agent/mull/cmd/mull/app/upkeep"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
@@ -32,7 +34,7 @@ func DemoCommand(call *cli.Call, opts app.Options) *cobra.Command {
 }
 
 func (c commands) demo(ctx context.Context, _ []string) (err error) {
-	if c.HomeFlag, err = os.MkdirTemp("", "mull-demo-"); err != nil {
+	if c.HomeFlag, err = demoHome(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(c.HomeFlag)) }()
@@ -45,6 +47,16 @@ func (c commands) demo(ctx context.Context, _ []string) (err error) {
 	c.Note("\nThat was a script. To start a real agent, with an API key or a local model:\n\n"+
 		"  %[1]s init\n  %[1]s run", os.Args[0])
 	return nil
+}
+
+// demoHome prefers the user's cache, since Docker on a Mac may see nothing outside their home folder.
+func demoHome() (string, error) {
+	if cache, err := os.UserCacheDir(); err == nil {
+		if dir, err := upkeep.Scratch(filepath.Join(cache, "mull")); err == nil {
+			return dir, nil
+		}
+	}
+	return os.MkdirTemp("", "mull-demo-")
 }
 
 func (c commands) demoChat(ctx context.Context, h *app.Home, view liveView) error {

@@ -48,6 +48,7 @@ import (
 	"github.com/mull-agent/mull/memory/life"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/gate"
+	"github.com/mull-agent/mull/sandbox/worker"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools/history"
 	"github.com/mull-agent/mull/tools/preview"
@@ -124,6 +125,7 @@ type Home struct {
 	Space *upkeep.Space
 
 	// Only a shared home has these.
+	Workers       *worker.Pool
 	PreviewServer *preview.Server
 	History       *history.History
 	Reloader      *reload.Reloader
@@ -190,7 +192,7 @@ func (o Options) kernel(settings *kernel.Settings) kernel.Options {
 // Scratch opens a new agent in a temporary home, and returns what closes and removes it.
 // It has only h's model and sandbox settings, thinks only when spoken to, and h pays for its calls.
 func (h *Home) Scratch(ctx context.Context) (scratch *Home, remove func() error, err error) {
-	dir, err := os.MkdirTemp("", "mull-scratch-")
+	dir, err := upkeep.Scratch(h.sharedHome.Path("sandbox"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -222,13 +224,17 @@ func (h *Home) Commands(c *cli.Call) []cli.Group { return h.opts.Commands(c, h) 
 // Check reports what would keep the mind from thinking at all.
 func (h *Home) Check() error { return h.Loop.Check(h.Config(), h.Models()) }
 
-// newBox makes a sandbox whose blocks reach this home's commands and its gate.
-func (h *Home) newBox(spec sandbox.Spec) sandbox.Sandbox {
+// host lets a guest's blocks reach this home's commands and its gate.
+func (h *Home) host() sandbox.Host {
 	serveAgent := func(ctx context.Context, conn net.Conn) { cli.Serve(ctx, h, conn, false) }
 	serveHTTP := func(ctx context.Context, conn net.Conn) { h.Safely(func() { h.Gate.Serve(ctx, conn) }) }
 	host := sandbox.HostOf(h.Kernel, serveAgent, serveHTTP)
 	host.Env = h.Gate.Environment
-	return h.Space.Guard(upkeep.FollowFolders(h.opts.Sandbox(spec, host), spec, h.sharedHome))
+	return host
+}
+
+func (h *Home) newBox(spec sandbox.Spec) sandbox.Sandbox {
+	return h.Space.Guard(upkeep.FollowFolders(h.opts.Sandbox(spec, h.host()), spec, h.sharedHome))
 }
 
 // workspace makes a sandbox for one job, which also has a folder of the owner's.

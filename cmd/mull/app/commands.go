@@ -146,6 +146,9 @@ func (c commands) statusLines(s Status) (lines []string) {
 	add(s.Tasks > 0, "tasks", "%d open; see `mull task list`", s.Tasks)
 	add(s.Approvals > 0, "decisions", "%d pending; see `mull approvals` and `mull choices waiting`", s.Approvals)
 	add(true, "sandbox", "%s", strings.TrimSpace(s.Sandbox.Kind+" "+s.Sandbox.Image))
+	for _, w := range s.Workers {
+		add(true, "worker "+w.Name, "%s", w)
+	}
 	lines = append(lines, bridgeLines(s)...)
 	add(true, "stream", "%s", text.Count(int(s.Events), "event"))
 	add(true, "disk", "%s", s.Disk)

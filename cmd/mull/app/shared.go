@@ -37,6 +37,7 @@ import (
 	"github.com/mull-agent/mull/memory/recap"
 	"github.com/mull-agent/mull/sandbox"
 	"github.com/mull-agent/mull/sandbox/gate"
+	"github.com/mull-agent/mull/sandbox/worker"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools/history"
 	"github.com/mull-agent/mull/tools/preview"
@@ -62,6 +63,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 	h.Jobs = jobs.NewTable(k)
 	h.Gate = gate.New(k, h.Jobs, fetches.Saw)
 	h.Box = h.newBox(sandbox.SpecOf(k, h.mounts(h.started)))
+	h.Workers = worker.New(k, h.host())
 
 	// The mind's files.
 	h.History = history.New(k)
@@ -88,7 +90,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		Thinker: event.Mind, Instructions: library.Instructions, Life: h.Life, Box: h.Box, Speaker: h.Speaker,
 	})
 	h.Supervisor = jobs.NewSupervisor(k, h.Jobs, mind, jobs.Options{
-		Instructions: library.JobInstructions, Workspace: h.workspace, Preferences: h.Choices,
+		Instructions: library.JobInstructions, Workspace: h.workspace, Preferences: h.Choices, Workers: h.Workers,
 	})
 	h.Loop = loop.NewMind(k, mind, h.Supervisor, h.Tasks)
 	h.Health = health.New(k, h.Loop)
@@ -131,6 +133,7 @@ func (h *Home) sharedParts(k *kernel.Kernel) []kernel.Part {
 		h.Reloader.Part(),
 		h.Thinkers.Part(),
 		h.Jobs.Part(),
+		h.Workers.Part(),
 		control.Part(k),
 		h.ModelList.Part(k),
 		h.Tasks.Part(),

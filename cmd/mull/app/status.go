@@ -10,6 +10,7 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app/upkeep"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/sandbox/worker"
 )
 
 // Status is how a home stands.
@@ -28,6 +29,7 @@ type Status struct {
 	SpentTodayUSD float64          `json:"spent_today_usd"`
 	CapTodayUSD   float64          `json:"cap_today_usd"`
 	Sandbox       SandboxStatus    `json:"sandbox"`
+	Workers       []worker.Status  `json:"workers,omitempty"`
 	Sources       []SourceStatus   `json:"sources"`
 	Bridges       []bridges.Status `json:"bridges"`
 	Warnings      []string         `json:"warnings"`
@@ -78,6 +80,9 @@ func (h *Home) Status() (Status, error) {
 		Open: []int64{}, Jobs: []jobs.Job{}, Sources: []SourceStatus{}, Notices: []Notice{},
 	}
 	s.Jobs = append(s.Jobs, h.Jobs.Running()...)
+	if h.Workers != nil {
+		s.Workers = h.Workers.Statuses()
+	}
 	open, _ := h.Inbox.Open()
 	for _, m := range open {
 		s.Open = append(s.Open, m.Seq)

@@ -36,6 +36,7 @@ func Live(ctx context.Context, h *app.Home, found Sink) {
 	checkWeb(ctx, h, found)
 	checkServices(ctx, h, found)
 	checkSources(ctx, h, found)
+	checkWorkers(ctx, h, found)
 }
 
 func checkMind(h *app.Home, s app.Status, found Sink) {
