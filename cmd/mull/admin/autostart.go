@@ -80,7 +80,10 @@ func (c *autostarter) unit() (autostart.Unit, error) {
 	} else if c.system || os.Getuid() == 0 {
 		u.Manager = autostart.SystemdSystem
 	}
-	for _, name := range []string{"PATH", "DOCKER_HOST", "DOCKER_CONTEXT"} {
+	for _, name := range []string{
+		"PATH", "DOCKER_HOST", "DOCKER_CONTEXT", "KUBECONFIG",
+		"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
+	} {
 		if value := c.Getenv(name); value != "" {
 			u.Environment = append(u.Environment, name+"="+value)
 		}
@@ -118,7 +121,7 @@ func (c *autostarter) turnOn(ctx context.Context, unit autostart.Unit) error {
 	if conn, err := unit.Home.Dial(ctx); err == nil {
 		_ = conn.Close() // nothing was sent
 		if !unit.Installed() {
-			return errors.New("mull is already running in this home; stop it first")
+			return errors.New("mull is already running in this home; end it with `mull stop` first")
 		}
 	}
 	if err := unit.On(ctx); err != nil {

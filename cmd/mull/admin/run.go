@@ -74,8 +74,16 @@ type foreground func(context.Context, *app.Home, liveView) error
 // daemon runs the home for as long as front does, or until a signal.
 // If watched is set, front must read the view.
 func (c commands) daemon(ctx context.Context, watched bool, front foreground) (err error) {
+	restarting, stopListening := signal.NotifyContext(context.Background(), restartSignal)
+	defer stopListening()
+	defer func() {
+		if err == nil && restarting.Err() != nil {
+			err = runAgain()
+		}
+	}()
 	ctx, stop := cli.UntilSignal(ctx)
 	defer stop()
+	context.AfterFunc(restarting, stop)
 	signal.Ignore(syscall.SIGPIPE)
 	dir, err := c.Home()
 	if err != nil {
@@ -83,7 +91,7 @@ func (c commands) daemon(ctx context.Context, watched bool, front foreground) (e
 	}
 	held, err := cli.Lock(dir, home.Daemon)
 	if errors.Is(err, home.ErrLocked) {
-		return fmt.Errorf("mull is already running in %s; talk to it with `mull chat`, or stop it first", dir)
+		return fmt.Errorf("mull is already running in %s; talk to it with `mull chat`, or end it with `mull stop`", dir)
 	} else if err != nil {
 		return err
 	}
@@ -104,6 +112,7 @@ func (c commands) daemon(ctx context.Context, watched bool, front foreground) (e
 			defer wait()
 			defer stop()
 			serve()
+			h.Report(noteStart(dir))
 			go func() { h.Report(autostart.Watchdog(ctx, h.Health.Alive)) }()
 			if watched {
 				go view.fill(ctx, h, from, c.StdoutTerminal)

@@ -39,6 +39,7 @@ import (
 	"github.com/mull-agent/mull/sandbox/gate"
 	"github.com/mull-agent/mull/sandbox/gate/mcp"
 	"github.com/mull-agent/mull/sandbox/gate/services"
+	"github.com/mull-agent/mull/sandbox/worker"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools"
 	"github.com/mull-agent/mull/tools/agent"
@@ -129,6 +130,9 @@ func all(c *cli.Call, h *app.Home, opts app.Options) []cli.Group {
 				importer.Command(c, opts),
 				admin.DoctorCommand(c, h),
 				eval.Command(c, opts),
+				admin.ConfigCommand(c),
+				admin.StopCommand(c),
+				admin.RestartCommand(c),
 				admin.AutostartCommand(c),
 				sandbox.Commands(c, h.Box),
 				admin.VerifyCommand(c, opts),
@@ -145,6 +149,7 @@ func connectCommand(c *cli.Call, h *app.Home, opts app.Options) *cobra.Command {
 		services.ConnectCommands(c),
 		list{mcp.ConnectCommand(c), signin.Command(c)},
 		guide.Commands(c, opts.SourceKinds),
+		list{worker.ConnectCommand(c)},
 	)...)
 }
 

@@ -1,6 +1,6 @@
 // Package autostart has the machine's service manager keep one home's daemon running.
 //
-// Each home has a unit of its own, which holds no key.
+// Each home has a unit of its own, which holds none of its keys.
 package autostart
 
 import (
@@ -12,7 +12,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/files"
 	"github.com/mull-agent/mull/internal/home"
 )
@@ -77,10 +79,10 @@ func (u Unit) Text() string {
 	for _, variable := range u.Environment {
 		settings += `Environment="` + quote.Replace(variable) + "\"\n"
 	}
-	after := ""
+	after := "After=docker.service podman.socket\n" // a user's own rootless engine
 	target := "default.target"
 	if u.Manager == SystemdSystem {
-		after = "Wants=network-online.target\nAfter=network-online.target docker.service\n"
+		after = "Wants=network-online.target\nAfter=network-online.target docker.service podman.socket\n"
 		target = "multi-user.target"
 		settings += "User=" + u.User + "\n"
 	}
@@ -152,9 +154,13 @@ func (u Unit) Installed() bool {
 // On installs the unit and starts it, or restarts it with this build.
 func (u Unit) On(ctx context.Context) error {
 	wasInstalled := u.Installed()
+	mode := fs.FileMode(0o644)
+	if strings.Contains(strings.Join(u.Environment, ""), "@") {
+		mode = 0o600 // a proxy's address may hold its password
+	}
 	err := os.MkdirAll(filepath.Dir(u.Path()), 0o755)
 	if err == nil {
-		err = files.Write(u.Path(), []byte(u.Text()), 0o644)
+		err = files.Write(u.Path(), []byte(u.Text()), mode)
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w; a system unit needs sudo, with --home", err)
@@ -166,16 +172,47 @@ func (u Unit) On(ctx context.Context) error {
 			u.systemctl("daemon-reload"), u.systemctl("enable", u.Name()), u.systemctl("restart", u.Name()))
 	}
 	if wasInstalled {
-		// This fails if the unit was not loaded, which is as good.
-		_ = u.Run(ctx, "launchctl", "bootout", u.launchdTarget())
+		u.bootOut(ctx)
 	}
-	return u.Run(ctx, "launchctl", "bootstrap", "gui/"+u.UID, u.Path())
+	return u.Start(ctx)
+}
+
+// Stop ends the daemon, and keeps the manager from starting it again until Start or the next boot.
+func (u Unit) Stop(ctx context.Context) error {
+	if u.Manager == Launchd {
+		u.bootOut(ctx)
+		return nil
+	}
+	err := u.each(ctx, u.systemctl("stop", u.Name()))
+	if err != nil && u.Manager == SystemdSystem {
+		return fmt.Errorf("%w; a system unit needs sudo, with --home", err)
+	}
+	return err
+}
+
+// bootOut unloads a launchd agent. That fails if it was not loaded, which is as good.
+func (u Unit) bootOut(ctx context.Context) { _ = u.Run(ctx, "launchctl", "bootout", u.launchdTarget()) }
+
+// Start starts the daemon of a unit that is installed.
+func (u Unit) Start(ctx context.Context) error {
+	if u.Manager != Launchd {
+		return u.each(ctx, u.systemctl("start", u.Name()))
+	}
+	// launchd refuses for some seconds after a bootout.
+	const attempts, pause = 15, 2 * time.Second
+	for n := 1; ; n++ {
+		err := u.Run(ctx, "launchctl", "bootstrap", "gui/"+u.UID, u.Path())
+		if err == nil || n == attempts || !clock.Wait(ctx, clock.System{}, pause, nil) {
+			return err
+		}
+	}
 }
 
 // Off stops the daemon and removes its unit. The file goes even if the manager fails.
 func (u Unit) Off(ctx context.Context) error {
 	if u.Manager == Launchd {
-		return errors.Join(u.Run(ctx, "launchctl", "bootout", u.launchdTarget()), os.Remove(u.Path()))
+		u.bootOut(ctx)
+		return os.Remove(u.Path())
 	}
 	disableErr := u.each(ctx, u.systemctl("disable", "--now", u.Name()))
 	removeErr := os.Remove(u.Path())

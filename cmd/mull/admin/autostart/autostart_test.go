@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mull-agent/mull/internal/home"
 	"github.com/mull-agent/mull/internal/need"
@@ -84,4 +85,23 @@ func TestTheWatchdogIsFedOnlyWhileTheKernelIsAlive(t *testing.T) {
 			t.Errorf("got %q, %v; want %s", buffer[:n], err, want)
 		}
 	}
+}
+
+func TestLaunchdIsAskedAgainAfterABootout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refusals := 3
+		u := Unit{Manager: Launchd, Home: "/one", UserHome: t.TempDir(), Run: func(_ context.Context, argv ...string) error {
+			if argv[1] == "bootstrap" && refusals > 0 {
+				refusals--
+				return errors.New("exit 5")
+			}
+			return nil
+		}}
+		if err := errors.Join(u.Stop(t.Context()), u.Start(t.Context())); err != nil || refusals != 0 {
+			t.Errorf("%v, with %d refusals to go", err, refusals)
+		}
+		if refusals = 1000; u.Start(t.Context()) == nil {
+			t.Error("a launchd that always refuses went unreported")
+		}
+	})
 }
