@@ -10,13 +10,39 @@ import (
 	"github.com/mull-agent/mull/cmd/trial"
 )
 
-const runningJobs = 20
+// A load is jobs that keep one home busy.
+type load struct {
+	name, detail string
+	// tables go in the home's config, and start is the arguments of each job's `mull job start`.
+	tables string
+	start  []string
+	jobs   int
+}
 
-// jobs compares how soon two minds hear a message. They take turns, so both meet the jobs' load on the machine.
-func (b bench) jobs(ctx context.Context) (_ []row, err error) {
+func (b bench) jobs(ctx context.Context) ([]row, error) {
+	return b.under(ctx, load{
+		name: "jobs running", jobs: 20, start: []string{"--turns", "100000", "Keep busy"},
+		detail: "each job is a sub-mind that takes a turn and runs a block every second",
+	})
+}
+
+func (b bench) workers(ctx context.Context) ([]row, error) {
+	var tables string
+	for n := range 4 {
+		tables += fmt.Sprintf("\n[[worker]]\nname = 'w%d'\nslots = 8\ncommand = [%q, 'guest']\n", n, b.Binary)
+	}
+	return b.under(ctx, load{
+		name: "jobs on workers", jobs: 100, tables: tables,
+		start:  []string{"--on", "any", "-c", "while sleep 1; do echo busy; done"},
+		detail: "four workers of 8 slots on this machine, so 32 jobs print a line every second and 68 wait",
+	})
+}
+
+// under compares how soon two minds hear a message. They take turns, so both meet the jobs' load on the machine.
+func (b bench) under(ctx context.Context, l load) (_ []row, err error) {
 	var homes [2]*trial.Mull
 	for i := range homes {
-		if homes[i], err = b.New(filepath.Join(b.Dir, fmt.Sprint("jobs-", i)), longRests); err != nil {
+		if homes[i], err = b.New(filepath.Join(b.Dir, fmt.Sprint("jobs-", l.jobs, "-", i)), longRests+l.tables); err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, homes[i].Close()) }()
@@ -29,9 +55,8 @@ func (b bench) jobs(ctx context.Context) (_ []row, err error) {
 			return nil, err
 		}
 	}
-	for n := range runningJobs {
-		goal := fmt.Sprint("Keep busy, number ", n)
-		if _, err := homes[1].Run(ctx, "job", "start", "--turns", "100000", goal); err != nil {
+	for range l.jobs {
+		if _, err := homes[1].Run(ctx, append([]string{"job", "start"}, l.start...)...); err != nil {
 			return nil, err
 		}
 	}
@@ -44,14 +69,13 @@ func (b bench) jobs(ctx context.Context) (_ []row, err error) {
 		}
 	}
 	listed, err := homes[1].Run(ctx, "job", "list", "--json")
-	if n := strings.Count(string(listed), "\n"); err != nil || n != runningJobs {
-		return nil, errors.Join(err, fmt.Errorf("%d jobs ran to the end, not %d", n, runningJobs))
+	if n := strings.Count(string(listed), "\n"); err != nil || n != l.jobs {
+		return nil, errors.Join(err, fmt.Errorf("%d jobs ran to the end, not %d", n, l.jobs))
 	}
 	none, busy := all[0].hear.ms(), all[1].hear.ms()
 	return []row{{
-		measure: fmt.Sprintf("`mull send` with %d jobs running against none", runningJobs), format: "%.2f×",
+		measure: fmt.Sprintf("`mull send` with %d %s against none", l.jobs, l.name), format: "%.2f×",
 		value: busy / none, must: 2, goal: 1,
-		note: fmt.Sprintf("%.1f ms against %.1f ms; "+
-			"each job is a sub-mind that takes a turn and runs a block every second", busy, none),
+		note: fmt.Sprintf("%.1f ms against %.1f ms; %s", busy, none, l.detail),
 	}}, nil
 }

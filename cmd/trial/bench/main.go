@@ -38,7 +38,7 @@ type measurement struct {
 func measurements() []measurement {
 	return []measurement{
 		{"speed", bench.speed}, {"work", bench.work}, {"age", bench.age}, {"jobs", bench.jobs}, {"recall", bench.recall},
-		{"pages", bench.pages},
+		{"workers", bench.workers}, {"pages", bench.pages},
 		{"rest", bench.rest}, {"prefix", bench.prefix}, {"idle", bench.idle},
 	}
 }

@@ -29,8 +29,8 @@ func (s samples) ms() float64 { return slices.Sorted(slices.Values(s))[len(s)/2]
 
 // timings are the samples of one home.
 type timings struct {
-	start, step, hear, bash, sync samples
-	residentMB                    float64
+	start, step, call, hear, bash, sync samples
+	residentMB                          float64
 }
 
 func (b bench) speed(ctx context.Context) ([]row, error) {
@@ -45,7 +45,8 @@ func (b bench) speed(ctx context.Context) ([]row, error) {
 	}
 	return []row{
 		against("A reply with a block → the next request, durable", t.step, 6, 2),
-		against("Starting `mull send` → the request that holds it", t.hear, 15, 5),
+		against("The same, with a `mull` call in the block", t.call, 7, 4),
+		against("Starting `mull send` → the request that holds it", t.hear, 10, 5),
 	}, nil
 }
 
@@ -65,7 +66,7 @@ func (b bench) age(ctx context.Context) ([]row, error) {
 		against("`mull send`", young.hear, old.hear),
 		against("Start-up to the first request", young.start, old.start),
 		{measure: fmt.Sprintf("The daemon's resident memory at %d events", b.events), format: "%.0f MB",
-			value: old.residentMB, must: 60, goal: 30,
+			value: old.residentMB, must: 50, goal: 30,
 			note: fmt.Sprintf("the most after any round; %.0f MB at %d", young.residentMB, youngEvents)},
 	}, nil
 }
@@ -111,6 +112,9 @@ func (t *timings) round(ctx context.Context, m *trial.Mull, round int) error {
 	if err := t.steps(ctx, m, mind, round); err != nil {
 		return err
 	}
+	if err := t.calls(ctx, mind, round); err != nil {
+		return err
+	}
 	mind.reply(ctx, "Done.")
 	for range messages {
 		if err := t.message(ctx, m, mind); err != nil {
@@ -148,6 +152,19 @@ func (t *timings) steps(ctx context.Context, m *trial.Mull, mind *puppet, round 
 		if n >= warmSteps {
 			t.step = append(t.step, r.Arrived.Sub(*mind.left.Load()))
 		}
+	}
+	return nil
+}
+
+// calls times steps whose block asks the kernel something.
+func (t *timings) calls(ctx context.Context, mind *puppet, round int) error {
+	for n := range steps {
+		words := fmt.Sprintf("call %d.%d", round, n)
+		r, err := mind.answer(ctx, modeltest.Block("mull job list 2>/dev/null && echo "+words))
+		if err = errors.Join(err, ranBlock(r, words)); err != nil {
+			return err
+		}
+		t.call = append(t.call, r.Arrived.Sub(*mind.left.Load()))
 	}
 	return nil
 }
