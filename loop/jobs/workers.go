@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -112,7 +113,7 @@ func (s *Supervisor) withFiles(id string, o loop.Outcome) loop.Outcome {
 	if job, _ := s.table.Get(id); job.Worker == "" || lease == nil {
 		return o
 	}
-	daemon := s.daemonContext()
+	daemon := cmp.Or(s.daemonContext(), context.Background()) // `mull do` needs none
 	note, err := lease.Collect(daemon, id)
 	if note != "" {
 		o.Text = loop.WithNote(o.Text, note)
