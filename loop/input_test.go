@@ -18,7 +18,7 @@ func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
 		defer stop()
 		silent, end := io.Pipe()
 		defer end.CloseWithError(io.EOF)
-		if _, _, err := w.Open().App.Supervisor.Input(ctx, silent); !errors.Is(err, context.DeadlineExceeded) {
+		if _, _, err := w.Open().App.Supervisor.Input(ctx, "mind", silent); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -26,7 +26,7 @@ func TestAnInputThatNeverEndsCanBeInterrupted(t *testing.T) {
 
 func TestAnInputThatAKillLeftIsRemovedAtTheNextStart(t *testing.T) {
 	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
-		shown, _, err := w.Open().App.Supervisor.Input(t.Context(), strings.NewReader("\xff"))
+		shown, _, err := w.Open().App.Supervisor.Input(t.Context(), "mind", strings.NewReader("\xff"))
 		w.Must(err)
 		name := shown[strings.Index(shown, "inbox/"):strings.Index(shown, ". It begins")]
 		if !w.Desk.Has(name) || w.Start().Desk.Has(name) {
