@@ -41,17 +41,34 @@ func (c *connection) store(ctx context.Context, m inbox.Incoming, p Post) (fresh
 	if err != nil {
 		return false, c.refusePrivate(ctx, m, err)
 	}
+	if !p.Direct && m.Text != p.Text {
+		p = p.withoutContent()
+	}
 	p.Text = m.Text
 	in := intake{conn: c, k: to.Kernel, door: to.Door}
-	in.namer = namer{people: c.hub.people, link: c.link, enrols: in.isShared()}
+	in.namer = namer{
+		people: c.hub.people, link: c.link, enrols: in.isShared(), private: !in.isShared(), noQuotes: to.Door.NoQuotes,
+	}
 	if !in.isShared() {
 		m.Zone = cmp.Or(m.Zone, in.k.Inbox.ZoneName(m.From), c.k.Inbox.ZoneName(m.From))
 	}
-	fresh, err = in.take(ctx, m, p)
+	if fresh, err = in.take(ctx, m, p); err == nil {
+		err = in.noteParts(ctx, m, p)
+	}
 	if err != nil && to.Fault != nil {
 		return false, c.refusePrivate(ctx, m, to.Fault(err))
 	}
 	return fresh, err
+}
+
+// withoutContent is for a post in a group that looks meant to be private, whose text the route has replaced by the
+// bare command. Nothing that came with it is kept. If it only speaks of the command, to others, it draws no notice.
+func (p Post) withoutContent() Post {
+	first, _, _ := strings.Cut(strings.TrimSpace(p.Text), " ")
+	startsWithCommand := strings.ContainsAny(first, `/!\／！`)
+	p.ForOthers = p.ForOthers || (!startsWithCommand && !p.isAddressed())
+	p.Files, p.Shared, p.Linked = nil, nil, nil
+	return p
 }
 
 // hearStranger asks the owner about someone who addresses the agent, and about an app that posts where it listens.
@@ -76,7 +93,7 @@ func (c *connection) incoming(handle string, p Post) inbox.Incoming {
 		From: handle, Conversation: c.link.Name + ":" + p.Chat, Direct: p.Direct, Key: c.link.Name + ":" + p.ID,
 		ID: p.ID, Edit: p.Edit, Written: p.Time, Text: p.Text, Welcome: inbox.Welcome, Zone: zoneOf(p.Sender),
 		Attached: len(p.Files)+len(p.Shared) > 0,
-		Detail:   inbox.MessageDetail{Name: text.Line(p.Sender.Name, nameWidth), Words: digest(p.Text)},
+		Detail:   inbox.MessageDetail{Name: text.Line(p.Sender.Name, nameWidth), Words: p.digests()},
 	}
 	if p.Top != "" {
 		m.Top = c.link.Name + ":" + p.Top
@@ -124,18 +141,20 @@ func (in intake) take(ctx context.Context, m inbox.Incoming, p Post) (fresh bool
 	if err != nil {
 		return false, err
 	}
-	inThread := !seen.IsZero() || (p.Thread && p.Root.Self)
+	underOwnPost := p.Thread && p.Root.Self
+	inThread := !seen.IsZero() || underOwnPost
 
 	if in.k.Inbox.IsCommand(p.Text) {
-		forAnotherBot := p.Root.Bot && !p.Root.Self && !p.isAddressed() && !inThread
-		if p.Sender.Bot || forAnotherBot {
+		forAnotherBot := p.Root.Bot && !p.Root.Self && !inThread
+		if p.Sender.Bot || (!p.isAddressed() && (p.ForOthers || forAnotherBot)) {
 			p.Files, p.Shared = nil, nil // they may have been meant for /private
 			return false, in.observe(ctx, m, p)
 		}
 		return in.receive(ctx, m)
 	}
 	if !p.isAddressed() {
-		if p.Sender.Bot || p.ForOthers {
+		// Under the agent's own post, a name may be the answer to its question.
+		if p.Sender.Bot || (p.ForOthers && !underOwnPost) {
 			return false, in.observe(ctx, m, p)
 		}
 		follows, err := in.joinBurst(ctx, &m)
@@ -145,7 +164,7 @@ func (in intake) take(ctx context.Context, m inbox.Incoming, p Post) (fresh bool
 		if !follows && !inThread {
 			return false, in.observe(ctx, m, p)
 		}
-		m.Overheard = !follows
+		m.Overheard = !follows || p.ForOthers
 	}
 	return in.takeMessage(ctx, m, p, seen)
 }

@@ -19,6 +19,8 @@ type namer struct {
 	// enrols makes a member of anyone named whom the service vouches for, so that the mind can
 	// reach them. A private conversation must leave no such trace of whom it names.
 	enrols bool
+	// private is set if the words are for a private home, and noQuotes is the NoQuotes of the home's door.
+	private, noQuotes bool
 }
 
 // handle returns a member's handle, or "" for a stranger.
@@ -76,6 +78,10 @@ func (n namer) whole(p Post) (string, error) {
 	}
 	words += unfetched(p.Files)
 	for _, shared := range p.Shared {
+		if n.mayBePrivate(p, shared) {
+			words += "\n[" + withheld + "]"
+			continue
+		}
 		author, _, err := n.author(shared.Sender)
 		if err != nil {
 			return "", err
@@ -87,6 +93,15 @@ func (n namer) whole(p Post) (string, error) {
 		words += "\n[" + sharedTitle(shared) + ":]" + quoted(author+": "+inner)
 	}
 	return strings.TrimSpace(words), nil
+}
+
+// mayBePrivate reports whether a post that p points at must stay out, since it may be from a private conversation.
+func (n namer) mayBePrivate(p, pointed Post) bool {
+	if !n.private && pointed.Sender.Self && strings.HasPrefix(pointed.Text, PrivateMark) {
+		return true
+	}
+	here := cmp.Or(p.Top, p.Chat)
+	return n.noQuotes && here != "" && (pointed.Chat == here || strings.HasPrefix(pointed.Chat, here+"/"))
 }
 
 // profile is what the roster keeps of an inbox.Profile event.

@@ -58,15 +58,6 @@ func (c *citer) note(format string, args ...any) {
 	c.m.Text += "\n\n[" + fmt.Sprintf(format, args...) + "]"
 }
 
-// mayBePrivate reports whether a post that p points at must stay out, since it may be from a private conversation.
-func (in intake) mayBePrivate(p, pointed Post) bool {
-	if in.isShared() && pointed.Sender.Self && strings.HasPrefix(pointed.Text, PrivateMark) {
-		return true
-	}
-	here := cmp.Or(p.Top, p.Chat)
-	return in.door.NoQuotes && here != "" && (pointed.Chat == here || strings.HasPrefix(pointed.Chat, here+"/"))
-}
-
 const withheld = "It points at a post that is left out, since that may have been written in private."
 
 // pointers adds the post that p replies to, and those that it forwards.

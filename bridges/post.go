@@ -59,6 +59,12 @@ type Post struct {
 	// Named are the people whom Text mentions.
 	Named []Sender
 	Files []inbox.Attachment
+	// FileIDs are the service's lasting ids for its own files. Without them, a file is known by its name and size.
+	FileIDs []string
+	// Parts are the posts that this one was put together from, such as an album's. One of them has its ID.
+	Parts []Post
+	// Partial is set for an edit of one such part.
+	Partial bool
 	// Replies counts the posts in the thread under it.
 	Replies int
 

@@ -9,7 +9,7 @@ import (
 
 // Queue lets a bridge read on while a post waits for a download or a
 // transcription. Posts are heard in order within a chat, no chat waits for
-// another, and an urgent chat command waits only for earlier ones of its kind.
+// another, and an urgent chat command waits only for its sender's earlier ones in that chat.
 type Queue struct {
 	ctx  context.Context
 	fail func(error)
@@ -22,10 +22,10 @@ type Queue struct {
 	last map[waitingLine]chan struct{}
 }
 
-// waitingLine is what a post waits in: its chat's, or the one for urgent commands.
+// waitingLine is what a post waits in: its chat's, or the one for its sender's urgent commands there.
 type waitingLine struct {
-	chat   string
-	urgent bool
+	chat, sender string
+	urgent       bool
 }
 
 // NewQueue returns a queue that holds up to room posts. An error goes to fail, which must
@@ -38,12 +38,12 @@ func NewQueue(ctx context.Context, fail func(error), host Host, room int) *Queue
 }
 
 // Add calls hear when it is p's turn, and returns a channel that closes if it
-// succeeds. It reads only p's Text and Edit, and blocks while the queue is full.
+// succeeds. It reads only p's Text, Edit and Sender.ID, and blocks while the queue is full.
 func (q *Queue) Add(chat string, p Post, hear func() error) <-chan struct{} {
 	heard := make(chan struct{})
 	line, room := waitingLine{chat: chat}, q.room
 	if q.host.Urgent(p) {
-		line, room = waitingLine{urgent: true}, q.urgentRoom
+		line, room = waitingLine{chat: chat, sender: p.Sender.ID, urgent: true}, q.urgentRoom
 	}
 	select {
 	case room <- struct{}{}:

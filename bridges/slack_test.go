@@ -124,7 +124,7 @@ func (s *scene) live(m slackMessage) slackMessage {
 func slackDirect(s *scene, d direct) {
 	m := slackMessage{id: d.id, Channel: fmt.Sprint("D", d.user), User: fmt.Sprint("U", d.user), Text: d.text}
 	if d.file != "" {
-		m.Subtype, m.Files = "file_share", fmt.Appendf(nil, `[{"name":%q,"size":%d,"subtype":%q,"url_private_download":"http://slack.invalid/file/%[1]s"}]`,
+		m.Subtype, m.Files = "file_share", fmt.Appendf(nil, `[{"id":%q,"name":%[1]q,"size":%d,"subtype":%q,"url_private_download":"http://slack.invalid/file/%[1]s"}]`,
 			d.file, d.size, map[bool]string{true: "slack_audio"}[d.voice])
 	}
 	for _, old := range s.history {

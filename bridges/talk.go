@@ -27,7 +27,6 @@ func (in intake) observe(ctx context.Context, m inbox.Incoming, p Post) error {
 	if in.conn.link.mutes(p.Channel) {
 		return nil
 	}
-	p.Shared = slices.DeleteFunc(slices.Clone(p.Shared), func(shared Post) bool { return in.mayBePrivate(p, shared) })
 	words, err := in.whole(p)
 	if err != nil || words == "" {
 		return err
@@ -69,7 +68,8 @@ func (in intake) isKnownTalk(ctx context.Context, m inbox.Incoming) (bool, error
 	if err != nil || original.Seq == 0 {
 		return false, err
 	}
-	return in.isUnchanged(ctx, m, original)
+	changed, err := in.compare(ctx, m, original, event.Observation)
+	return changed == change{}, err
 }
 
 // tellOfMore tells the mind, once an hour, that it is not being shown all of a channel.

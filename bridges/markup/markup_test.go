@@ -22,7 +22,9 @@ func TestRender(t *testing.T) {
 		"~/a and ~/b, ~5 to ~9":    "~/a and ~/b, ~5 to ~9",
 		"# T\n\n- a\n  - b":        "*T*\n\n• a\n  • b",
 		"[x](https://a.example/|)": "{https://a.example/%7C|x}",
-		"[x](!channel) <!here>":    "x (!channel) &lt;!here&gt;",
+		"[x](!channel) <!here>":    "[x](!channel) &lt;!here&gt;",
+		"[a[0](b)](HTTP://c)":      "{HTTP://c|a[0](b)}",
+		"vector<std::string>":      "vector&lt;std::string&gt;",
 		"| a |\n|---|":             "[| a |\n|---|]",
 	} {
 		if got := dialect().Render(markdown); got != want {
@@ -56,6 +58,7 @@ func TestTextArrivesAsWritten(t *testing.T) {
 		`C:\Users\_sam\*.txt`, `\\server\share\.git`, `logs\_old_\a`, "C:\\dir\\\nnext", `^\d+\.\d+$`, `¯\_(ツ)_/¯`,
 		"__init__.py", "pkg/__pycache__/x", "/tmp/_a_/b", "snake_case_name", "_a_.txt", "*.go,*.md", "src/**/*.go and lib/**/*.go",
 		"**/node_modules/**", "count(*), sum(*)", `"*" or "*"`, "[a]: https://a.example",
+		"3. a\n7. b\n12. c", "2) a\n1) b", "handlers[0](req)", "f[i]() and ![a](b.png)", "[notes](docs/a.md)", "a [b",
 	} {
 		if got := dialect().Render(written); got != written {
 			t.Errorf("%q arrived as %q", written, got)

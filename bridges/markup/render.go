@@ -164,8 +164,8 @@ func (r renderer) list(n *ast.List) string {
 	}
 	for item := n.FirstChild(); item != nil; item = item.NextSibling() {
 		marker := "• "
-		if n.IsOrdered() {
-			marker = fmt.Sprintf("%d. ", n.Start+len(items))
+		if number, ok := item.AttributeString(itemNumber); ok {
+			marker = fmt.Sprintf("%s%c ", number, n.Marker)
 		}
 		items = append(items, indent+marker+r.children(item, "\n"))
 	}

@@ -40,6 +40,11 @@ type attachment struct {
 // isQuoted reports whether an attachment shows something from elsewhere, as against the sender's own words.
 func (a attachment) isQuoted() bool { return a.IsShare || a.IsUnfurl || a.FromURL != "" }
 
+// isLinkedMessage reports whether an attachment is the preview of a link to a message, as against a forward.
+func (a attachment) isLinkedMessage() bool {
+	return !a.IsShare && (a.IsUnfurl || a.ChannelID != "" || permalink().MatchString(a.FromURL))
+}
+
 // body returns all that an attachment says, in Slack's markup.
 func (a attachment) body() string {
 	lines := []string{a.Pretext, a.Title + " " + a.TitleLink, a.Text}
@@ -95,10 +100,16 @@ func (w *workspace) content(ctx context.Context, m message) (p bridges.Post, err
 	if p, err = w.written(ctx, w.withoutOurName(m.body()), m.Files.value); err != nil {
 		return p, err
 	}
-	p.Linked = linksIn(m.Text)
+	links := m.Text
 	for _, a := range m.Attachments.value {
-		// A link into a direct chat is not followed, even if Slack shows where it leads.
-		if !a.isQuoted() || (!a.IsShare && isDirect(a.ChannelID)) {
+		if a.isLinkedMessage() {
+			links += "\n" + a.FromURL
+		}
+	}
+	p.Linked = linksIn(links)
+	for _, a := range m.Attachments.value {
+		// A linked message is not taken from its preview, since the host must first ask who may read it.
+		if !a.isQuoted() || a.isLinkedMessage() {
 			continue
 		}
 		shared, err := w.written(ctx, a.body(), a.Files)
@@ -151,6 +162,7 @@ func (w *workspace) written(ctx context.Context, source string, files []file) (p
 		case f.IsExternal:
 			p.Text = joined(p.Text, fmt.Sprintf("[A file that another service keeps, not fetched: %s, %s]", name, f.Address))
 		default:
+			p.FileIDs = append(p.FileIDs, cmp.Or(f.ID, name))
 			p.Files = append(p.Files, inbox.Attachment{
 				Name: name, Size: f.Size, Type: f.Mimetype, Voice: f.Subtype == "slack_audio", Seconds: f.DurationMS / 1000,
 				Fetch: func(ctx context.Context, to io.Writer) error { return w.download(ctx, f, to) },

@@ -64,7 +64,7 @@ func (s *session) catchUp(ctx context.Context) error {
 	if newest.After(began) {
 		newest = began
 	}
-	return s.host.Advance(newest)
+	return s.advance(newest)
 }
 
 // channelList returns the conversations that the agent is in, the direct chats first.

@@ -78,6 +78,12 @@ func (m message) setsTopic() bool {
 	return strings.HasSuffix(m.Subtype, "_topic") || strings.HasSuffix(m.Subtype, "_purpose")
 }
 
+// differs reports whether a message has other words or files than before. A preview or a new reply changes neither.
+func (m message) differs(before message) bool {
+	sameFile := func(a, b file) bool { return a.ID == b.ID }
+	return m.body() != before.body() || !slices.EqualFunc(m.Files.value, before.Files.value, sameFile)
+}
+
 // hear hands a message to the host, and reports whether it has earned a reaction.
 func (s *session) hear(ctx context.Context, m message) (react bool, err error) {
 	outer := m
@@ -86,8 +92,8 @@ func (s *session) hear(ctx context.Context, m message) (react bool, err error) {
 	switch {
 	case deleted && m.Previous != nil:
 		m = *m.Previous
-	case m.Subtype == "message_changed" && m.Changed != nil && (m.Previous == nil || m.Previous.body() != m.Changed.body()):
-		m = *m.Changed // a preview or a new reply also changes a message, but not its words
+	case m.Subtype == "message_changed" && m.Changed != nil && (m.Previous == nil || m.Changed.differs(*m.Previous)):
+		m = *m.Changed
 		if m.BotID != "" {
 			m.Edited.TS = cmp.Or(m.Edited.TS, outer.TS) // an app's change is not always marked as an edit
 		}
@@ -138,7 +144,7 @@ func (w *workspace) post(ctx context.Context, m message, hurry bool) (p bridges.
 		p.Top = m.Channel
 	}
 	if p.Thread && m.ParentUser != "" {
-		if p.Root, err = w.user(ctx, m.ParentUser); err != nil {
+		if p.Root, err = w.root(ctx, m.ParentUser, hurry); err != nil {
 			return p, err
 		}
 	}
@@ -148,6 +154,19 @@ func (w *workspace) post(ctx context.Context, m message, hurry bool) (p bridges.
 	}
 	p.Sender, err = w.sender(ctx, m)
 	return p, err
+}
+
+// root returns who started a thread. In a hurry, one whom Slack is slow to describe is taken for a person.
+func (w *workspace) root(ctx context.Context, id string, hurry bool) (bridges.Sender, error) {
+	if !hurry {
+		return w.user(ctx, id)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if who, err := w.user(ctx, id); err == nil {
+		return who, nil
+	}
+	return bridges.Sender{ID: id}, nil
 }
 
 // earlier returns the posts of a thread before m.

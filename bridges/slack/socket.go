@@ -39,6 +39,8 @@ type session struct {
 	backlogs sync.Map
 	// advanced is when progress was last recorded, and nil until the session has caught up.
 	advanced atomic.Pointer[time.Time]
+	// unheard maps the *socketmode.Request of each post that is still queued to when that was written.
+	unheard sync.Map
 }
 
 var errRefresh = errors.New("the connection was closed")
@@ -164,6 +166,9 @@ type envelope struct {
 func (s *session) arrive(ctx context.Context, request *socketmode.Request) {
 	m, err := decode(request.Payload)
 	s.host.Report(err)
+	if m.TS != "" && m.press == "" {
+		s.unheard.Store(request, timeOf(m.TS))
+	}
 	s.arrivals.Add(m.Channel, s.glance(m), func() error {
 		switch {
 		case m.Type == "app_uninstalled" || m.Type == "tokens_revoked":
@@ -175,14 +180,16 @@ func (s *session) arrive(ctx context.Context, request *socketmode.Request) {
 				return context.Cause(ctx)
 			}
 		}
-		s.enqueue(ctx, s.live, m, func() error { return s.acknowledge(ctx, request.EnvelopeID, m) })
+		s.enqueue(ctx, s.live, m, func() error { return s.acknowledge(ctx, request, m) })
 		return nil
 	})
 }
 
 // glance returns as much of a post as a queue needs, without asking Slack anything.
 func (s *session) glance(m message) bridges.Post {
-	return bridges.Post{Text: s.withoutOurName(strings.TrimSpace(m.Text)), Edit: m.Edited.TS}
+	return bridges.Post{
+		Text: s.withoutOurName(strings.TrimSpace(m.Text)), Edit: m.Edited.TS, Sender: bridges.Sender{ID: m.User},
+	}
 }
 
 func (s *session) isUrgent(m message) bool { return s.host.Urgent(s.glance(m)) }
@@ -201,16 +208,28 @@ func (s *session) enqueue(ctx context.Context, q *bridges.Queue, m message, stor
 	})
 }
 
-func (s *session) acknowledge(ctx context.Context, envelopeID string, m message) error {
-	if err := s.socket.AckCtx(ctx, envelopeID, nil); err != nil {
+func (s *session) acknowledge(ctx context.Context, request *socketmode.Request, m message) error {
+	s.unheard.Delete(request)
+	if err := s.socket.AckCtx(ctx, request.EnvelopeID, nil); err != nil {
 		return err
 	}
 	last := s.advanced.Load()
 	due := last != nil && m.TS != "" && time.Since(*last) > advanceEvery
 	if due && s.advanced.CompareAndSwap(last, new(time.Now())) {
-		return s.host.Advance(timeOf(m.TS))
+		return s.advance(timeOf(m.TS))
 	}
 	return nil
+}
+
+// advance records progress up to t, but no further than the oldest post that is still
+// queued. If the session ends first, only the next read-back can bring that post again.
+func (s *session) advance(t time.Time) error {
+	for _, value := range s.unheard.Range {
+		if written := value.(time.Time); written.Before(t) {
+			t = written
+		}
+	}
+	return s.host.Advance(t)
 }
 
 // decode returns the message in a payload, or one with no TS. Its errors quote nothing that a person wrote.

@@ -18,7 +18,7 @@ const (
 	keptAlbums = 50
 )
 
-// albums puts together the posts of an album, which Telegram sends one by one, with a caption on only one.
+// albums puts together the posts of an album, which Telegram sends one by one.
 type albums struct {
 	mu     sync.Mutex
 	latest []*album
@@ -73,7 +73,7 @@ func (as *albums) take(ctx context.Context, a *album) (bridges.Post, error) {
 	if p.Mention && !a.heard.Mention { // the posts before its caption were only talk, so their files were not fetched
 		p.Files, p.Shared = all.Files, all.Shared
 	}
-	p.Mention = all.Mention
+	p.Mention, p.Parts = all.Mention, a.waiting
 	a.waiting, a.heard = nil, all
 	return p, nil
 }
@@ -88,7 +88,7 @@ func (as *albums) files(id string) []inbox.Attachment {
 	return nil
 }
 
-// merge makes one post of several. It has the id of the first with a caption, which an edit would name.
+// merge makes one post of several. It has the id of the first with a caption.
 func merge(posts []bridges.Post) bridges.Post {
 	whole := posts[max(slices.IndexFunc(posts, func(p bridges.Post) bool { return p.Text != "" }), 0)]
 	whole.Text, whole.Named, whole.Files, whole.Shared = "", nil, nil, nil

@@ -20,7 +20,7 @@ import (
 // content returns a post with all that a person sees in a message: its Text, Named and Files, and its Mention.
 func (r reader) content(m *models.Message) bridges.Post {
 	p := r.words(cmp.Or(m.Text, m.Caption), slices.Concat(m.Entities, m.CaptionEntities))
-	p.Files = r.attachments(m)
+	p.Files, p.FileIDs = r.attachments(m)
 	if described := describe(m); described != "" {
 		p.Text = strings.TrimSpace(p.Text + "\n" + described)
 	}
@@ -187,39 +187,40 @@ func richText(m *models.RichMessage) string {
 	return words(tree, "")
 }
 
-func (r reader) attachments(m *models.Message) []inbox.Attachment {
-	var id string
+// attachments returns a message's file, and the id that it keeps for good.
+func (r reader) attachments(m *models.Message) ([]inbox.Attachment, []string) {
+	var id, lastingID string
 	var a inbox.Attachment
 	switch {
 	case len(m.Photo) > 0:
 		largest := m.Photo[len(m.Photo)-1]
-		id = largest.FileID
+		id, lastingID = largest.FileID, largest.FileUniqueID
 		a = inbox.Attachment{Name: "photo.jpg", Size: int64(largest.FileSize), Type: "image/jpeg"}
 	case m.Document != nil:
-		id = m.Document.FileID
+		id, lastingID = m.Document.FileID, m.Document.FileUniqueID
 		a = inbox.Attachment{Name: m.Document.FileName, Size: m.Document.FileSize, Type: m.Document.MimeType}
 	case m.Voice != nil:
-		id = m.Voice.FileID
+		id, lastingID = m.Voice.FileID, m.Voice.FileUniqueID
 		a = inbox.Attachment{Name: "voice.ogg", Size: m.Voice.FileSize, Voice: true, Seconds: m.Voice.Duration}
 	case m.VideoNote != nil:
-		id = m.VideoNote.FileID
+		id, lastingID = m.VideoNote.FileID, m.VideoNote.FileUniqueID
 		a = inbox.Attachment{
 			Name: "note.mp4", Size: int64(m.VideoNote.FileSize), Voice: true, Seconds: m.VideoNote.Duration,
 		}
 	case m.Audio != nil:
-		id = m.Audio.FileID
+		id, lastingID = m.Audio.FileID, m.Audio.FileUniqueID
 		a = inbox.Attachment{Name: cmp.Or(m.Audio.FileName, "audio.mp3"), Size: m.Audio.FileSize}
 	case m.Video != nil:
-		id = m.Video.FileID
+		id, lastingID = m.Video.FileID, m.Video.FileUniqueID
 		a = inbox.Attachment{Name: cmp.Or(m.Video.FileName, "video.mp4"), Size: m.Video.FileSize}
 	case m.Animation != nil:
-		id = m.Animation.FileID
+		id, lastingID = m.Animation.FileID, m.Animation.FileUniqueID
 		a = inbox.Attachment{Name: cmp.Or(m.Animation.FileName, "animation.mp4"), Size: m.Animation.FileSize}
 	case m.LivePhoto != nil && len(m.LivePhoto.Photo) > 0:
 		return r.attachments(&models.Message{Photo: m.LivePhoto.Photo})
 	default:
-		return nil
+		return nil, nil
 	}
 	a.Fetch = func(ctx context.Context, to io.Writer) error { return r.explain(r.download(ctx, id, to)) }
-	return []inbox.Attachment{a}
+	return []inbox.Attachment{a}, []string{cmp.Or(lastingID, id)}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 )
 
 // reader turns updates into posts.
@@ -153,7 +154,8 @@ func (r reader) place(m *models.Message) bridges.Post {
 
 // post converts a message. unknown names the parts of it that could not be read.
 func (r reader) post(m *models.Message, unknown []string) bridges.Post {
-	if m.EditDate != 0 && m.Text+m.Caption == "" {
+	own := r.content(m)
+	if m.EditDate != 0 && m.Text+m.Caption == "" && len(own.Files) == 0 {
 		return bridges.Post{} // such as a live location that moved
 	}
 	p := r.place(m)
@@ -161,14 +163,14 @@ func (r reader) post(m *models.Message, unknown []string) bridges.Post {
 	p.ID = fmt.Sprintf("%d/%d/%d", r.me.ID, m.Chat.ID, m.ID)
 	p.Sender = r.author(m)
 	if m.EditDate != 0 {
-		p.Edit = strconv.Itoa(m.EditDate)
+		p.Edit, p.Partial = strconv.Itoa(m.EditDate), m.MediaGroupID != ""
 	}
 	if m.ForwardOrigin != nil {
-		p.Shared = []bridges.Post{r.from(*m.ForwardOrigin, r.content(m), p)}
+		p.Shared = []bridges.Post{r.from(*m.ForwardOrigin, own, p)}
 	} else {
-		own := r.content(m)
-		p.Text, p.Named, p.Files, p.Mention = own.Text, own.Named, own.Files, own.Mention
-		r.address(&p)
+		p.Text, p.Named, p.Mention = own.Text, own.Named, own.Mention
+		p.Files, p.FileIDs = own.Files, own.FileIDs
+		r.address(&p, m.ReplyToMessage != nil && r.author(m.ReplyToMessage).Self)
 	}
 	if len(unknown) > 0 && (p.Direct || p.Text != "") { // in a group, it may be only a note that something happened
 		p.Text = strings.TrimSpace(p.Text + "\n" + unreadable(strings.Join(unknown, ", ")))
@@ -178,11 +180,15 @@ func (r reader) post(m *models.Message, unknown []string) bridges.Post {
 }
 
 // address works out whom a post is for from its first word, and takes the bot's name out of that.
-func (r reader) address(p *bridges.Post) {
+func (r reader) address(p *bridges.Post, repliesToUs bool) {
 	rest, named := withoutName(p.Text, "@"+r.me.Username)
 	p.Text, p.Mention = rest, p.Mention || named
-	first, _, _ := strings.Cut(p.Text, " ")
-	p.ForOthers = strings.HasPrefix(first, "<@") || (strings.HasPrefix(first, "/") && strings.Contains(first, "@"))
+	first, after, _ := strings.Cut(p.Text, " ")
+	// In a reply to the agent a name may be the answer, as to "Who should take it?", unless a command follows it.
+	command, _ := inbox.SplitCommand(after)
+	forPerson := strings.HasPrefix(first, "<@") && (!repliesToUs || command != "")
+	forBot := strings.HasPrefix(first, "/") && strings.Contains(first, "@")
+	p.ForOthers = forPerson || forBot
 	if first == "/start" && p.Direct { // what Telegram sends when someone opens the chat
 		p.Text = "/help" + p.Text[len(first):]
 	}

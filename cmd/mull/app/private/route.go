@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/mull-agent/mull/bridges/sources/brief"
 	"github.com/mull-agent/mull/internal/inbox"
@@ -19,7 +18,7 @@ const CommandPrefix = "private "
 func (r *Router[H]) Route(ctx context.Context, m *inbox.Incoming) (h H, isPrivate bool, err error) {
 	if !m.Direct {
 		// In a group the command is refused, and nothing that came with it is stored.
-		if words := strings.Fields(withoutMention(m.Text)); len(words) > 0 && isExactCommand(words[0]) {
+		if hasCommandEarly(m.Text) {
 			m.Text = "/private"
 		}
 		return h, false, nil
@@ -52,7 +51,8 @@ func (r *Router[H]) Route(ctx context.Context, m *inbox.Incoming) (h H, isPrivat
 // mayEditShared refuses an edit that would show the shared mind what was meant to be private.
 // original is the message in the shared stream that it corrects, or 0.
 func (r *Router[H]) mayEditShared(m inbox.Incoming, original int64) error {
-	if wish, _ := wayOf(m.Text); original != 0 && wish == enterWithText {
+	wish, _ := wayOf(m.Text)
+	if original != 0 && (wish == enterWithText || (wish == enter && m.Attached)) {
 		return fmt.Errorf("%w: an edit cannot make a message private, so the edit was not stored; "+
 			"the earlier text is shared, and /forget asks the owner to erase it", inbox.ErrRefused)
 	}

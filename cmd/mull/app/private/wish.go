@@ -110,13 +110,16 @@ func resemblesPrivate(name string) bool {
 }
 
 // looksPrivate reports whether a text asks for privacy other than by starting with the command: with a
-// label such as "Private:", or with the command at the start of a later line or as its last word.
+// label such as "Private:", or with the command among its first words, at the start of a later line or last.
 func looksPrivate(text string) bool {
 	lower := strings.ToLower(strings.TrimLeft(withoutMention(text), " *_`"))
 	for _, label := range []string{"private:", "private*:", "private**:", "[private]", "(private)", "#private"} {
 		if strings.HasPrefix(lower, label) {
 			return true
 		}
+	}
+	if hasCommandEarly(text) {
+		return true
 	}
 	var last string
 	for line := range strings.Lines(text) {
@@ -130,6 +133,33 @@ func looksPrivate(text string) bool {
 		last = words[len(words)-1]
 	}
 	return isExactCommand(last) && !strings.HasSuffix(last, "?")
+}
+
+// hasCommandEarly reports whether the command is among a text's first few words, other than in a question about it.
+func hasCommandEarly(text string) bool {
+	const few = 5
+	spaced := strings.NewReplacer(",/", ", /", ",!", ", !", ":!", ": !").Replace(withoutMention(text))
+	words := strings.Fields(spaced)
+	at := slices.IndexFunc(words[:min(len(words), few)], isExactCommand)
+	return at == 0 || (at > 0 && !asksAbout(words, at))
+}
+
+// asksAbout reports whether words are a question about the command, which is words[at].
+// "How does /private work?" is one, and "ok /private what is my salary?" is not.
+func asksAbout(words []string, at int) bool {
+	isQuestionEnd := func(word string) bool { return strings.HasSuffix(word, "?") }
+	if at == len(words)-1 {
+		return isQuestionEnd(words[at])
+	}
+	startsQuestion := func(word string) bool {
+		word, _, _ = strings.Cut(strings.ToLower(strings.ReplaceAll(word, "’", "'")), "'") // as in "what's"
+		return slices.Contains([]string{
+			"what", "how", "why", "when", "where", "who", "which", "is", "does", "do", "can", "should", "will",
+		}, word)
+	}
+	introducesText := strings.ContainsAny(words[at], ":,")
+	return !introducesText && slices.ContainsFunc(words[:at], startsQuestion) &&
+		slices.ContainsFunc(words[at:], isQuestionEnd)
 }
 
 // isExactCommand allows no misspelling, and no path such as /private/notes.
