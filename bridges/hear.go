@@ -42,9 +42,10 @@ func (c *connection) store(ctx context.Context, m inbox.Incoming, p Post) (fresh
 		return false, c.refusePrivate(ctx, m, err)
 	}
 	if !p.Direct && m.Text != p.Text {
-		p = p.withoutContent()
+		p = p.withoutContent(m.Text)
+	} else {
+		p.Text = m.Text
 	}
-	p.Text = m.Text
 	in := intake{conn: c, k: to.Kernel, door: to.Door}
 	in.namer = namer{
 		people: c.hub.people, link: c.link, enrols: in.isShared(), private: !in.isShared(), noQuotes: to.Door.NoQuotes,
@@ -63,11 +64,14 @@ func (c *connection) store(ctx context.Context, m inbox.Incoming, p Post) (fresh
 
 // withoutContent is for a post in a group that looks meant to be private, whose text the route has replaced by the
 // bare command. Nothing that came with it is kept. If it only speaks of the command, to others, it draws no notice.
-func (p Post) withoutContent() Post {
+func (p Post) withoutContent(command string) Post {
 	first, _, _ := strings.Cut(strings.TrimSpace(p.Text), " ")
 	startsWithCommand := strings.ContainsAny(first, `/!\／！`)
 	p.ForOthers = p.ForOthers || (!startsWithCommand && !p.isAddressed())
-	p.Files, p.Shared, p.Linked = nil, nil, nil
+	p.Text, p.Files, p.Shared, p.Linked = command, nil, nil, nil
+	if p.ForOthers && !p.isAddressed() {
+		p.Text = "[A post that is left out, since it may have been meant to be private.]"
+	}
 	return p
 }
 
