@@ -15,9 +15,10 @@ const (
 	MaxLimit   = 1000
 	maxWritten = 100
 
-	// PushPath ends the address of a push, and ToRefs comes before its refs in a pattern.
+	// PushPath ends the address of a push.
 	PushPath = "/git-receive-pack"
-	ToRefs   = " to "
+	// ToRefs comes before the refs of a push, in a pattern.
+	ToRefs = " to "
 )
 
 // Write is a write as rules see it.
