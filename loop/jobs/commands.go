@@ -189,7 +189,8 @@ func (c commands) jobStartCommand() *cobra.Command {
 		"begin from all that the mind now sees, rather than from the goal alone")
 	cmd.Flags().BoolVar(&f.Listens, "listen", false,
 		"give the command each `tell` and attached message as a JSON line on stdin")
-	cmd.Flags().StringVar(&f.On, "on", "", "run it on this `WORKER`, or on any; its out/ comes back to jobs/ID/ on the desk")
+	cmd.Flags().StringVar(&f.On, "on", "",
+		"run it on this `WORKER`, or on any; its out/ comes back to jobs/ID/ on the desk")
 	cmd.Flags().StringArrayVar(&f.Paths, "with", nil, "copy this `PATH` from the desk to the worker; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("command", "fork")
 	cmd.Example = `  mull job start "Find why the nightly build in repo/ fails, and fix it"` +

@@ -55,7 +55,7 @@ func (t *Table) Find(ctx context.Context, id string) (Record, error) {
 	r.State = Unknown
 	for _, end := range ends {
 		ending := event.Unpack[Ending](end.Data)
-		r.State, r.Progress = ending.State, ending.Progress
+		r.State, r.Worker, r.Progress = ending.State, ending.Worker, ending.Progress
 		r.Result, r.Exit = end.Text, end.Exit
 		r.Ended, r.EndSeq = end.Time, end.Seq
 	}

@@ -94,6 +94,8 @@ type Progress struct {
 // Ending is how a job ended.
 type Ending struct {
 	State State `json:"state"`
+	// Worker is where it ran, if not at home.
+	Worker string `json:"worker,omitempty"`
 	Progress
 }
 

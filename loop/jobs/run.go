@@ -135,7 +135,7 @@ func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
 	if !running {
 		return nil
 	}
-	ending := Ending{State: o.State, Progress: job.Progress}
+	ending := Ending{State: o.State, Worker: job.Worker, Progress: job.Progress}
 	events := []event.Event{
 		{Type: Ended, Branch: id, Cause: job.Cause, Exit: o.Exit, Text: o.Text, Data: event.Pack(ending)},
 	}

@@ -180,7 +180,8 @@ func (e *engine) run(
 	everything := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
 	attached, err := e.ContainerAttach(ctx, id, everything)
 	if err != nil {
-		// Podman sets a container up as it is attached to. The client drops the reason why that failed, and a start gives it.
+		// Podman sets a container up as it is attached to. The client
+		// drops the reason why that failed, and a start gives it again.
 		err = cmp.Or(e.ContainerStart(ctx, id, container.StartOptions{}), err)
 		err = fmt.Errorf("cannot attach to the sandbox's container (%w); check [sandbox], or restart Docker", err)
 		return "", nil, errors.Join(err, e.remove(id))
