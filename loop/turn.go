@@ -233,14 +233,13 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 	}
 	req := b.request(turn.Prompt)
 	req.Gap = r.Gap
+	req.MayBeEmpty = b.Spec.Name == event.Mind && !turn.Answering // with nothing to answer, that is a rest
 	written, err := b.k.Models().Complete(ctx, cmp.Or(r.Role, b.Spec.Role), req, b.meter(turn))
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return written, context.Cause(ctx)
 	case err == nil && wantsWhole && b.k.Inbox.HasMore(ctx, turn.Prompt.Open, r.Heard):
 		return written, errInterrupted
-	case failureOf(err) == model.Empty && b.Spec.Name == event.Mind && !turn.Answering:
-		return model.Reply{}, nil // with nothing to answer, that is a rest
 	case err == nil && r.Role == "" && !written.Reminded:
 		b.learnTokenSize(turn.Prompt, written.Usage)
 	}

@@ -32,6 +32,8 @@ type Request struct {
 	Messages []Message
 	// Bash is set for a turn. A model with native tools is then offered bash as its one tool.
 	Bash bool
+	// MayBeEmpty is set if an empty reply is an answer, and no reason to try another model.
+	MayBeEmpty bool
 	// Program is set if the request is another program's, which brings its own tools.
 	Program *Program
 	// Audio, in place of Messages, asks for its transcript.

@@ -138,6 +138,9 @@ func (p *pass) try(ctx context.Context, to *opened) bool {
 		p.note(failure)
 		return false
 	}
+	if failure != nil && failure.Kind == Empty && p.req.MayBeEmpty {
+		failure, err = nil, nil
+	}
 	// These failures are the caller's to mend, with a shorter prompt or a word to the model.
 	if failure == nil || failure.Kind == Overflow || failure.Kind == Cut || failure.Kind == NativeCall {
 		to.record(nil)

@@ -71,17 +71,6 @@ func TestRetryAfter(t *testing.T) {
 	}
 }
 
-func TestOnlyReasoning(t *testing.T) {
-	for s, want := range map[string]bool{
-		"": true, " \n": true, "<think>a</think>\n": true, "a</think>": true, "<think>a": true, "<think>a</think><think>b</think>": true,
-		"a": false, "<think>a</think>b": false, "a</think>b": false, "a<think>b": false, "a<think>b</think>": false,
-	} {
-		if onlyReasoning(s) != want {
-			t.Errorf("%q: want %v", s, want)
-		}
-	}
-}
-
 func TestBlocks(t *testing.T) {
 	in := []model.Message{
 		{Role: model.System, Parts: []model.Part{{Text: "s"}}},

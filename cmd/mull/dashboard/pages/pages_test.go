@@ -21,6 +21,7 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model/modeltest"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
 
 const longRests = "[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n"
@@ -286,7 +287,7 @@ func TestRevokeARuleAndSuggestAProject(t *testing.T) {
 	w := apptest.New(t, "").Open()
 	for w.Decisions.Count() == 0 {
 		_, err := w.Stream.Update(func(next int64) ([]event.Event, error) {
-			return w.App.Gate.Rules.Succeeded(next, "POST tracker /issues"), nil
+			return w.App.Gate.Rules.Succeeded(next, rules.Write{Pattern: "POST tracker /issues"}), nil
 		})
 		w.Must(err)
 	}
