@@ -58,7 +58,7 @@ func TestAMessageWhoseReplyIsAlwaysLostIsParkedAndHoldsNobody(t *testing.T) {
 }
 
 func TestAModelThatGivesNothingToAnyoneLosesNoMessage(t *testing.T) {
-	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
+	apptest.Run(t, longRests, func(_ *testing.T, w *apptest.World) {
 		w.SetScript(always(modeltest.Reply{}))
 		seq := w.Open().Send("sam", "hello")
 		w.Start().Pass(time.Hour)
@@ -155,7 +155,7 @@ func TestImperfectAnswersReachThePersonOnce(t *testing.T) {
 }
 
 func TestPuttingAMessageOffForAMomentEarnsEverLongerRests(t *testing.T) {
-	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
+	apptest.Run(t, "", func(_ *testing.T, w *apptest.World) {
 		w.SetScript(always(modeltest.Reply{Text: `<pass until="200ms"/>`}))
 		w.Open().Send("sam", "tell me when it is ready")
 		w.Start().Pass(4 * time.Second)

@@ -254,13 +254,14 @@ func (s Style) painted(e event.Event, l look) string {
 
 func (s Style) bodyLines(l look, width int) []string {
 	body := expandTabs(l.body)
-	switch {
-	case l.kind == markdown:
+	switch l.kind {
+	case markdown:
 		return wrap(paintedMarkdown().Render(body), width)
-	case l.kind == code, l.kind == folded:
+	case code, folded:
 		return breakLines(l.ink.on(body), width)
+	default:
+		return wrap(l.ink.on(body), width)
 	}
-	return wrap(l.ink.on(body), width)
 }
 
 // fold keeps the two ends of a long text, and says what it left out.

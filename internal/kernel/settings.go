@@ -56,9 +56,9 @@ func LoadSettings(source SettingsSource) (*Settings, error) {
 	return s, nil
 }
 
-// Copy returns settings for another home, with cfg as their config and the same secrets.
+// CopySettings returns settings for another home, with cfg as their config and the same secrets.
 // The copy has a router of its own, since a model's errors may quote a prompt.
-func (s *Settings) Copy(cfg *config.Config) *Settings {
+func (s *Settings) CopySettings(cfg *config.Config) *Settings {
 	child := &Settings{source: s.source, logins: s.logins, parent: s}
 	child.Follow(cfg)
 	return child

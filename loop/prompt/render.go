@@ -96,10 +96,11 @@ func (b *Builder) renderEvent(e event.Event) (Piece, error) {
 		if e.Time.Sub(e.Produced).Abs().Minutes() > 5 {
 			produced = e.Produced.In(b.settings.Zone).Format("2006-01-02 15:04")
 		}
-		body, files := clip(e, b.settings.Tokens/6), ""
+		body := clip(e, b.settings.Tokens/6)
 		if strings.HasPrefix(e.Key, inbox.TalkKey) {
 			body = talk(e)
 		}
+		var files string
 		piece.Images, files = b.pictures(e.Files)
 		piece.Text = quote.Wrap("observation", body+files,
 			"id", id, "from", e.Origin, "time", b.when(e), "produced", produced) + "\n"

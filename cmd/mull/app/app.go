@@ -201,7 +201,7 @@ func (h *Home) Scratch(ctx context.Context) (scratch *Home, remove func() error,
 		Sandbox: h.opts.Sandbox, Commands: h.opts.Commands, Clock: h.Clock, Unwatched: true,
 	}}
 	from := h.Config()
-	options := scratch.opts.kernel(h.Settings.Copy(&config.Config{
+	options := scratch.opts.kernel(h.CopySettings(&config.Config{
 		Name: from.Name, Timezone: from.Timezone, Location: from.Location,
 		Models: from.Models, Loop: from.Loop, Sandbox: from.Sandbox,
 	}))

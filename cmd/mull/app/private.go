@@ -152,7 +152,7 @@ func (h *Home) openPrivate(ctx context.Context, person string, opened int64) (*H
 	if err := os.MkdirAll(p.opts.Home.Path("mind/memory"), 0o700); err != nil {
 		return nil, err
 	}
-	options := p.opts.kernel(h.Settings.Copy(h.Config()))
+	options := p.opts.kernel(h.CopySettings(h.Config()))
 	options.Only = &inbox.Only{
 		Person: person,
 		Prefix: private.CommandPrefix,

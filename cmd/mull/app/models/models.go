@@ -100,7 +100,7 @@ func (m *Models) Pick(ctx context.Context, which string) (string, error) {
 	if err := m.usable(picked); err != nil {
 		return "", err
 	}
-	accept := func(edited *config.Config) error { return m.check(edited, m.k.Copy(edited).Models()) }
+	accept := func(edited *config.Config) error { return m.check(edited, m.k.CopySettings(edited).Models()) }
 	if err := config.PreferModel(string(m.k.Home), index, accept); err != nil {
 		return "", err
 	}
