@@ -36,7 +36,7 @@ func TestApproveADraftInABrowser(t *testing.T) {
 		tab.Go("/control/approvals")
 		tab.Type(".decision input[name=reason]", "wait\r")
 		tab.Go("/")
-		tab.Wait(".decision", body)
+		tab.Wait(".decision", "title: <b>Slow orders</b>")
 		if len(received) != 0 || w.Decisions.Count() != 1 {
 			t.Fatal("the draft was settled before a button was pressed")
 		}
