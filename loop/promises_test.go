@@ -179,7 +179,7 @@ func TestMissedTimesFireOnceLateAndAReminderNeedsNoModel(t *testing.T) {
 
 func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
 	apptest.Run(t, "[unprompted]\nper_day = 2\nquiet_hours = '22:00-08:00'\n[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n", func(t *testing.T, w *apptest.World) {
-		w.Start().Pass(0)
+		w.Start().Pass(10 * time.Minute) // so that no rest ends just as the quiet hours do
 		_, err := w.Inbox.Receive(t.Context(), inbox.Incoming{From: "sam", Conversation: "chat:1", Direct: true, Text: "good night"})
 		w.Must(err)
 		w.Pass(time.Minute)
@@ -194,7 +194,7 @@ func TestUnpromptedMessagesHaveAnAllowanceAndQuietHours(t *testing.T) {
 		for _, say := range w.Events(event.Say) {
 			hours = append(hours, say.Time.Hour())
 		}
-		if !slices.Equal(hours, []int{0, 8, 8}) || len(w.Events(unprompted.Held)) != 11 {
+		if !slices.Equal(hours, []int{0, 8, 9}) || len(w.Events(unprompted.Held)) != 10 {
 			t.Errorf("said at hours %v, and held %d", hours, len(w.Events(unprompted.Held)))
 		}
 		if now := newest(w).Last(); !strings.Contains(now, "Held back from sam") || !strings.Contains(now, "today's 2") {
