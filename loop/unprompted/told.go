@@ -19,7 +19,7 @@ const (
 	toldWithin = 7 * 24 * time.Hour
 	toldEach   = 4
 	toldWidth  = 140
-	saysRead   = 200
+	saysRead   = 40
 )
 
 // toldEarlier lists the says that have left the prompt. It changes only when a chapter leaves, so it stays cached.
