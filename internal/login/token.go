@@ -31,6 +31,9 @@ func (s *Store) Token(ctx context.Context, name Name, refused string) (string, e
 		return "", &EndedError{name, l.Made}
 	case l.Refresh == "" && !l.lasts(0):
 		return "", s.end(name, l)
+	case l.Refresh == "" && turnedDown:
+		// The token is kept, since one refusal may concern only that address, and nothing could replace it.
+		return "", &EndedError{name, l.Made}
 	case l.Refresh != "" && (turnedDown || !l.lasts(early)):
 		if turnedDown {
 			l.Renewed = time.Now()

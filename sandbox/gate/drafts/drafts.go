@@ -72,7 +72,7 @@ type Account struct {
 
 // IsPush reports whether the request is git's push.
 func (r Request) IsPush() bool {
-	return r.Method == http.MethodPost && strings.HasSuffix(r.URL, rules.PushPath) &&
+	return r.Method == http.MethodPost && strings.HasSuffix(r.URL, rules.PushPath) && !strings.Contains(r.URL, "?") &&
 		r.Header.Get("Content-Type") == "application/x-git-receive-pack-request"
 }
 

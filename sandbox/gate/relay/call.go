@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
@@ -31,8 +32,9 @@ type object = map[string]json.RawMessage
 // prepare rewrites a request so that the configured price applies to all of it.
 func prepare(models *model.Router, endpoint string, body []byte) (c call, err error) {
 	c = call{endpoint: endpoint, longCache: bytes.Contains(body, []byte(`"1h"`))}
-	if err := json.Unmarshal(body, &c.fields); err != nil || c.fields == nil {
-		return c, errors.New("the body must be one JSON object, not compressed")
+	// A call is priced by its bytes, and invalid ones would grow as they are decoded.
+	if err := json.Unmarshal(body, &c.fields); err != nil || c.fields == nil || !utf8.Valid(body) {
+		return c, errors.New("the body must be one JSON object in UTF-8, not compressed")
 	}
 	for name := range c.fields {
 		// Some servers read a name in any case, and would find a second model or limit.

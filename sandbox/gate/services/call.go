@@ -1,6 +1,7 @@
 package services
 
 import (
+	"bytes"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -136,7 +137,18 @@ func (c call) mutates() bool {
 		return false
 	}
 	body, readable := drafts.Unzipped(c.header, c.body)
-	return !readable || strings.Contains(unescape(c.query+string(body)), "mutation")
+	// Some parsers drop a backslash that escapes nothing.
+	words := strings.ReplaceAll(unescape(c.query+string(body)), `\`, "")
+	return !readable || !c.isUTF8(body) || strings.Contains(words, "mutation")
+}
+
+// isUTF8 reports whether a server will read the body in the character set in which it is searched here.
+func (c call) isUTF8(body []byte) bool {
+	_, charset, declared := strings.Cut(strings.ToLower(c.header.Get("Content-Type")), "charset")
+	if declared && strings.Trim(charset, `="; `) != "utf-8" {
+		return false
+	}
+	return utf8.Valid(body) && !bytes.ContainsRune(body, 0)
 }
 
 func (c call) onlyReads() bool {
