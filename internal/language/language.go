@@ -4,7 +4,6 @@
 package language
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -144,13 +143,41 @@ func characters(run string) (found []string) {
 	return found
 }
 
-// HasWords reports whether a text has a part letter for letter, and the part is made of whole words of the text.
+// HasWords reports whether a text has a part letter for letter, starting and ending where words do.
 func HasWords(text, part string) bool {
-	if !strings.Contains(text, part) || len(Words(part)) == 0 {
+	if len(Words(part)) == 0 {
 		return false
 	}
-	whole := Words(text)
-	return !slices.ContainsFunc(Words(part), func(word string) bool {
-		return !IsUnspaced(word) && !slices.Contains(whole, word)
-	})
+	for from := 0; ; {
+		i := strings.Index(text[from:], part)
+		if i < 0 {
+			return false
+		}
+		start := from + i
+		if !splitsWord(text, start) && !splitsWord(text, start+len(part)) {
+			return true
+		}
+		from = start + 1
+	}
+}
+
+// splitsWord reports whether a cut at a byte of a text falls inside a word or a number, such as can't or 0.5.
+func splitsWord(text string, at int) bool {
+	before, beforeSize := utf8.DecodeLastRuneInString(text[:at])
+	after, afterSize := utf8.DecodeRuneInString(text[at:])
+	earlier, _ := utf8.DecodeLastRuneInString(text[:at-beforeSize])
+	later, _ := utf8.DecodeRuneInString(text[at+afterSize:])
+	return (isInWord(before) && isInWord(after)) || joins(earlier, before, after) || joins(before, after, later)
+}
+
+func isInWord(r rune) bool {
+	return unicode.In(r, unicode.L, unicode.N, unicode.M) && !IsUnspaced(string(r))
+}
+
+// joins reports whether a mark makes one word of the characters on its two sides.
+func joins(left, mark, right rune) bool {
+	if mark == '.' || mark == ',' {
+		return unicode.IsDigit(left) && unicode.IsDigit(right)
+	}
+	return (mark == '\'' || mark == '’') && isInWord(left) && isInWord(right)
 }

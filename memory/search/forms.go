@@ -73,8 +73,8 @@ func (s *searcher) findNickname(t *term) {
 			continue
 		}
 		t.speaker = name
-		// A longer word that items have may be something else, as Melbourne is not Mel.
-		t.person = shortened || t.items == 0
+		// A longer word may be something else, as Melbourne is not Mel.
+		t.person = shortened || misspelt
 		return
 	}
 }

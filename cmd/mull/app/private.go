@@ -106,7 +106,7 @@ func (h *Home) privateParts(k *kernel.Kernel, shared *Home, person string) []ker
 		h.Gate.Connections(),
 		sandbox.Part(h.Box),
 		mirror,
-		private.StopWhenIdle(k, h.Box, h.Jobs, h.Loop),
+		private.StopWhenIdle(k, h.Box, h.Jobs, h.Loop, h.Previews),
 		h.statusPart(shared),
 		h.Loop.Part(),
 		h.Health.Part(),

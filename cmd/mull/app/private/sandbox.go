@@ -14,6 +14,7 @@ import (
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/sandbox"
+	"github.com/mull-agent/mull/tools/preview"
 )
 
 // idleSandbox is how long a private conversation's sandbox outlives its last command.
@@ -63,12 +64,14 @@ func (b *mirroredBox) Stop() error {
 func (b *mirroredBox) Close() error { return errors.Join(b.Sandbox.Close(), b.mind.Clear()) }
 
 // StopWhenIdle stops a private sandbox that has had nothing to do for a while, so
-// that a hundred private conversations do not keep a hundred containers.
-func StopWhenIdle(k *kernel.Kernel, box sandbox.Sandbox, table *jobs.Table, mind *loop.Mind) kernel.Part {
+// that a hundred private conversations do not keep a hundred containers. One that serves a preview is kept.
+func StopWhenIdle(
+	k *kernel.Kernel, box sandbox.Sandbox, table *jobs.Table, mind *loop.Mind, previews *preview.Previews,
+) kernel.Part {
 	var seen int64
 	var idleAt time.Time
 	step := func(context.Context) (next time.Time, err error) {
-		if last := k.Stream.Last(); last != seen || table.Any() || mind.InBlock() {
+		if last := k.Stream.Last(); last != seen || table.Any() || mind.InBlock() || len(previews.List()) > 0 {
 			seen = last
 			idleAt = k.Clock.Now().Add(idleSandbox)
 		}
