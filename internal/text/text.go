@@ -1,4 +1,4 @@
-// Package text measures, shortens and disarms text that mull did not write.
+// Package text measures, shortens and disarms text that mull did not write, and words counts and times for people.
 package text
 
 import (
@@ -113,3 +113,12 @@ func Pattern(expression string) func() *regexp.Regexp {
 
 // ShellQuote makes s one word of a shell command, with nothing in it expanded.
 func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// And joins words as a sentence would: "a", "a and b", "a, b and c".
+func And(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	last := len(words) - 1
+	return strings.Join(words[:last], ", ") + " and " + words[last]
+}

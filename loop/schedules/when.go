@@ -22,17 +22,6 @@ type When struct {
 
 func (w When) every() time.Duration { return time.Duration(w.EverySeconds) * time.Second }
 
-// String says when, in words.
-func (w When) String() string {
-	switch {
-	case w.Cron != "":
-		return fmt.Sprintf("cron %s (%s)", w.Cron, w.Zone)
-	case w.EverySeconds > 0:
-		return "every " + w.every().String()
-	}
-	return "once"
-}
-
 // first checks w, and returns its first due time.
 func (w When) first(now time.Time) (time.Time, error) {
 	switch {
@@ -71,8 +60,7 @@ func (w When) after(due, now time.Time) (time.Time, error) {
 	if strings.HasPrefix(w.Cron, "@every") || strings.Contains(w.Cron, "TZ=") {
 		return time.Time{}, errors.New("use --every for an interval, and --zone for a time zone")
 	}
-	const syntax = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom
-	schedule, err := cron.MustNewParser(syntax).Parse(w.Cron)
+	schedule, err := parseCron(w.Cron)
 	if err != nil {
 		return time.Time{}, fmt.Errorf(`%q is not a cron line (%w); `+
 			`write minute, hour, day, month and weekday, such as "0 9 * * 1-5"`, w.Cron, err)
@@ -85,6 +73,11 @@ func (w When) after(due, now time.Time) (time.Time, error) {
 		}
 	}
 	return next, nil
+}
+
+func parseCron(line string) (cron.Schedule, error) {
+	const syntax = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom
+	return cron.MustNewParser(syntax).Parse(line)
 }
 
 // repeated reports whether the wall clock has already shown t's time once.

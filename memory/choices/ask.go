@@ -110,6 +110,7 @@ type Put struct {
 
 	question     Question
 	conversation string
+	basis        string // why the first option is first, for the person to read
 	doubt        float64
 	newcomer     bool
 }
@@ -191,6 +192,7 @@ func (c *Choices) prepare(ctx context.Context, by Asker, q Question) (Put, error
 		p.Options = q.Options
 		p.Stage = Cold
 		p.Grounds = "a default; learning is off"
+		p.basis = "learning from your answers is switched off"
 		p.doubt = habit{}.doubt(q.Options, now, "")
 		return p, nil
 	}
@@ -198,6 +200,7 @@ func (c *Choices) prepare(ctx context.Context, by Asker, q Question) (Put, error
 	p.Options = h.rank(q.Options, now, p.conversation)
 	p.Stage = h.stage()
 	p.Grounds = h.grounds(p.Options[0], q.Project)
+	p.basis = h.tally(p.Options[0]).inWords("you", q.Project)
 	p.doubt = h.doubt(p.Options, now, p.conversation)
 	// Having preferred one thing to the rest says nothing of an option that is new.
 	unseen := slices.ContainsFunc(q.Options, func(option string) bool { return !h.offered(option) })
@@ -208,14 +211,15 @@ func (c *Choices) prepare(ctx context.Context, by Asker, q Question) (Put, error
 func (p Put) words() string {
 	q := p.question
 	if p.Automatic {
-		return fmt.Sprintf("%s\n\nI chose %q without asking (%s: %s). "+
-			"You need not answer; pick another option to overrule it.", q.title(), p.Options[0], p.Stage, p.Grounds)
+		return fmt.Sprintf("%s\n\nI chose %q without asking, because %s. "+
+			"You need not answer, unless you would like something else.", q.title(), p.Options[0], p.basis)
 	}
-	words := fmt.Sprintf("%s\n\nFirst is %q (%s: %s).", q.title(), p.Options[0], p.Stage, p.Grounds)
+	words := fmt.Sprintf("%s\n\nI put %q first, because %s.", q.title(), p.Options[0], p.basis)
+	if p.Stage == Cold {
+		words = fmt.Sprintf("%s\n\n%q is only my suggestion, since %s.", q.title(), p.Options[0], p.basis)
+	}
 	if p.newcomer && q.Why != "" {
 		words += fmt.Sprintf("\nI recommend %q: %s", q.Options[0], q.Why)
-	} else if p.newcomer {
-		words += fmt.Sprintf("\nI recommend %q for that reason.", p.Options[0])
 	}
 	return words
 }

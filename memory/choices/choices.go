@@ -194,6 +194,21 @@ type Choice struct {
 	Settled bool   `json:"settled"`
 	// Learning is On, Off or Never.
 	Learning Verdict `json:"learning"`
+
+	tally tally
+}
+
+// Basis says in plain words why the option ranks first, such as "you chose it 3 of the last 4 times".
+// who is "you" if the reader is the one who answered, and otherwise their name.
+func (one Choice) Basis(who string) string {
+	if one.Learning != On {
+		return one.Grounds
+	}
+	words := one.tally.inWords(who, one.Project)
+	if one.Settled {
+		words += ", so it is now chosen without asking"
+	}
+	return words
 }
 
 // List returns the choices of a person, or with "" of everyone, the latest first.
@@ -236,6 +251,7 @@ func (one *Choice) fill(r record, now time.Time) {
 	}
 	one.Stage = r.habit.stage()
 	one.Grounds = r.habit.grounds(one.Option, one.Project)
+	one.tally = r.habit.tally(one.Option)
 	one.Learning = On
 	switch {
 	case r.offUntil == math.MaxInt64:

@@ -98,7 +98,7 @@ func TestANumberAloneAnswersOnlyTheQuestionJustAsked(t *testing.T) {
 func TestAChoiceIsLearnedMadeAndOverruled(t *testing.T) {
 	run(t, "", func(t *testing.T, w world) {
 		first := w.ask("--why", "it prints well")
-		w.wantLast(event.Notice, "cold: a default; 5 more answers are needed to learn yours", `I recommend "PDF": it prints well`, "1. PDF")
+		w.wantLast(event.Notice, "no earlier answers to go by", `I recommend "PDF": it prints well`, "1. PDF")
 		if again := w.ask(); again.ID != first.ID || len(w.Events(event.Notice)) != 1 {
 			t.Errorf("a waiting question was put again: %+v", again)
 		}
@@ -107,7 +107,7 @@ func TestAChoiceIsLearnedMadeAndOverruled(t *testing.T) {
 			t.Errorf("the answer does not wake the mind: %+v", e)
 		}
 		w.vote(4, "text")
-		w.wantLast(event.Notice, "warm: 4 of your last 4; 1 more answer is needed", "1. text")
+		w.wantLast(event.Notice, "you chose it 4 of the last 4 times", "1. text")
 
 		w.ask()
 		auto := w.ask()
@@ -175,7 +175,7 @@ func TestOldHandsGetOnlyTheTallyAndEachPersonTheirOwn(t *testing.T) {
 			w.vote(2, "PDF", "--project", "site")
 		}
 		p := w.ask("--project", "site", "--why", "it prints well")
-		if e := w.wantLast(event.Notice, "6 of your last 9, on this project"); strings.Contains(e.Text, "recommend") {
+		if e := w.wantLast(event.Notice, "6 of the last 9 times on this project"); strings.Contains(e.Text, "recommend") {
 			t.Errorf("an old hand was advised: %s", e.Text)
 		}
 		if _, err := w.Decisions.Decide(p.ID, "sam", 0, ""); err == nil {

@@ -179,9 +179,9 @@ func (c *Choices) chatChoices(ctx context.Context, m inbox.Incoming, args string
 		if one.Option != "" {
 			line += ": " + one.Option
 		}
-		lines = append(lines, fmt.Sprintf("%s (%s: %s)", line, one.Stage, one.Grounds))
+		lines = append(lines, fmt.Sprintf("%s (%s)", line, one.Basis("you")))
 	}
-	return inbox.Bullets(lines, "Nothing has been learned of your choices yet."), err
+	return inbox.Bullets(lines, "I haven't learned any of your preferences yet."), err
 }
 
 func (c *Choices) chatQuestions(_ context.Context, m inbox.Incoming, _ string) (string, error) {
@@ -192,5 +192,5 @@ func (c *Choices) chatQuestions(_ context.Context, m inbox.Incoming, _ string) (
 		question := text.Line(w.Text, width)
 		lines = append(lines, fmt.Sprintf("`/answer %d NUMBER`: %s %s", w.ID, question, Numbered(w.Options)))
 	}
-	return inbox.Bullets(lines, "No question waits for you."), err
+	return inbox.Bullets(lines, "I have no questions for you."), err
 }

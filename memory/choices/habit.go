@@ -141,27 +141,49 @@ func (h habit) stage() Stage {
 	return Mature
 }
 
-// tally says how often an option was chosen.
-func (h habit) tally(option string) string {
+// tally is how often an option was chosen, out of the newest answers.
+type tally struct{ chosen, of int }
+
+func (h habit) tally(option string) tally {
 	last := h.votes[max(len(h.votes)-tallied, 0):]
-	n := 0
+	t := tally{of: len(last)}
 	for _, v := range last {
 		if same(v.Option, option) {
-			n++
+			t.chosen++
 		}
 	}
-	words := fmt.Sprintf("%d of your last %d", n, len(last))
-	if 2*n <= len(last) {
-		words += ", newer answers weighing more"
+	return t
+}
+
+func (t tally) isMajority() bool { return 2*t.chosen > t.of }
+
+// inWords is the tally for a person to read. who is "you", or the name of the one who answered.
+func (t tally) inWords(who, project string) string {
+	words := fmt.Sprintf("%s chose it %d of the last %d times", who, t.chosen, t.of)
+	switch t.of {
+	case 0:
+		return "there are no earlier answers to go by"
+	case 1:
+		words = who + " chose it last time"
+	}
+	if project != "" {
+		words += " on this project"
+	}
+	if !t.isMajority() {
+		words += ", and newer answers count for more"
 	}
 	return words
 }
 
-// grounds says why an option comes first, and how much is still to be learned.
+// grounds says why an option comes first, and how much is still to be learned, as commands print it.
 func (h habit) grounds(option, project string) string {
 	words := "a default"
 	if len(h.votes) > 0 {
-		words = h.tally(option)
+		t := h.tally(option)
+		words = fmt.Sprintf("%d of your last %d", t.chosen, t.of)
+		if !t.isMajority() {
+			words += ", newer answers weighing more"
+		}
 		if project != "" {
 			words += ", on this project"
 		}
