@@ -35,15 +35,17 @@ func (s *surroundings) changesSection(_ context.Context, situation kernel.Situat
 	found.look(s.k.Desk, info.Desk, true)
 	// Whatever changed on the desk while the mind was busy is its own doing. That is not so of the mounts.
 	found.shown = s.wakes.note(found.now, situation.LastTurn)
+	places := []string{info.Desk}
 	for _, mount := range s.Mounts {
+		seenAs := mount.Host
 		if info.Isolated {
-			found.look(files.Folder(mount.Host), mount.Path, false)
-		} else {
-			found.look(files.Folder(mount.Host), mount.Host, false)
+			seenAs = mount.Path
 		}
+		found.look(files.Folder(mount.Host), seenAs, false)
+		places = append(places, seenAs)
 	}
 
-	lines := []string{"No file that was looked at has changed since your last turn."}
+	lines := []string{"No file has changed since your last turn in " + some(places)}
 	if len(found.changed) > 0 {
 		lines[0] = "Changed since your last turn: " + some(found.changed)
 	}

@@ -82,7 +82,7 @@ func TestAnIdleWakeShowsWhatChangedOnce(t *testing.T) {
 			t.Errorf("too much is shown:\n%s", got)
 		}
 		w.Pass(7 * time.Hour)
-		wantIn(t, now(w), "No file that was looked at has changed", "Not fetched for hours")
+		wantIn(t, now(w), "No file has changed since your last turn in", "Not fetched for hours")
 	})
 }
 

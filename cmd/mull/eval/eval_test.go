@@ -230,3 +230,33 @@ checks:
 func TestAHarnessThatBreaksTheProtocolIsToldHow(t *testing.T) {
 	newUser(t).fails("print anything else to stderr", "--agent", "echo hello; cat", "--yes", "--scene", "15")
 }
+
+func TestAWatcherThatPollsIsLoadedAtOnceAndThenSlowed(t *testing.T) {
+	u := newUser(t)
+	const scene = `axis: noticing
+about: A watcher is asked for.
+steps: [{at: Mon 09:00, from: "{{.ops}}", say: Keep watch}]
+checks:
+  - {that: It ran within the block that saved it, by: Mon 09:15, run: test -e proved}
+  - that: It goes on, but not every ten seconds
+    by: Mon 11:00
+    run: runs=$(wc -l < runs); test "$runs" -gt 45 && test "$runs" -lt 65
+`
+	const install = `mkdir "$MULL_MIND/thinkers/watch"
+printf '# ---\n# every: 10s\n# ---\necho >> /world/runs\n' > "$MULL_MIND/thinkers/watch/run"
+mull log -n 1; sleep 30; cp /world/runs /world/proved`
+	u.configure(func(r modeltest.Request) modeltest.Reply {
+		reply := "Noted.\n"
+		for _, id := range r.Open {
+			reply += fmt.Sprintf(`<pass re="%d"/>`+"\n", id)
+			if strings.Contains(r.Inbox[id], "Keep watch") {
+				reply += modeltest.Block(install)
+			}
+		}
+		return modeltest.Reply{Text: reply}
+	})
+	s := u.eval("--yes", "--scenes", u.folder("watch.yaml", scene), "--scene", "watch")
+	if s.Passed != 1 {
+		t.Errorf("%+v\n%s", s, u.read("seed-1-week-1/journal.jsonl"))
+	}
+}

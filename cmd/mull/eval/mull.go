@@ -35,10 +35,15 @@ func startMull(ctx context.Context, w *week) (agent, error) {
 	}
 	c := &chat{week: w, connected: make(chan bridges.Host, 1)}
 	link := bridges.Link{Name: "chat", Owner: w.People[0], Bridge: c}
+	// Files are not watched in simulated time, so a block's call is the moment to load what it has just saved.
+	commands := func(call *cli.Call, h *app.Home) []cli.Group {
+		h.Reloader.Refresh(ctx)
+		return w.opts.Commands(call, h)
+	}
 	h, err := app.Open(ctx, app.Options{
 		Opening: cli.Opening{Home: home.Home(dir), Print: func(line string) { w.note("%s", line) }},
-		Getenv:  w.settings.secret, Commands: w.opts.Commands, Dial: newMeter(w).dial,
-		Sandbox: w.boxes.Make, Mounts: []sandbox.Mount{w.world()},
+		Getenv:  w.settings.secret, Commands: commands, Dial: newMeter(w).dial,
+		Sandbox: w.boxes.MakeForAgent, Mounts: []sandbox.Mount{w.world()},
 		Bridges: func(*config.Config, func(string) string) []bridges.Link { return []bridges.Link{link} },
 		Clock:   w.clock, FS: unsynced{stream.Dir(filepath.Join(dir, "stream"))}, Unwatched: true,
 	})

@@ -38,6 +38,7 @@ type Sandboxes struct {
 	report  func(error)
 	watcher *fsnotify.Watcher
 	stop    func()
+	polls   polls
 
 	mu sync.Mutex
 	// blocks has, for each command under way, what ends its hold on the clock.
@@ -158,6 +159,7 @@ func (s *Sandboxes) sleep(ctx context.Context, request string, block int, length
 		release()
 	}
 	s.mu.Unlock()
+	length += s.polls.delay(fmt.Sprint("the sleeps of block ", block), s.clock.Now().Add(length))
 	if !s.clock.Wait(ctx, length, nil) {
 		return nil
 	}
