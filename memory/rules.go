@@ -218,11 +218,11 @@ func (r *Rules) reload(ctx context.Context) error {
 // read returns the directives, newest first. The owner's lead, so that no member can crowd them out.
 func (r *Rules) read(ctx context.Context, read reader) (all []directive, err error) {
 	found, err := read.memories(ctx, `SELECT id FROM files f JOIN events e ON e.seq = f.event
-		WHERE kind = ? AND type = ?
+		WHERE kind = ? AND type IN (?, ?)
 		AND NOT EXISTS (SELECT 1 FROM trail WHERE other = f.id AND other != '' AND what != ?)
 		AND (expires = 0 OR expires > ?)
 		ORDER BY person != ?, e.seq DESC, f.id LIMIT ?`,
-		Directive, event.Message, DerivesFrom, read.now.Unix(), r.owner, maxDirectives)
+		Directive, event.Message, Told, DerivesFrom, read.now.Unix(), r.owner, maxDirectives)
 	if err != nil {
 		return nil, err
 	}

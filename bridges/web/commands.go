@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"rsc.io/qr"
@@ -41,14 +40,6 @@ func Commands(call *cli.Call, bridge *Bridge) []*cobra.Command {
 	return []*cobra.Command{c.openCommand(), c.devicesCommand(), c.tokenCommand()}
 }
 
-// pairing is a way for one browser to pair.
-type pairing struct {
-	URL     string    `json:"url"`
-	Code    string    `json:"code"`
-	Person  string    `json:"person"`
-	Expires time.Time `json:"expires"`
-}
-
 func (c commands) enableWeb(ctx context.Context, publicURL string) error {
 	changed, err := c.bridge.Enable(ctx, publicURL)
 	if changed && err == nil {
@@ -57,32 +48,28 @@ func (c commands) enableWeb(ctx context.Context, publicURL string) error {
 	return err
 }
 
-// offer starts the app if need be, and returns its address on this machine and a code. The pairing has no URL yet.
-func (c commands) offer(ctx context.Context, person, publicURL string) (local string, p pairing, err error) {
-	if p.Person, err = cli.Person(person); err != nil {
-		return "", p, err
+// invite starts the app if need be, and makes a code for a person.
+func (c commands) invite(ctx context.Context, person, publicURL string) (Invitation, error) {
+	handle, err := cli.Person(person)
+	if err != nil {
+		return Invitation{}, err
 	}
 	if err := c.NeedDaemon("to use the web app"); err != nil {
-		return "", p, err
+		return Invitation{}, err
 	}
 	if err := c.enableWeb(ctx, publicURL); err != nil {
-		return "", p, err
+		return Invitation{}, err
 	}
-	if local, err = c.bridge.URL(ctx); err != nil {
-		return "", p, err
-	}
-	p.Expires = c.Kernel.Clock.Now().Add(CodeLife)
-	p.Code, err = c.bridge.Devices.Offer(p.Person)
-	return local, p, err
+	return c.bridge.Invite(ctx, handle)
 }
 
 func (c commands) openCommand() *cobra.Command {
 	run := func(ctx context.Context, _ []string) error {
-		local, p, err := c.offer(ctx, "", "")
+		p, err := c.invite(ctx, "", "")
 		if err != nil {
 			return err
 		}
-		p.URL = local + "/pair#" + p.Code
+		p.URL = p.LinkAt(p.Local)
 		if err := c.One(p, "%s", p.URL); err != nil {
 			return err
 		}
@@ -106,11 +93,10 @@ func PhoneCommand(call *cli.Call, bridge *Bridge) *cobra.Command {
 	c := commands{call, bridge}
 	var person, publicURL string
 	run := func(ctx context.Context, _ []string) error {
-		local, p, err := c.offer(ctx, person, publicURL)
+		p, err := c.invite(ctx, person, publicURL)
 		if err != nil {
 			return err
 		}
-		p.URL = cmp.Or(c.Kernel.Config().Web.PublicURL, local) + "/pair#" + p.Code
 		if !c.JSON {
 			if err := drawQR(c.Stdout, p.URL, c.Color); err != nil {
 				return err
@@ -122,7 +108,7 @@ func PhoneCommand(call *cli.Call, bridge *Bridge) *cobra.Command {
 		c.Note("\nScan this, or type %s into the app. It pairs one device as %s, within %.0f minutes.",
 			p.Code, p.Person, CodeLife.Minutes())
 		if !strings.HasPrefix(p.URL, "https:") {
-			c.Note("\n"+httpsAdvice, local)
+			c.Note("\n"+httpsAdvice, p.Local)
 		}
 		return nil
 	}

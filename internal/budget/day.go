@@ -76,12 +76,21 @@ func (b *Budget) Today() Today {
 // ErrNoAmount means that what was typed for a cap is not one.
 var ErrNoAmount = errors.New("the cap is an amount in USD, such as 20 or 12.50")
 
+// ParseCap reads an amount as a person typed it.
+func ParseCap(amount string) (usd float64, err error) {
+	const most = 1e9
+	usd, err = strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(amount), "$"), 64)
+	if err != nil || math.IsNaN(usd) || usd < 0 || usd >= most {
+		return 0, fmt.Errorf("%w, not %q", ErrNoAmount, text.Line(amount, 40))
+	}
+	return usd, nil
+}
+
 // SetToday changes the cap until midnight, to an amount as a person typed it.
 func (b *Budget) SetToday(amount string) error {
-	const most = 1e9
-	usd, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(amount), "$"), 64)
-	if err != nil || math.IsNaN(usd) || usd < 0 || usd >= most {
-		return fmt.Errorf("%w, not %q", ErrNoAmount, text.Line(amount, 40))
+	usd, err := ParseCap(amount)
+	if err != nil {
+		return err
 	}
 	return b.root().stream.Record(event.Event{
 		Type: Raised, Actor: event.Owner, Data: event.Pack(raise{b.today(), usd}),

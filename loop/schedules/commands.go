@@ -55,8 +55,7 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		people := c.Kernel.Inbox
-		s.Zone = cmp.Or(s.Zone, people.ZoneName(s.To), people.ZoneName(asked.From), c.Kernel.Zone().String())
+		s.Zone = cmp.Or(s.Zone, c.schedules.UsualZone(s.To, asked.From))
 		zone, err := time.LoadLocation(s.Zone)
 		if err != nil {
 			return cli.Usagef("%q is not a time zone; write one such as Europe/Berlin", s.Zone)

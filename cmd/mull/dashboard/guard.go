@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/dashboard/pages"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
@@ -54,6 +55,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !sameOrigin(c, r):
 		http.Error(w, "Requests from another origin are refused.", http.StatusForbidden)
 		return
+	case pages.HasForms(r.URL.Path):
+		r.Body = http.MaxBytesReader(w, r.Body, pages.MaxForm)
 	case r.URL.Path != "/api/messages":
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	}
@@ -135,7 +138,10 @@ func deviceOf(r *http.Request) web.Device {
 
 func (s *server) viewing(ctx context.Context, person string) context.Context {
 	cfg := s.home.Config()
-	return view.With(ctx, view.Viewer{Handle: person, Owner: person == event.Owner, Name: cfg.Name, Zone: cfg.Location})
+	device, _ := ctx.Value(deviceKey{}).(web.Device)
+	return view.With(ctx, view.Viewer{
+		Handle: person, Owner: person == event.Owner, Device: device.ID, Name: cfg.Name, Zone: cfg.Location,
+	})
 }
 
 // paired serves only a paired device. It cuts a request off if the device is revoked meanwhile.
@@ -155,7 +161,7 @@ func (s *server) paired(next http.HandlerFunc) http.Handler {
 				"This device has too many requests open. Close some tabs, and try again.")
 			return
 		}
-		ctx, cancel := context.WithCancel(context.WithValue(s.viewing(r.Context(), device.Person), deviceKey{}, device))
+		ctx, cancel := context.WithCancel(s.viewing(context.WithValue(r.Context(), deviceKey{}, device), device.Person))
 		var watcher sync.WaitGroup
 		defer watcher.Wait()
 		defer cancel()
@@ -164,7 +170,8 @@ func (s *server) paired(next http.HandlerFunc) http.Handler {
 				select {
 				case <-ctx.Done():
 				case <-changed:
-					if now, _ := s.identify(r); now != device {
+					// A device that revokes itself still gets the answer to that.
+					if now, _ := s.identify(r); now != device && r.URL.Path != pages.RevokeAddress(device.ID) {
 						cancel()
 						extendDeadline(w, 0)
 					}

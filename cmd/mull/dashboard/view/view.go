@@ -31,6 +31,8 @@ var shared embed.FS
 type Viewer struct {
 	Handle string
 	Owner  bool
+	// Device is the id of the browser that they are looking from.
+	Device int64
 	// Name is the agent's.
 	Name string
 	Zone *time.Location
