@@ -50,9 +50,15 @@ func (m *Mind) Part() kernel.Part {
 		Name:        "mind",
 		Run:         []func(context.Context){m.think},
 		Warnings:    m.warnings,
-		Erased:      m.branch.Spec.Builder.Reset,
+		Erased:      m.erased,
 		Bookkeeping: []string{life.Chapter, life.Leave},
 	}
+}
+
+// erased drops every copy of text that may have been forgotten.
+func (m *Mind) erased() {
+	m.branch.Spec.Builder.Reset()
+	m.branch.Spec.Speaker.Previews.withdraw()
 }
 
 // blocks is the fold of the mind's blocks.

@@ -41,12 +41,19 @@ type Reviewer interface {
 
 // Speaker works out where the agent's words go, and has them reviewed.
 type Speaker struct {
+	// Previews shows the says that are still being written.
+	Previews *Previews
+
 	k         *kernel.Kernel
 	reviewers []Reviewer
 }
 
 // NewSpeaker returns a speaker whose reviewers see all speech, in this order.
-func NewSpeaker(k *kernel.Kernel, reviewers ...Reviewer) *Speaker { return &Speaker{k, reviewers} }
+func NewSpeaker(k *kernel.Kernel, reviewers ...Reviewer) *Speaker {
+	s := &Speaker{k: k, reviewers: reviewers}
+	s.Previews = newPreviews(s)
+	return s
+}
 
 func (s *Speaker) review(speech *Speech) {
 	for _, r := range s.reviewers {

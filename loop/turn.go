@@ -154,6 +154,9 @@ type Result struct {
 // the output. A block that is adopted outlives the turn, and ends with ctx.
 func (b *Branch) Turn(ctx context.Context, r Request) (turn Result, err error) {
 	turn.Cause, turn.Borrowed = r.Cause, r.Role != ""
+	// The preview begins before the prompt is built, so that it hears of anything in that being forgotten.
+	preview := b.Spec.Speaker.Previews.begin()
+	defer preview.end()
 	if turn.Prompt, err = b.Prompt(ctx, r); err != nil {
 		return turn, err
 	}
@@ -168,14 +171,16 @@ func (b *Branch) Turn(ctx context.Context, r Request) (turn Result, err error) {
 	b.current.Store(&underWay{turn.Cause, r.Continues, stop})
 	defer b.current.Store(nil)
 
-	written, err := b.ask(turnCtx, r, turn)
+	written, err := b.ask(turnCtx, r, turn, preview)
 	if err != nil {
 		return turn, err
 	}
+	preview.learn(written.Text)
 	turn.Reply = reply.Parse(written.Text, written.Calls)
 	if turn, err = b.storeReply(turnCtx, r, turn); err != nil {
 		return turn, err
 	}
+	preview.end()
 
 	if turn.Command.Seq != 0 {
 		b.current.Store(&underWay{turn.Command.Cause, true, stop})
@@ -213,7 +218,7 @@ func (b *Branch) build(ctx context.Context, builder *prompt.Builder, r Request) 
 }
 
 // ask calls the model. If the call is cancelled, the error says why.
-func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, error) {
+func (b *Branch) ask(ctx context.Context, r Request, turn Result, preview *arriving) (model.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if r.Interruptible && turn.Cause == event.Self {
@@ -233,6 +238,7 @@ func (b *Branch) ask(ctx context.Context, r Request, turn Result) (model.Reply, 
 	}
 	req := b.request(turn.Prompt)
 	req.Gap = r.Gap
+	req.Watch = preview.watch(turn)
 	req.MayBeEmpty = b.Spec.Name == event.Mind && !turn.Answering // with nothing to answer, that is a rest
 	written, err := b.k.Models().Complete(ctx, cmp.Or(r.Role, b.Spec.Role), req, b.meter(turn))
 	switch {

@@ -35,3 +35,24 @@ func (s Scrubber) Scrub(text string) string {
 	}
 	return text
 }
+
+// ScrubUnfinished is Scrub for a text that is still arriving. It also leaves out an ending that may
+// turn out to be the start of a secret.
+func (s Scrubber) ScrubUnfinished(text string) string {
+	end := len(text)
+	for _, form := range s {
+		for start := max(len(text)-len(form)+1, 0); start < end; start++ {
+			if strings.HasPrefix(form, text[start:]) {
+				end = start
+			}
+		}
+	}
+	// That ending may also be the end of a whole secret, which cutting it off would hide from Scrub.
+	// So only what both readings agree on is kept.
+	whole, cut := s.Scrub(text), s.Scrub(text[:end])
+	same := 0
+	for same < min(len(whole), len(cut)) && whole[same] == cut[same] {
+		same++
+	}
+	return strings.ToValidUTF8(cut[:same], "")
+}

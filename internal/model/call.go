@@ -119,6 +119,9 @@ func (r *route) attempt(ctx context.Context, client Client, req Request, meter M
 	if err == nil {
 		return reply, nil
 	}
+	if req.Watch != nil {
+		req.Watch(r.model.Name, "")
+	}
 	failure := Error{Kind: Unavailable, Message: err.Error()}
 	if known, ok := errors.AsType[*Error](err); ok {
 		failure = *known

@@ -48,6 +48,9 @@ type Request struct {
 	// Stop, if set, is shown the text so far every few hundred bytes, and ends
 	// a runaway reply by returning true.
 	Stop func(text string) bool
+	// Watch, if set, is shown the text so far each time that it grows, and the name of the model
+	// that writes it. When an attempt fails it is shown no text. It must return at once.
+	Watch func(model, text string)
 }
 
 // Message is one speaker's turn. Its parts are joined with nothing between them.

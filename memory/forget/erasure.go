@@ -70,7 +70,7 @@ func (x *Eraser) erase(ctx context.Context, tombstone event.Event, mended []stri
 		}
 	}
 	x.k.Parts.Erased()
-	done := event.Event{Type: finished, Re: []int64{tombstone.Seq}}
+	done := event.Event{Type: Finished, Re: []int64{tombstone.Seq}}
 	return e.plan, x.k.Stream.Record(done, event.Event{Type: life.Redo})
 }
 

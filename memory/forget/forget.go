@@ -22,8 +22,8 @@ import (
 	"github.com/mull-agent/mull/memory"
 )
 
-// finished is the type of the event that closes the tombstone in its Re.
-const finished = "forget-finished"
+// Finished is the type of the event that closes the tombstone in its Re.
+const Finished = "forget-finished"
 
 // History keeps the past versions of the mind's files.
 type History interface {
@@ -63,7 +63,7 @@ func notePending(pending *[]int64, e event.Event) {
 	switch e.Type {
 	case memory.Forgotten:
 		*pending = append(*pending, e.Seq)
-	case finished:
+	case Finished:
 		*pending = slices.DeleteFunc(*pending, func(seq int64) bool { return slices.Contains(e.Re, seq) })
 	}
 }

@@ -172,6 +172,9 @@ func (c *Call) Write(s string) {
 	if p := c.request.Program; p != nil && p.Watch != nil && s != "" {
 		p.Watch(s)
 	}
+	if c.request.Watch != nil && s != "" {
+		c.request.Watch(c.endpoint.Model.Name, c.text.String())
+	}
 }
 
 // Reason counts reasoning, which is paid for but not kept.
