@@ -4,39 +4,77 @@
 package anthropic
 
 import (
+	"bytes"
 	"context"
-	"errors"
+	"encoding/json"
+	"net/http"
 	"strings"
 
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/transport"
 )
 
+// Version is the version of the API that mull speaks.
+const Version = "2026-10-21"
+
 type client struct {
 	transport.Endpoint
-	messages sdk.MessageService
 }
 
 // New returns a client for m.
 func New(m config.Model, key string) model.Client {
-	c := &client{Endpoint: transport.NewEndpoint(m, key)}
-	// Unlike sdk.NewClient, a service on its own reads nothing from the environment.
-	c.messages = sdk.NewMessageService(
-		option.WithBaseURL(strings.TrimSuffix(c.Model.BaseURL, "/v1")+"/"),
-		option.WithAPIKey(key),
-		option.WithMaxRetries(0),
-		option.WithoutOpenTelemetry(),
-	)
-	return c
+	return &client{transport.NewEndpoint(m, key)}
 }
 
 func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	ctx, call := c.Start(ctx, req)
-	return call.End(c.stream(ctx, call, c.params(call, req)))
+	response, err := c.send(ctx, call, c.body(call, req)) //nolint:bodyclose // call.End closes it
+	if err != nil {
+		return call.End(err)
+	}
+	return call.End(read(call, ssestream.NewDecoder(response)))
+}
+
+func (c *client) send(ctx context.Context, call *transport.Call, body request) (*http.Response, error) {
+	address := strings.TrimSuffix(c.Model.BaseURL, "/v1") + "/v1/messages"
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	post.Header.Set("Accept", "application/json")
+	post.Header.Set("Content-Type", "application/json")
+	post.Header.Set("Anthropic-Version", Version)
+	post.Header.Set("Authorization", "Bearer "+c.Key)
+	if err := transport.SetBody(post, body); err != nil {
+		return nil, err
+	}
+	return call.Do(post)
+}
+
+// read feeds a stream's events to the call, until the reply ends or is no longer wanted.
+func read(call *transport.Call, events ssestream.Decoder) error {
+	r := reply{call: call}
+	for call.Wanted() && events.Next() {
+		kind, data := events.Event().Type, bytes.TrimSpace(events.Event().Data)
+		switch {
+		case kind == "error":
+			return call.Fault(data)
+		case kind == "" || kind == "ping" || len(data) == 0:
+			continue
+		}
+		var f frame
+		if err := json.Unmarshal(data, &f); err != nil {
+			return err
+		}
+		if f.Type == "message_stop" {
+			return nil
+		}
+		r.add(f)
+	}
+	return events.Err()
 }
 
 // thinking is a block of Claude's reasoning. A redacted one has only Data.
@@ -44,50 +82,45 @@ type thinking struct {
 	Text, Signature, Data string
 }
 
-func (c *client) stream(ctx context.Context, call *transport.Call, params sdk.MessageNewParams) error {
-	// call.End closes the response.
-	stream := c.messages.NewStreaming(ctx, params, option.WithHTTPClient(call))
-	var thoughts []thinking
-	inCall := false
-	for call.Wanted() && stream.Next() {
-		switch event := stream.Current(); event.Type {
-		case "message_start":
-			call.Usage.Update([]byte(event.Message.Usage.RawJSON()))
-		case "content_block_start":
-			block := event.ContentBlock
-			call.Write(block.Text)
-			if inCall = block.Type == "tool_use"; inCall {
-				call.Tool(block.Name, "")
-			}
-			if block.Type == "thinking" || block.Type == "redacted_thinking" {
-				thoughts = append(thoughts, thinking{block.Thinking, block.Signature, block.Data})
-			}
-		case "content_block_delta":
-			call.Write(event.Delta.Text)
-			call.Reason(event.Delta.Thinking)
-			if inCall {
-				call.Tool("", event.Delta.PartialJSON)
-			}
-			if last := len(thoughts) - 1; last >= 0 {
-				thoughts[last].Text += event.Delta.Thinking
-				thoughts[last].Signature += event.Delta.Signature
-			}
-		case "message_delta":
-			call.Counted = call.Usage.Update([]byte(event.Usage.RawJSON()))
-			if event.Delta.StopReason == "refusal" {
-				call.Decline(string(event.Delta.StopDetails.Category))
-				call.Waive()
-			}
-			call.Finish(string(event.Delta.StopReason))
-			if len(thoughts) > 0 {
-				call.Keep(thoughts)
-			}
-		case "message_stop":
-			return nil
+// reply is what has to be remembered from one event of a stream to the next.
+type reply struct {
+	call     *transport.Call
+	thoughts []thinking
+	inCall   bool
+}
+
+func (r *reply) add(f frame) {
+	call := r.call
+	switch f.Type {
+	case "message_start":
+		call.Usage.Update(f.Message.Usage)
+	case "content_block_start":
+		call.Write(f.Block.Text)
+		if r.inCall = f.Block.Type == "tool_use"; r.inCall {
+			call.Tool(f.Block.Name, "")
+		}
+		if f.Block.Type == "thinking" || f.Block.Type == "redacted_thinking" {
+			r.thoughts = append(r.thoughts, thinking{f.Block.Thinking, f.Block.Signature, f.Block.Data})
+		}
+	case "content_block_delta":
+		call.Write(f.Delta.Text)
+		call.Reason(f.Delta.Thinking)
+		if r.inCall {
+			call.Tool("", f.Delta.PartialJSON)
+		}
+		if last := len(r.thoughts) - 1; last >= 0 {
+			r.thoughts[last].Text += f.Delta.Thinking
+			r.thoughts[last].Signature += f.Delta.Signature
+		}
+	case "message_delta":
+		call.Counted = call.Usage.Update(f.Usage)
+		if f.Delta.StopReason == "refusal" {
+			call.Decline(f.Delta.StopDetails.Category)
+			call.Waive()
+		}
+		call.Finish(f.Delta.StopReason)
+		if len(r.thoughts) > 0 {
+			call.Keep(r.thoughts)
 		}
 	}
-	if fault, ok := errors.AsType[*sdk.Error](stream.Err()); ok {
-		return call.Fault([]byte(fault.RawJSON()))
-	}
-	return stream.Err()
 }

@@ -33,20 +33,20 @@ func (c *canned) client() model.Client {
 	return to
 }
 
-func frame(kind, fields string) string {
+func sse(kind, fields string) string {
 	return fmt.Sprintf("event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fields)
 }
 
 func start() string {
-	return frame("message_start", `,"message":{"usage":{"input_tokens":10,"cache_read_input_tokens":900,"cache_creation_input_tokens":90,"output_tokens":1}}`)
+	return sse("message_start", `,"message":{"usage":{"input_tokens":10,"cache_read_input_tokens":900,"cache_creation_input_tokens":90,"output_tokens":1}}`)
 }
 
 func says(text string) string {
-	return frame("content_block_delta", fmt.Sprintf(`,"delta":{"type":"text_delta","text":%q}`, text))
+	return sse("content_block_delta", fmt.Sprintf(`,"delta":{"type":"text_delta","text":%q}`, text))
 }
 
 func ends(reason string) string {
-	return frame("message_delta", `,"delta":{"stop_reason":"`+reason+`"},"usage":{"output_tokens":5}`) + frame("message_stop", "")
+	return sse("message_delta", `,"delta":{"stop_reason":"`+reason+`"},"usage":{"output_tokens":5}`) + sse("message_stop", "")
 }
 
 func hello() model.Request {
@@ -59,7 +59,7 @@ func hello() model.Request {
 }
 
 func TestReplies(t *testing.T) {
-	thinks := frame("content_block_delta", `,"delta":{"type":"thinking_delta","thinking":"hm"}`) + frame("ping", "")
+	thinks := sse("content_block_delta", `,"delta":{"type":"thinking_delta","thinking":"hm"}`) + sse("ping", "")
 	whole := model.Usage{Input: 1000, Cached: 900, CacheWrite: 90, Output: 5}
 	part := model.Usage{Input: 1000, Cached: 900, CacheWrite: 90, Output: 3, Estimated: true}
 	for name, c := range map[string]struct {
@@ -75,7 +75,7 @@ func TestReplies(t *testing.T) {
 		"pause":         {200, start() + says("ok") + ends("pause_turn"), model.Unavailable, whole},
 		"window":        {200, start() + says("ok") + ends("model_context_window_exceeded"), model.Overflow, whole},
 		"broken":        {200, start() + says("twelve bytes"), model.Unavailable, part},
-		"error":         {200, start() + says("twelve bytes") + frame("error", `,"error":{"type":"billing_error","message":"m"}`), model.Money, part},
+		"error":         {200, start() + says("twelve bytes") + sse("error", `,"error":{"type":"billing_error","message":"m"}`), model.Money, part},
 		"overloaded":    {529, `{"type":"error","error":{"type":"overloaded_error"}}`, model.Unavailable, model.Usage{}},
 		"too long":      {400, `{"error":{"message":"prompt is too long"}}`, model.Overflow, model.Usage{}},
 		"key":           {401, `{"error":{"message":"invalid x-api-key"}}`, model.Key, model.Usage{}},
@@ -92,8 +92,8 @@ func TestReplies(t *testing.T) {
 }
 
 func TestToolCall(t *testing.T) {
-	server := &canned{status: 200, body: start() + frame("content_block_start", `,"content_block":{"type":"tool_use","name":"bash","input":{}}`) +
-		frame("content_block_delta", `,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}`) + ends("tool_use")}
+	server := &canned{status: 200, body: start() + sse("content_block_start", `,"content_block":{"type":"tool_use","name":"bash","input":{}}`) +
+		sse("content_block_delta", `,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}`) + ends("tool_use")}
 	if reply, err := server.client().Complete(t.Context(), hello()); err != nil || fmt.Sprint(reply.Calls) != `[{ bash {"a":1}}]` {
 		t.Errorf("%+v, %v", reply, err)
 	}
@@ -101,10 +101,10 @@ func TestToolCall(t *testing.T) {
 
 func TestNativeToolsAndThinking(t *testing.T) {
 	server := &canned{status: 200, body: start() +
-		frame("content_block_start", `,"content_block":{"type":"thinking","thinking":""}`) +
-		frame("content_block_delta", `,"delta":{"type":"thinking_delta","thinking":"hm"}`) +
-		frame("content_block_delta", `,"delta":{"type":"signature_delta","signature":"sig"}`) +
-		frame("content_block_start", `,"content_block":{"type":"tool_use","name":"bash"}`) + ends("tool_use")}
+		sse("content_block_start", `,"content_block":{"type":"thinking","thinking":""}`) +
+		sse("content_block_delta", `,"delta":{"type":"thinking_delta","thinking":"hm"}`) +
+		sse("content_block_delta", `,"delta":{"type":"signature_delta","signature":"sig"}`) +
+		sse("content_block_start", `,"content_block":{"type":"tool_use","name":"bash"}`) + ends("tool_use")}
 	client := server.client().(*client)
 	client.Model.Tools, client.Model.Effort = config.NativeTools, "high"
 	block := &model.Block{ID: "b7", Command: "ls"}
@@ -133,7 +133,7 @@ func TestNativeToolsAndThinking(t *testing.T) {
 
 func TestARefusalNamesItsCategoryAndIsFreeBeforeAnyOutput(t *testing.T) {
 	server := &canned{status: 200, body: start() +
-		frame("message_delta", `,"delta":{"stop_reason":"refusal","stop_details":{"category":"cyber"}},"usage":{"output_tokens":0}`)}
+		sse("message_delta", `,"delta":{"stop_reason":"refusal","stop_details":{"category":"cyber"}},"usage":{"output_tokens":0}`)}
 	reply, err := server.client().Complete(t.Context(), hello())
 	if err == nil || !strings.Contains(err.Error(), "(cyber)") || reply.Usage.USD == nil || *reply.Usage.USD != 0 {
 		t.Errorf("%+v, %v", reply.Usage, err)

@@ -2,86 +2,77 @@ package anthropic
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/model/transport"
 )
 
-func (c *client) params(call *transport.Call, req model.Request) sdk.MessageNewParams {
-	params := sdk.MessageNewParams{Model: c.Model.Name, MaxTokens: int64(req.OutputLimit(c.Model))}
+func (c *client) body(call *transport.Call, req model.Request) request {
+	body := request{Model: c.Model.Name, MaxTokens: req.OutputLimit(c.Model), Stream: true}
 	if effort := cmp.Or(req.Effort, c.Model.Effort); effort != "" && effort != "none" {
 		if call.Offer("effort") {
-			params.OutputConfig.Effort = sdk.OutputConfigEffort(effort)
+			body.Output.Effort = effort
 		}
-		params.Thinking = thinkingFor(call, effort, params.MaxTokens)
+		body.Thinking = thinkingFor(call, effort, body.MaxTokens)
 	}
-	native := req.Native(c.Model)
 	offered := transport.Offered(req, c.Model)
-	addTools(&params, offered)
-	params.StopSequences = offered.StopAt
+	addTools(&body, offered)
+	body.StopSequences = offered.StopAt
 	if offered.Format != nil {
-		params.OutputConfig.Format.Schema = event.Unpack[map[string]any](offered.Format)
+		body.Output.Format = outputFormat{Type: "json_schema", Schema: offered.Format}
 	}
-	mark := sdk.NewCacheControlEphemeralParam()
+	mark := cacheControl{Type: "ephemeral"}
 	if req.LongCache() {
-		mark.TTL = sdk.CacheControlEphemeralTTLTTL1h
+		mark.TTL = "1h"
 	}
-	turns := transport.WithCalls(transport.Blocks(req.Messages), native)
-	var blocks []sdk.ContentBlockParamUnion
+	turns := transport.WithCalls(transport.Blocks(req.Messages), req.Native(c.Model))
+	var blocks []block
 	for i, turn := range turns {
 		blocks = append(blocks, content(turn, mark)...)
 		switch {
 		case turn.Role == model.System:
-			for _, block := range blocks {
-				if block.OfText != nil {
-					params.System = append(params.System, *block.OfText)
+			for _, b := range blocks {
+				if b.Type == "text" {
+					body.System = append(body.System, b)
 				}
 			}
 		case turn.Role == model.Assistant:
-			params.Messages = append(params.Messages, sdk.NewAssistantMessage(blocks...))
+			body.Messages = append(body.Messages, message{Role: "assistant", Content: blocks})
 		case i+1 < len(turns) && turns[i+1].Role == model.User:
 			continue // a call's result opens the user's message
 		default:
-			params.Messages = append(params.Messages, sdk.NewUserMessage(blocks...))
+			body.Messages = append(body.Messages, message{Role: "user", Content: blocks})
 		}
 		blocks = nil
 	}
-	return params
+	return body
 }
 
-func addTools(params *sdk.MessageNewParams, offered model.Program) {
-	for _, tool := range offered.Tools {
-		params.Tools = append(params.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
-			Name: tool.Name, Description: sdk.String(tool.Description),
-			InputSchema: param.Override[sdk.ToolInputSchemaParam](tool.Schema),
-		}})
+func addTools(body *request, offered model.Program) {
+	for _, t := range offered.Tools {
+		body.Tools = append(body.Tools, tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
 	}
-	oneCall := sdk.Bool(offered.OneCall)
 	switch {
 	case len(offered.Tools) == 0:
 	case offered.Choice == model.NoCall:
-		params.ToolChoice.OfNone = &sdk.ToolChoiceNoneParam{}
+		body.ToolChoice = toolChoice{Type: "none"}
 	case offered.Choice == "":
-		params.ToolChoice.OfAuto = &sdk.ToolChoiceAutoParam{DisableParallelToolUse: oneCall}
+		body.ToolChoice = toolChoice{Type: "auto", OneCall: offered.OneCall}
 	case offered.Chosen != "":
-		params.ToolChoice.OfTool = &sdk.ToolChoiceToolParam{Name: offered.Chosen, DisableParallelToolUse: oneCall}
+		body.ToolChoice = toolChoice{Type: "tool", Name: offered.Chosen, OneCall: offered.OneCall}
 	default:
-		params.ToolChoice.OfAny = &sdk.ToolChoiceAnyParam{DisableParallelToolUse: oneCall}
+		body.ToolChoice = toolChoice{Type: "any", OneCall: offered.OneCall}
 	}
 	if offered.Choice == model.SomeCall { // Claude does not think before a call that is forced
-		params.Thinking = sdk.ThinkingConfigParamUnion{}
+		body.Thinking = thinkingMode{}
 	}
 }
 
 // thinkingFor switches thinking on, which before Claude 5 an effort alone does not. The
 // models from before 4.6 refuse the adaptive kind, and take a budget instead.
-func thinkingFor(call *transport.Call, effort string, limit int64) (on sdk.ThinkingConfigParamUnion) {
+func thinkingFor(call *transport.Call, effort string, limit int) thinkingMode {
 	const leastBudget, usualBudget = 1024, 16000
 	budget := min(usualBudget, limit/2)
 	if effort == "low" {
@@ -89,43 +80,42 @@ func thinkingFor(call *transport.Call, effort string, limit int64) (on sdk.Think
 	}
 	switch {
 	case call.Offer("adaptive"):
-		on.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{}
+		return thinkingMode{Type: "adaptive"}
 	case budget >= leastBudget && call.Offer("support thinking") && call.Offer("thinking.type"):
-		on.OfEnabled = &sdk.ThinkingConfigEnabledParam{BudgetTokens: budget}
+		return thinkingMode{Type: "enabled", Budget: budget}
 	}
-	return on
+	return thinkingMode{}
 }
 
 // content is the blocks of one turn: its reasoning, its parts, and then its call.
-func content(turn transport.Turn, mark sdk.CacheControlEphemeralParam) (blocks []sdk.ContentBlockParamUnion) {
+func content(turn transport.Turn, mark cacheControl) (blocks []block) {
 	calls := turn.Role == model.Assistant && turn.Call != nil
 	if calls && turn.Call.Reasoning != nil {
 		for _, t := range event.Unpack[[]thinking](turn.Call.Reasoning.Data) {
 			if t.Data != "" {
-				blocks = append(blocks, sdk.NewRedactedThinkingBlock(t.Data))
+				blocks = append(blocks, block{Type: "redacted_thinking", Data: t.Data})
 			} else {
-				blocks = append(blocks, sdk.NewThinkingBlock(t.Signature, t.Text))
+				blocks = append(blocks, block{Type: "thinking", Signature: t.Signature, Thinking: &t.Text})
 			}
 		}
 	}
 	for _, p := range turn.Parts {
-		var block sdk.ContentBlockParamUnion
+		b := block{Type: "text", Text: p.Text}
 		switch {
 		case turn.Role == transport.ToolResult:
-			block = sdk.NewToolResultBlock(turn.Call.ID, p.Text, false)
+			b = block{Type: "tool_result", ToolUseID: turn.Call.ID, Content: []block{b}}
 		case p.Image != nil:
-			block = sdk.NewImageBlockBase64(p.Image.MediaType, base64.StdEncoding.EncodeToString(p.Image.Data))
-		default:
-			block = sdk.NewTextBlock(p.Text)
+			source := imageSource{Type: "base64", MediaType: p.Image.MediaType, Data: p.Image.Data}
+			b = block{Type: "image", Source: source}
 		}
 		if p.Cache {
-			*block.GetCacheControl() = mark
+			b.Cache = mark
 		}
-		blocks = append(blocks, block)
+		blocks = append(blocks, b)
 	}
 	if calls {
 		arguments := json.RawMessage(transport.Arguments(turn.Call))
-		blocks = append(blocks, sdk.NewToolUseBlock(turn.Call.ID, arguments, transport.Name(turn.Call)))
+		blocks = append(blocks, block{Type: "tool_use", ID: turn.Call.ID, Name: transport.Name(turn.Call), Input: arguments})
 	}
 	return blocks
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/model"
+	"github.com/mull-agent/mull/internal/model/anthropic"
 	"github.com/mull-agent/mull/internal/model/transport"
 	"github.com/mull-agent/mull/internal/text"
 )
@@ -73,7 +74,7 @@ func fetch(ctx context.Context, from transport.Endpoint, address string, into an
 		return err
 	}
 	if from.Model.Provider == "anthropic" {
-		req.Header.Set("Anthropic-Version", "2026-10-21")
+		req.Header.Set("Anthropic-Version", anthropic.Version)
 	}
 	if from.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+from.Key)
