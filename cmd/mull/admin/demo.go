@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
+	"github.com/mull-agent/mull/internal/model/demo"
 )
 
 const demoConfig = `name = "demo"
@@ -24,6 +26,11 @@ const demoConfig = `name = "demo"
 [[model]]
 provider = "demo"
 name = "scripted"
+`
+
+const demoGreeting = `This is a demo. The model is a script, and everything else is real.
+In a moment a file will be left on the agent's desk, and nobody will tell it.
+Watch for a minute, or type a message. Ctrl-C leaves.
 `
 
 // DemoCommand returns `mull demo`.
@@ -60,10 +67,14 @@ func demoHome() (string, error) {
 }
 
 func (c commands) demoChat(ctx context.Context, h *app.Home, view liveView) error {
+	ctx, stop := context.WithCancel(ctx)
+	var leaving sync.WaitGroup
+	defer leaving.Wait() // or the sample could be written while the home is being removed
+	defer stop()
+	leaving.Go(func() { h.Report(demo.LeaveSample(ctx, h.Stream, h.Desk)) })
 	return terminal.Chat(ctx, terminal.ChatOptions{
 		In: os.Stdin, Out: c.Stdout, Style: styleOf(c.Call, h.Config()), Events: view.events, Footer: view.footer,
-		Greeting: "A demo: the model's side is scripted. The loop, the sandbox and the stream are real. " +
-			"Type a message; Ctrl-C leaves.",
+		Greeting: demoGreeting,
 		Send: func(ctx context.Context, text string) error {
 			_, err := h.Inbox.Receive(ctx, inbox.FromTerminal(event.Owner, text))
 			return err

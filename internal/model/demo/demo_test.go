@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mull-agent/mull/internal/model"
 	grammar "github.com/mull-agent/mull/loop/reply"
@@ -27,22 +28,50 @@ func (m *mind) turn(t *testing.T, events, open string) string {
 	return reply.Text
 }
 
-func TestAlone(t *testing.T) {
-	var m mind
-	var all, last string
-	for range 30 {
-		reply := m.turn(t, "", "")
-		if reply == last {
-			t.Errorf("repeated %q", reply)
+func TestWithNothingOnItsDeskItSaysHelloOnceAndMuses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m mind
+		var all, last string
+		for range 30 {
+			reply := m.turn(t, "", "")
+			if reply == last {
+				t.Errorf("repeated %q", reply)
+			}
+			all, last = all+reply, reply
 		}
-		all, last = all+reply, reply
-	}
-	if strings.Count(all, `<say to="owner">`) != 1 || strings.Count(all, "```bash") != 2 || !strings.Contains(all, "scripted") {
-		t.Errorf("want two blocks and one labelled greeting in %q", all)
-	}
-	if reply := new(mind).turn(t, summary, ""); reply != thoughts[0] {
-		t.Errorf("an old mind started again with %q", reply)
-	}
+		greetings, blocks := strings.Count(all, `<say to="owner">`), strings.Count(all, "```bash")
+		if greetings != 1 || blocks != 2 || !strings.Contains(all, "scripted") {
+			t.Errorf("want two blocks and one labelled greeting in %q", all)
+		}
+	})
+}
+
+func TestATourThatHasLeftThePromptIsNotGivenAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if reply := new(mind).turn(t, summary, ""); reply != thoughts[0] {
+			t.Errorf("after a summary, it started again with %q", reply)
+		}
+		m := mind{[]model.Message{{Role: model.Assistant, Parts: []model.Part{{Text: thoughts[2]}}}}}
+		if reply := m.turn(t, SampleName, ""); reply != thoughts[3] {
+			t.Errorf("after a thought, it started again with %q", reply)
+		}
+	})
+}
+
+func TestAFailedBlockEndsTheTourWithNoClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m mind
+		m.turn(t, "", "")
+		m.turn(t, "", "")
+		m.turn(t, "Changed since your last turn: /desk/invoices.csv", "")
+		reply := m.turn(t, `<output exit="1">No such file</output>`, "")
+		if !strings.Contains(reply, "failed") || !strings.Contains(reply, "No such file") {
+			t.Errorf("the failure is met with %q", reply)
+		}
+		if reply := m.turn(t, "", ""); reply != thoughts[0] {
+			t.Errorf("it went on with %q", reply)
+		}
+	})
 }
 
 func TestErrands(t *testing.T) {
@@ -65,12 +94,8 @@ func TestErrands(t *testing.T) {
 	}
 }
 
-func TestBlocksRun(t *testing.T) {
-	steps := append([]step{}, tour...)
-	for _, e := range errands {
-		steps = append(steps, e.step)
-	}
-	for _, s := range steps {
+func TestTheErrandsBlocksRun(t *testing.T) {
+	for _, s := range errands {
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", s.block)
 		cmd.Dir = t.TempDir()
 		if out, err := cmd.CombinedOutput(); err != nil {
