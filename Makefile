@@ -35,6 +35,7 @@ image:
 docs:
 	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./cmd/mull/commands
 	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run Current ./cmd/mull
+	MULL_TEST_UPDATE=1 $(GO) test -count=1 -run GuideIsCurrent ./bridges
 
 shots:
 	$(GO) run ./cmd/trial/shots
