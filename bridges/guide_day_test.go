@@ -116,9 +116,10 @@ func (d *day) connectSlack() string {
 	var out strings.Builder
 	cfg, err := config.Load(string(d.Options.Home))
 	d.Must(err)
+	tokens := strings.NewReader("xoxb-" + secret + "\nxapp-" + secret + "\n")
 	walk := connect.Guide{
 		Wizard: wizard.Wizard{
-			Prompt: wizard.Prompt{In: pasted{strings.NewReader("xoxb-" + secret + "\nxapp-" + secret + "\n"), &out}, Out: &out},
+			Prompt: wizard.Prompt{In: pasted{tokens, &out}, Out: &out},
 			Home:   string(d.Options.Home), Config: cfg, Getenv: d.Options.Getenv,
 		},
 		HTTP: d.service.Serve(d.scene), APIURL: "http://slack.invalid/api",
@@ -137,7 +138,7 @@ func (d *day) connectSlack() string {
 	return d.screen.steady(wrapped("$ mull connect slack\n"+shown, pageWidth)) + "\n\n" + d.transcript()
 }
 
-// pasted is input that shows dots in place of each line.
+// pasted is input that is hidden as it is typed.
 type pasted struct {
 	*strings.Reader
 	echo *strings.Builder
@@ -145,7 +146,7 @@ type pasted struct {
 
 func (p pasted) Read(b []byte) (int, error) {
 	n, err := p.Reader.Read(b)
-	p.echo.WriteString(strings.Repeat("••••••••\n", strings.Count(string(b[:n]), "\n")))
+	p.echo.WriteString(strings.Repeat("(hidden)\n", strings.Count(string(b[:n]), "\n")))
 	return n, err
 }
 

@@ -56,7 +56,9 @@ func (s *screen) add(p post) (ts string) {
 
 // postMessage is Slack's chat.postMessage.
 func (s *screen) postMessage(w http.ResponseWriter, r *http.Request) {
-	p := post{user: "UBOT", channel: r.FormValue("channel"), thread: r.FormValue("thread_ts"), text: r.FormValue("text")}
+	p := post{
+		user: "UBOT", channel: r.FormValue("channel"), thread: r.FormValue("thread_ts"), text: r.FormValue("text"),
+	}
 	for _, block := range event.Unpack[[]struct{ Elements []button }]([]byte(r.FormValue("blocks"))) {
 		p.buttons = append(p.buttons, block.Elements...)
 	}
@@ -67,8 +69,9 @@ func (s *screen) postMessage(w http.ResponseWriter, r *http.Request) {
 func (s *screen) button(label string) (under post, command string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	hasLabel := func(b button) bool { return strings.Contains(b.Text.Text, label) }
 	for _, p := range slices.Backward(s.posts) {
-		if i := slices.IndexFunc(p.buttons, func(b button) bool { return strings.Contains(b.Text.Text, label) }); i >= 0 {
+		if i := slices.IndexFunc(p.buttons, hasLabel); i >= 0 {
 			return p, p.buttons[i].Value
 		}
 	}
@@ -127,7 +130,7 @@ func (p post) words() string {
 	return strings.TrimSpace(strings.Join(append(lines, strings.Join(labels, " ")), "\n"))
 }
 
-// steady puts in the stand-ins. It replaces only whole addresses, words and numbers, and so no part of a time or a price.
+// steady puts in the stand-ins. It replaces whole addresses, words and numbers, and no part of a time or a price.
 func (s *screen) steady(text string) string {
 	whole := regexp.MustCompile(`http://[\d.:]+|\w+([.:]\d+)*`)
 	return whole.ReplaceAllStringFunc(text, func(found string) string { return cmp.Or(s.standIns[found], found) })

@@ -113,7 +113,8 @@ func (d *day) firstTask() {
 			modeltest.Block("tail -n +2 inbox/*/*refunds.csv | cut -d, -f3 | sort | uniq -c | tee reasons.txt")},
 		line{cue: "4 charged twice", reply: `<say re="{message}">Four of the six were charged twice, ` +
 			"across three products. That points at the checkout.</say>\n<rest/>\n" +
-			modeltest.Block("mull task close $(mull task list | grep refunds | cut -d' ' -f1) --check 'test -s reasons.txt'")},
+			modeltest.Block("task=$(mull task list | grep refunds | cut -d' ' -f1)\n"+
+				"mull task close $task --check 'test -s reasons.txt'")},
 	)
 	d.says(post{user: sam, channel: general, text: "<@UBOT> why are people asking for refunds?", file: "refunds.csv"})
 	d.holds("the closed tasks", d.Owner("task", "list", "--closed", "--json").Stdout, `"state":"done"`)

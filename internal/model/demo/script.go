@@ -69,7 +69,7 @@ repeats invoices.csv`,
 	}},
 	{
 		cue:         `from="schedule"`,
-		meanwhile:   step{note: "I need not remember my promise. It is an open task, and a schedule will wake me for it."},
+		meanwhile:   step{note: "My promise is an open task, and a schedule will wake me for it."},
 		needsResult: true,
 		step: step{
 			note: "It is time. I will make the copy, and close the task only if my tool finds no repeat.",
