@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,7 +26,9 @@ import (
 
 const (
 	pushTimeout = 10 * time.Second
-	// previewWidth keeps a notification within a push, which holds under 4 kB.
+	// recordSize is what every push is padded to. The library's own 4,096 bytes are too many for Firefox on Android.
+	recordSize = 2800
+	// previewWidth keeps a notification within recordSize, even if JSON needs six bytes for each character.
 	previewWidth = 300
 	// longestPause bounds the seconds for which a push service can ask to be left alone.
 	longestPause = 3600
@@ -34,6 +39,7 @@ type Push struct {
 	k       *kernel.Kernel
 	client  *http.Client
 	devices *Devices
+	tokens  *tokens
 
 	mu sync.Mutex
 	// told holds each device's latest notification, so that a retry for another device does not repeat it.
@@ -42,10 +48,20 @@ type Push struct {
 
 // contact is the URL by which a push service can tell who is sending.
 func (p *Push) contact() string {
-	if c := p.k.Config().Web; c != nil && strings.HasPrefix(c.PublicURL, "https:") {
+	if c := p.k.Config().Web; c != nil && isPublicName(c.PublicURL) {
 		return c.PublicURL
 	}
 	return "https://github.com/mull-agent/mull"
+}
+
+// isPublicName reports whether an address can be a contact. Apple refuses one such as https://localhost.
+func isPublicName(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "https" || net.ParseIP(u.Hostname()) != nil {
+		return false
+	}
+	ending := path.Ext(u.Hostname())
+	return !slices.Contains([]string{"", ".local", ".localhost", ".internal", ".lan", ".home", ".arpa"}, ending)
 }
 
 // notification is what the service worker gets.
@@ -55,6 +71,8 @@ type notification struct {
 	Body  string `json:"body"`
 	// Time is when the reply was written, in milliseconds.
 	Time int64 `json:"time"`
+	// Decision is set if it asks for one, which puts a badge on the app's icon.
+	Decision bool `json:"decision,omitempty"`
 }
 
 // PushClient reaches only the public internet, since a device chooses the address that it is given.
@@ -89,7 +107,9 @@ func (p *Push) notify(ctx context.Context, devices []int64, out bridges.Outgoing
 		return err
 	}
 	title := text.Line(p.k.Config().Name, nameWidth)
-	n := notification{ID: out.ID, Title: title, Body: preview(out), Time: out.Written.UnixMilli()}
+	n := notification{
+		ID: out.ID, Title: title, Body: preview(out), Time: out.Written.UnixMilli(), Decision: len(out.Buttons) > 0,
+	}
 	failures := make([]error, len(devices))
 	var sends sync.WaitGroup
 	for i, device := range devices {
@@ -145,8 +165,11 @@ func (p *Push) tell(ctx context.Context, saved pushFile, device int64, n notific
 }
 
 func (p *Push) send(ctx context.Context, saved pushFile, to Subscription, n notification) error {
+	client := tokenClient{p.client, p.tokens, saved.PublicKey, p.contact()}
+	// The library pads the slice that it is given, so each push packs its own.
 	response, err := webpush.SendNotificationWithContext(ctx, event.Pack(n), &to, &webpush.Options{
-		HTTPClient: p.client, Subscriber: p.contact(), TTL: int(staleAfter.Seconds()), Urgency: webpush.UrgencyHigh,
+		HTTPClient: client, Subscriber: client.contact, RecordSize: recordSize,
+		TTL: int(staleAfter.Seconds()), Urgency: webpush.UrgencyHigh,
 		VAPIDPublicKey: saved.PublicKey, VAPIDPrivateKey: saved.PrivateKey,
 	})
 	if failed, ok := errors.AsType[*url.Error](err); ok {

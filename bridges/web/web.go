@@ -72,7 +72,10 @@ func New(k *kernel.Kernel, people *bridges.People, opts Options) *Bridge {
 	if client == nil {
 		client = PushClient(gate.Options{})
 	}
-	push := &Push{k: k, client: client, devices: devices, told: map[int64]notification{}}
+	push := &Push{
+		k: k, client: client, devices: devices, told: map[int64]notification{},
+		tokens: &tokens{clock: k.Clock, kept: map[audience]token{}},
+	}
 	return &Bridge{Devices: devices, Push: push, k: k, opts: opts, seen: map[string]time.Time{}}
 }
 

@@ -24,9 +24,9 @@ func reply[T any](w http.ResponseWriter, status int, body T) {
 
 // fail answers for a fault of the kernel's. Its words may name paths, which are not a member's to see.
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	why := "That cannot be done now. Try again, and tell the owner if it lasts."
+	why := "That did not work. Try again in a moment, and tell the owner if it keeps happening."
 	if deviceOf(r).Person == event.Owner {
-		why = s.home.Scrub(err.Error())
+		why = "That did not work: " + s.home.Scrub(err.Error())
 	}
 	if r.Context().Err() == nil {
 		s.home.Log.Info("web: " + err.Error()) // not a problem for status, since it may quote a private stream
@@ -42,7 +42,7 @@ func (s *server) status(w http.ResponseWriter, r *http.Request) {
 	}{Name: s.home.Config().Name}
 	var err error
 	device := deviceOf(r)
-	body.Chat, _, err = s.chatStatus(device)
+	body.Chat, err = s.chatStatus(r.Context(), device)
 	if err == nil && device.Person == event.Owner {
 		body.Status = new(app.Status)
 		*body.Status, err = s.home.Status()
@@ -100,6 +100,18 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, status int, why 
 		reply(w, status, problem{why})
 		return
 	}
-	title := http.StatusText(status)
+	title := refusalTitle(status)
 	s.refusalPage.Render(w, r, view.Frame{Title: title, Status: status}, struct{ Title, Why string }{title, why})
+}
+
+func refusalTitle(status int) string {
+	switch status {
+	case http.StatusNotFound:
+		return "Nothing here"
+	case http.StatusForbidden:
+		return "This page is the owner’s"
+	case http.StatusTooManyRequests:
+		return "Too much at once"
+	}
+	return "Something went wrong"
 }

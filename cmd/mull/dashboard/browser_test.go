@@ -27,7 +27,7 @@ func TestPairingInChromium(t *testing.T) {
 		tab.Look("pair-" + size.Name)
 		tab.ExpectRefusals()
 		tab.Type("#code", "AAAA-BBBB-CCCC\r")
-		tab.Wait("[role=alert]", "That code is wrong")
+		tab.Wait("[role=alert]", "That code did not work")
 		tab.Dark(true)
 		tab.Look("pair-wrong-" + size.Name)
 

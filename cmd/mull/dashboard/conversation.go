@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"fmt"
 	"html/template"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/text"
-	"github.com/mull-agent/mull/loop"
 )
 
 // longestLabel bounds a file's name, and the words on a button.
@@ -44,6 +42,8 @@ type chatEvent struct {
 	// Decision names what the Buttons decide.
 	Decision string           `json:"decision,omitempty"`
 	Buttons  []bridges.Button `json:"buttons,omitempty"`
+	// Approval is set if the Buttons are Approve and Deny, in that order.
+	Approval bool `json:"approval,omitempty"`
 }
 
 type chatFile struct {
@@ -51,6 +51,7 @@ type chatFile struct {
 	Size  int64  `json:"size"`
 	URL   string `json:"url"`
 	Image bool   `json:"image,omitempty"`
+	Audio bool   `json:"audio,omitempty"`
 }
 
 // decisionName tells a private decision from a shared one, since their ids overlap.
@@ -72,7 +73,8 @@ func inChat(h chatHome, e event.Event) (chatEvent, error) {
 			address += "?private"
 		}
 		c.Files = append(c.Files, chatFile{
-			Name: text.Line(file.Name, longestLabel), Size: file.Size, URL: address, Image: isPlainImage(file.Type),
+			Name: text.Line(file.Name, longestLabel), Size: file.Size, URL: address,
+			Image: isPlainImage(file.Type), Audio: isAudioName(file.Name),
 		})
 	}
 	switch id := decision.In(e); {
@@ -87,15 +89,22 @@ func inChat(h chatHome, e event.Event) (chatEvent, error) {
 		if err != nil {
 			return c, err
 		}
-		c.Text = asked.Text // the notice's own text also says what to type
-		c.Decision = h.decisionName(id)
-		c.Buttons = bridges.Buttons(decision.From(asked), longestLabel)
-		if c.Private {
-			c.Buttons = private.Buttons(c.Buttons)
-		}
+		c.put(h, asked) // the notice's own text also says what to type
+		return c, nil
 	}
 	c.HTML = view.Markdown(c.Text)
 	return c, nil
+}
+
+// put gives c the words and the buttons of a decision.
+func (c *chatEvent) put(h chatHome, asked event.Event) {
+	d := decision.From(asked)
+	c.Text, c.HTML = d.Text, view.Markdown(d.Text)
+	c.Decision, c.Approval = h.decisionName(d.ID), len(d.Options) == 0
+	c.Buttons = bridges.Buttons(d, longestLabel)
+	if h.private {
+		c.Buttons = private.Buttons(c.Buttons)
+	}
 }
 
 func (s *server) chatFeed(device web.Device) feed {
@@ -104,53 +113,6 @@ func (s *server) chatFeed(device web.Device) feed {
 		chat:  true,
 		query: index.Query{Conversation: web.Conversation(device.Account), Types: chatTypes()},
 	}
-}
-
-// chatStatus is how one person's chat stands.
-type chatStatus struct {
-	Person  string `json:"person"`
-	Private bool   `json:"private"`
-	// Doing is the activity of the mind that they are talking to, and Busy whether that is work or a wait.
-	Doing string `json:"doing"`
-	Busy  bool   `json:"busy"`
-	// Waiting counts their messages there that have no answer.
-	Waiting int `json:"waiting"`
-	// Decisions are those that wait for them, named as in chatEvent.
-	Decisions []string `json:"decisions"`
-}
-
-// chatStatus returns how a device's chat stands, and a channel that closes when the activity changes.
-func (s *server) chatStatus(device web.Device) (chatStatus, <-chan struct{}, error) {
-	status := chatStatus{Person: device.Person, Private: s.home.Private.IsOn(device.Person), Decisions: []string{}}
-	mind := s.home // the one that they are talking to
-	for _, h := range s.homesOf(device) {
-		pending, err := h.Decisions.List()
-		if err != nil {
-			return status, nil, err
-		}
-		for _, d := range pending {
-			if d.To == device.Person {
-				status.Decisions = append(status.Decisions, h.decisionName(d.ID))
-			}
-		}
-		if status.Private {
-			mind = h.Home
-		}
-	}
-	activity, changed := mind.Loop.Activity()
-	status.Doing = cmp.Or(activity.Doing, "waking")
-	status.Busy = activity.Doing == loop.Thinking || activity.Doing == loop.Working
-	if s.home.Budget.IsPaused() {
-		status.Doing = "paused"
-		status.Busy = false
-	}
-	open, _ := mind.Inbox.Open()
-	for _, m := range open {
-		if m.Conversation == web.Conversation(device.Account) {
-			status.Waiting++
-		}
-	}
-	return status, changed, nil
 }
 
 // chatHome is one of the homes that a person's chat lies in.
@@ -166,4 +128,14 @@ func (s *server) homesOf(device web.Device) []chatHome {
 		homes = append(homes, chatHome{Home: theirs, private: true})
 	}
 	return homes
+}
+
+// mindOf returns the home that a device's messages now go to.
+func (s *server) mindOf(device web.Device) *app.Home {
+	if s.home.Private.IsOn(device.Person) {
+		if theirs, ok := s.home.Private.Of(device.Person); ok {
+			return theirs
+		}
+	}
+	return s.home
 }

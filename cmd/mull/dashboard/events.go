@@ -27,6 +27,8 @@ type page struct {
 	More   bool              `json:"more"`
 	Before string            `json:"before"`
 	After  string            `json:"after"`
+	// Erased is that of a chatStatus, from before a chat's events were read.
+	Erased string `json:"erased,omitempty"`
 }
 
 // eventsRequest is what GET /api/events asks for.
@@ -51,7 +53,7 @@ func (s *server) parseEventsRequest(r *http.Request) (_ eventsRequest, err error
 	if types := strings.FieldsFunc(q.Get("type"), func(r rune) bool { return r == ',' }); len(types) > 0 {
 		outsideChat := func(t string) bool { return !slices.Contains(chatTypes(), t) }
 		if len(types) > maxTypes || (req.feed.chat && slices.ContainsFunc(types, outsideChat)) {
-			return req, fmt.Errorf("name up to %d types; those of a chat are %s", maxTypes,
+			return req, fmt.Errorf("type takes up to %d names, and in a chat only these: %s", maxTypes,
 				strings.Join(chatTypes(), ", "))
 		}
 		req.feed.query.Types = types
@@ -59,13 +61,13 @@ func (s *server) parseEventsRequest(r *http.Request) (_ eventsRequest, err error
 	req.feed.query.Search = q.Get("search")
 	req.limit, err = strconv.Atoi(cmp.Or(q.Get("limit"), strconv.Itoa(usualPage)))
 	if err != nil || req.limit < 1 || req.limit > maxPage {
-		return req, fmt.Errorf("limit is a number from 1 to %d", maxPage)
+		return req, fmt.Errorf("limit must be a number from 1 to %d", maxPage)
 	}
 	after := cmp.Or(r.Header.Get("Last-Event-ID"), q.Get("after"))
 	before := q.Get("before")
 	switch {
 	case before != "" && (after != "" || req.live):
-		err = errors.New("before goes with neither after nor follow")
+		err = errors.New("before cannot be used with after or follow; leave one out")
 	case after != "":
 		req.forward = true
 		req.from, err = parseCursor(after)
@@ -89,12 +91,19 @@ func (s *server) events(w http.ResponseWriter, r *http.Request) {
 		s.follow(w, r, req)
 		return
 	}
+	var erased string
+	if req.feed.chat {
+		if erased, err = lastErasures(r.Context(), req.feed.homes()); err != nil {
+			s.fail(w, r, err)
+			return
+		}
+	}
 	entries, more, err := req.feed.read(r.Context(), req.from, req.forward, req.limit)
 	if err != nil {
 		s.fail(w, r, err)
 		return
 	}
-	p := page{Events: []json.RawMessage{}, More: more}
+	p := page{Events: []json.RawMessage{}, More: more, Erased: erased}
 	reached := req.from
 	for _, e := range entries {
 		p.Events = append(p.Events, e.data)

@@ -24,7 +24,7 @@ func parseCursor(s string) (c cursor, err error) {
 	for i, part := range strings.SplitN(s, ".", len(c)) {
 		c[i], err = strconv.ParseInt(part, 10, 62) // 62 bits leave room for shifted
 		if err != nil || c[i] < 0 {
-			return c, fmt.Errorf("%q is not a place in the stream; give a seq, or a cursor from an earlier answer",
+			return c, fmt.Errorf("%q is not a cursor; give an event's seq, or the before or after of an earlier answer",
 				text.Line(s, 40))
 		}
 	}

@@ -15,6 +15,9 @@ import (
 	"github.com/mull-agent/mull/internal/text"
 )
 
+// filePolicy allows inline styles because a browser adds some to an image that it shows alone.
+const filePolicy = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
+
 // file serves an attachment of the caller's chat, or for the owner of any shared event.
 func (s *server) file(w http.ResponseWriter, r *http.Request) {
 	device := deviceOf(r)
@@ -38,12 +41,16 @@ func (s *server) file(w http.ResponseWriter, r *http.Request) {
 		s.notFound(w, r)
 		return
 	}
-	if err := serveFile(w, r, h.Kernel, e.Files[n]); err != nil {
+	serve := serveFile
+	if r.URL.Query().Has("thumbnail") {
+		serve = s.serveThumbnail
+	}
+	if err := serve(w, r, h.Kernel, e.Files[n]); err != nil {
 		s.fail(w, r, err)
 	}
 }
 
-// serveFile sends a plain image if the bytes are one, and otherwise a download.
+// serveFile sends a plain image or a recording if the bytes are one, and otherwise a download.
 func serveFile(w http.ResponseWriter, r *http.Request, k *kernel.Kernel, file event.File) error {
 	blob, err := k.Stream.OpenBlob(file.Blob)
 	if err != nil {
@@ -56,20 +63,16 @@ func serveFile(w http.ResponseWriter, r *http.Request, k *kernel.Kernel, file ev
 		return err
 	}
 	kind, disposition := http.DetectContentType(head[:size]), "inline"
-	if !isPlainImage(kind) {
+	if audio, _ := audioFormat(head[:size]); audio != "" && isAudioName(file.Name) {
+		kind = audio
+	} else if !isPlainImage(kind) {
 		kind, disposition = "application/octet-stream", "attachment"
 	}
 	w.Header().Set("Content-Type", kind)
 	params := map[string]string{"filename": text.Line(file.Name, longestLabel)}
 	w.Header().Set("Content-Disposition", mime.FormatMediaType(disposition, params))
-	// Inline styles are allowed because a browser adds some to an image that it shows alone.
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; sandbox")
+	w.Header().Set("Content-Security-Policy", filePolicy)
 	extendDeadline(w, transferTime)
 	http.ServeContent(w, r, "", time.Time{}, blob)
 	return nil
-}
-
-// isPlainImage leaves out SVG, which can hold a script.
-func isPlainImage(kind string) bool {
-	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind)
 }

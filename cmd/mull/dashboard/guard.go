@@ -27,7 +27,8 @@ const (
 )
 
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
-	"manifest-src 'self'; worker-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	"media-src 'self' blob:; manifest-src 'self'; worker-src 'self'; form-action 'self'; base-uri 'none'; " +
+	"frame-ancestors 'none'"
 
 // ServeHTTP applies what holds for every request.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -44,7 +45,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := s.config()
 	switch {
 	case !knownHost(c, r.Host):
-		http.Error(w, "This host is not known. If it is yours, set public_url under [web] in config.toml.",
+		http.Error(w, "mull does not answer at this address. "+
+			"If the address is yours, set it as public_url under [web] in config.toml.",
 			http.StatusMisdirectedRequest)
 		return
 	case strings.HasPrefix(r.URL.Path, preview.ContentPath): // it has its own origin, key and limits
@@ -53,7 +55,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case strings.HasPrefix(r.URL.Path, "/hooks/"): // a webhook has its own secret and its own limits
 	case !sameOrigin(c, r):
-		http.Error(w, "Requests from another origin are refused.", http.StatusForbidden)
+		http.Error(w, "This request came from another site, so it was refused.", http.StatusForbidden)
 		return
 	case pages.HasForms(r.URL.Path):
 		r.Body = http.MaxBytesReader(w, r.Body, pages.MaxForm)
@@ -138,10 +140,14 @@ func deviceOf(r *http.Request) web.Device {
 
 func (s *server) viewing(ctx context.Context, person string) context.Context {
 	cfg := s.home.Config()
-	device, _ := ctx.Value(deviceKey{}).(web.Device)
-	return view.With(ctx, view.Viewer{
+	device, paired := ctx.Value(deviceKey{}).(web.Device)
+	viewer := view.Viewer{
 		Handle: person, Owner: person == event.Owner, Device: device.ID, Name: cfg.Name, Zone: cfg.Location,
-	})
+	}
+	if paired {
+		viewer.Decisions = s.countDecisions(device)
+	}
+	return view.With(ctx, viewer)
 }
 
 // paired serves only a paired device. It cuts a request off if the device is revoked meanwhile.
@@ -158,7 +164,7 @@ func (s *server) paired(next http.HandlerFunc) http.Handler {
 		if s.count(device, +1) > maxRequestsEach {
 			w.Header().Set("Retry-After", "5")
 			s.refuse(w, r, http.StatusTooManyRequests,
-				"This device has too many requests open. Close some tabs, and try again.")
+				"This device is asking for too much at once. Close some tabs, and try again.")
 			return
 		}
 		ctx, cancel := context.WithCancel(s.viewing(context.WithValue(r.Context(), deviceKey{}, device), device.Person))
@@ -208,7 +214,9 @@ func (s *server) unpaired(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("WWW-Authenticate", "Bearer")
-	reply(w, http.StatusUnauthorized, problem{"Pair this device first, or send a bearer token from `mull token`."})
+	reply(w, http.StatusUnauthorized, problem{
+		"This device is not paired, or no longer is. Pair it at /pair. A script sends a bearer token from `mull token`.",
+	})
 }
 
 func (s *server) ownerOnly(next http.HandlerFunc) http.HandlerFunc {
@@ -225,5 +233,5 @@ func (s *server) ownerOnly(next http.HandlerFunc) http.HandlerFunc {
 }
 
 func (s *server) notFound(w http.ResponseWriter, r *http.Request) {
-	s.refuse(w, r, http.StatusNotFound, "There is nothing at this address.")
+	s.refuse(w, r, http.StatusNotFound, "There is nothing at this address. The link may be old, or mistyped.")
 }

@@ -25,7 +25,8 @@ const (
 	maxKey    = 128
 )
 
-var errTooLarge = fmt.Errorf("a message holds up to 1 MiB of text, and %d files of %d MiB each and %d MiB together",
+var errTooLarge = fmt.Errorf(
+	"it is too large; a message holds up to 1 MiB of text and %d files, of %d MiB each and %d MiB together",
 	inbox.MaxFiles, inbox.MaxFile>>20, maxUpload>>20)
 
 // posted is the body of POST /api/messages.
@@ -82,7 +83,7 @@ func refuseBody(w http.ResponseWriter, err error) {
 	case overLimit || errors.Is(err, errTooLarge):
 		reply(w, http.StatusRequestEntityTooLarge, problem{errTooLarge.Error()})
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		reply(w, http.StatusRequestTimeout, problem{err.Error()})
+		reply(w, http.StatusRequestTimeout, problem{"The message took too long to arrive. Send it again."})
 	default:
 		reply(w, http.StatusBadRequest, problem{err.Error()})
 	}
@@ -114,7 +115,7 @@ func (p *posted) readForm(r *http.Request) error {
 		switch name := part.FormName(); {
 		case err != nil:
 			return fmt.Errorf("the form did not arrive whole: %w", err)
-		case len(data) > inbox.MaxFile, name == "file" && len(p.files) == inbox.MaxFiles:
+		case len(data) > inbox.MaxFile, (name == "file" || name == "voice") && len(p.files) == inbox.MaxFiles:
 			return errTooLarge
 		case name == "text":
 			p.Text = strings.ReplaceAll(string(data), "\r\n", "\n")
@@ -122,8 +123,15 @@ func (p *posted) readForm(r *http.Request) error {
 			p.Private = string(data) != "false"
 		case name == "file":
 			p.files = append(p.files, inbox.Attachment{Name: part.FileName(), Fetch: inbox.Held(data)})
+		case name == "voice":
+			_, extension := audioFormat(data)
+			if extension == "" {
+				return errors.New("the voice note is not WebM, MP4, Ogg, MP3, WAV or FLAC; record it again")
+			}
+			// A model that transcribes takes the format from the name.
+			p.files = append(p.files, inbox.Attachment{Name: voiceName + extension, Voice: true, Fetch: inbox.Held(data)})
 		default:
-			return errors.New("a form's fields are text, private and file")
+			return errors.New("a form can have only the fields text, private, file and voice")
 		}
 	}
 }
@@ -137,7 +145,7 @@ func (p *posted) check() error {
 	case len(p.Text) > inbox.MaxMessage:
 		return errTooLarge
 	case strings.TrimSpace(p.Text) == "" && len(p.files) == 0:
-		return errors.New("the message is empty; give it a text or a file")
+		return errors.New("the message is empty; write something, or attach a file")
 	case len(p.key) > maxKey || strings.ContainsFunc(p.key, odd):
 		return fmt.Errorf("an Idempotency-Key is up to %d letters, digits, dots, dashes and underscores", maxKey)
 	}

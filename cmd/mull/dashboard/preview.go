@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/tools/preview"
 )
 
@@ -19,7 +20,7 @@ func (s *server) routePreviews() {
 			return
 		}
 		w.Header().Set("Content-Security-Policy", policy+"; frame-src "+s.home.PreviewServer.Sources(r, content))
-		ends := shown.Ends.In(s.home.Zone()).Format("Mon 15:04 MST")
+		ends := text.When(shown.Ends, s.home.Clock.Now(), s.home.Zone())
 		page.Render(w, r, frame, struct{ Name, Ends, Content, Permissions string }{
 			s.home.Config().Name, ends, content, preview.Permissions,
 		})

@@ -46,6 +46,8 @@ type server struct {
 	mux  *http.ServeMux
 	// uploads holds a place for each message with files, which is read into memory.
 	uploads chan struct{}
+	// shrinking holds the one place for a picture that is being made into a thumbnail.
+	shrinking chan struct{}
 
 	pairPage, chatPage, refusalPage *view.Page
 
@@ -55,7 +57,10 @@ type server struct {
 
 // Handler returns the whole app.
 func Handler(h *app.Home) http.Handler {
-	s := &server{home: h, mux: http.NewServeMux(), uploads: make(chan struct{}, maxUploads), open: map[int64]int{}}
+	s := &server{
+		home: h, mux: http.NewServeMux(), open: map[int64]int{},
+		uploads: make(chan struct{}, maxUploads), shrinking: make(chan struct{}, 1),
+	}
 	s.pairPage, s.chatPage, s.refusalPage = newPage("pair"), newPage("chat"), newPage("refusal")
 	s.mux.HandleFunc("GET /healthz", s.health)
 	s.mux.Handle("POST /hooks/", h.Directory.Webhooks())
@@ -65,6 +70,7 @@ func Handler(h *app.Home) http.Handler {
 	s.routePreviews()
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET /api/events": s.events, "GET /api/status": s.status, "GET /api/files/{seq}/{n}": s.file,
+		"GET /api/commands": s.commands, "GET /api/decisions": s.decisions,
 		"POST /api/messages": s.post, "POST /api/seen": s.seen,
 		"GET /api/push": s.pushKey, "PUT /api/push": s.subscribe, "DELETE /api/push": s.unsubscribe,
 	} {
@@ -151,7 +157,8 @@ func serveSafely(handler http.Handler, log *slog.Logger, w http.ResponseWriter, 
 		panic(http.ErrAbortHandler) // the handler meant to hang up
 	}
 	log.Info(err.Error())
-	http.Error(w, "This page met a bug in mull. The output of `mull run` says where.", http.StatusInternalServerError)
+	http.Error(w, "Something went wrong on this page, because of a bug in mull. The owner will find it in mull's log.",
+		http.StatusInternalServerError)
 }
 
 // panicLog logs a panic outside a handler. The rest of what net/http says is about callers, who could fill the log.

@@ -55,7 +55,11 @@ func (s *server) routePairing() {
 			Title: "Pair this device", Bare: true, Status: status, Styles: []string{"/static/pair.css"},
 			Scripts: []string{"/static/pair.js"},
 		}
-		data := struct{ Name, Problem string }{s.home.Config().Name, problem}
+		_, paired := s.identify(r)
+		data := struct {
+			Name, Problem string
+			Paired        bool
+		}{s.home.Config().Name, problem, paired}
 		s.pairPage.Render(w, r.WithContext(s.viewing(r.Context(), "")), frame, data)
 	}
 	s.mux.HandleFunc("GET /pair", func(w http.ResponseWriter, r *http.Request) { show(w, r, http.StatusOK, "") })
@@ -64,7 +68,8 @@ func (s *server) routePairing() {
 		secret, err := s.home.Web.Devices.Pair(r.PostFormValue("code"), name, s.cookie(r))
 		switch {
 		case errors.Is(err, web.ErrWrongCode):
-			show(w, r, http.StatusForbidden, "That code is wrong, was already used or has expired. Get a new one.")
+			show(w, r, http.StatusForbidden,
+				"That code did not work. Check it, or ask for a new one: each works once, for ten minutes.")
 		case errors.Is(err, web.ErrTooOften):
 			w.Header().Set("Retry-After", "60")
 			show(w, r, http.StatusTooManyRequests,
@@ -72,7 +77,7 @@ func (s *server) routePairing() {
 		case err != nil:
 			s.home.Report(fmt.Errorf("pairing a device: %w", err))
 			show(w, r, http.StatusServiceUnavailable,
-				"The pairing could not be saved. The owner can see why with mull status.")
+				"The pairing could not be saved. Try again, and tell the owner if it keeps happening.")
 		default:
 			s.setCookie(w, r, secret)
 			first := "/"
@@ -112,8 +117,8 @@ func (s *server) routeChat() {
 		s.setCookie(w, r, s.cookie(r))
 		device := deviceOf(r)
 		s.chatPage.Render(w, r, frame, struct {
-			Name, Account string
-			Private       bool
-		}{s.home.Config().Name, device.Account, s.home.Private.IsOn(device.Person)})
+			Name, Account  string
+			Private, Owner bool
+		}{s.home.Config().Name, device.Account, s.home.Private.IsOn(device.Person), device.Person == event.Owner})
 	}))
 }

@@ -33,6 +33,8 @@ type Viewer struct {
 	Owner  bool
 	// Device is the id of the browser that they are looking from.
 	Device int64
+	// Decisions counts those that wait for them.
+	Decisions int
 	// Name is the agent's.
 	Name string
 	Zone *time.Location

@@ -1,34 +1,36 @@
 // The conversation as the server has it: older pages on request, and new events as they happen.
+import { get } from "./api.js";
 
 // The server sends something every 15 seconds, so a longer silence is a dead connection.
 const silence = 40000;
 
 export class Feed {
-  // on has page(events, more), event(event), status(status), lost() and unpaired().
+  // on has page(events, more, isNewest), event(event), preview(previews), status(status), erased() and lost().
   constructor(on) {
     this.on = on;
     this.failures = 0;
   }
 
-  async get(query) {
-    const response = await fetch(`/api/events?chat&${query}`, { signal: AbortSignal.timeout(20000) });
-    if (response.status === 401) {
-      this.on.unpaired();
+  // older shows the page before the oldest that is shown, which at first is the newest page.
+  older(limit = 30) {
+    if (this.loading) {
+      return this.loading;
     }
-    if (!response.ok) {
-      throw new Error(`the server answered ${response.status}`);
-    }
-    return response.json();
+    const loading = get(`/api/events?chat&limit=${limit}&before=${this.before || ""}`)
+      .then((page) => this.loading === loading && this.take(page)) // not one from before starting again
+      .finally(() => { this.loading = this.loading === loading ? null : this.loading; });
+    this.loading = loading;
+    return loading;
   }
 
-  // older shows the page before the oldest that is shown, which at first is the newest page.
-  older() {
-    this.loading = this.loading || this.get(`limit=30&before=${this.before || ""}`).then((page) => {
-      this.before = page.before;
-      this.after = this.after || page.after;
-      this.on.page(page.events, page.more);
-    }).finally(() => { this.loading = null; });
-    return this.loading;
+  take(page) {
+    const isNewest = !this.after;
+    this.before = page.before;
+    if (isNewest) {
+      this.after = page.after;
+      this.erased = page.erased;
+    }
+    this.on.page(page.events, page.more, isNewest);
   }
 
   async connect() {
@@ -41,7 +43,7 @@ export class Feed {
       if (!this.after) {
         await this.older();
       } else if (this.failures > 0) {
-        await this.get(`limit=1&after=${this.after}`); // an EventSource does not tell why it failed
+        await get(`/api/events?chat&limit=1&after=${this.after}`); // an EventSource does not tell why it failed
       }
       this.listen();
     } catch (unreachable) {
@@ -51,6 +53,7 @@ export class Feed {
 
   listen() {
     this.close();
+    this.on.preview([]); // a new connection sends any that there still is
     this.source = new EventSource(`/api/events?chat&follow&after=${this.after}`);
     const alive = () => {
       clearTimeout(this.timer);
@@ -64,9 +67,17 @@ export class Feed {
     });
     alive();
     handle("message", this.on.event);
-    handle("status", this.on.status);
+    handle("preview", this.on.preview);
+    handle("status", (status) => (status.erased === this.erased ? this.on.status(status) : this.startAgain()));
     handle("ping", () => {});
     this.source.onerror = () => this.retry();
+  }
+
+  // startAgain reads the conversation afresh, because something has been forgotten since it was read.
+  startAgain() {
+    this.before = this.after = this.loading = null;
+    this.on.erased();
+    this.connect();
   }
 
   retry() {

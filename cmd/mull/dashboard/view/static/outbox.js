@@ -1,12 +1,8 @@
 // Messages wait here, in the browser's storage, until the server has them.
 // Each has a key, so sending one twice stores it once.
+import { Table } from "./database.js";
 
-const done = (request) => new Promise((resolve, reject) => {
-  request.onsuccess = () => resolve(request.result);
-  request.onerror = () => reject(request.error);
-});
-
-function newKey() {
+export function newKey() {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (n) => n.toString(36)).join("-");
 }
 
@@ -17,41 +13,30 @@ function body(message) {
   const form = new FormData();
   form.append("text", message.text);
   form.append("private", message.private);
-  message.files.forEach((file) => form.append("file", new Blob([file.bytes]), file.name));
+  message.files.forEach((file) => form.append(file.voice ? "voice" : "file", new Blob([file.bytes]), file.name));
   return form;
 }
 
 export class Outbox {
   // changed is called with the messages that the conversation does not yet show.
   constructor(account, changed) {
-    const opening = indexedDB.open(`outbox-${account}`);
-    opening.onupgradeneeded = () => opening.result.createObjectStore("messages", { keyPath: "key" });
-    this.database = done(opening);
+    this.table = new Table(`outbox-${account}`, "messages");
     this.changed = changed;
     this.messages = [];
     this.failures = 0;
   }
 
   async load() {
-    const saved = await done((await this.database).transaction("messages").objectStore("messages").getAll());
+    const saved = await this.table.all();
     this.messages = saved.sort((a, b) => a.time - b.time);
     this.changed(this.messages);
   }
 
-  async write(change) {
-    const transaction = (await this.database).transaction("messages", "readwrite");
-    change(transaction.objectStore("messages"));
-    await new Promise((resolve, reject) => {
-      transaction.oncomplete = resolve;
-      transaction.onabort = () => reject(transaction.error);
-    });
-  }
-
   // A message with a label stands for the press of a button.
   async add({ text, files = [], label = "", inPrivate = false }) {
-    const message = { key: (label ? "press-" : "") + newKey(), time: Date.now(), text, label, private: inPrivate };
-    message.files = await Promise.all(files.map(async (file) => ({ name: file.name, bytes: await file.arrayBuffer() })));
-    await this.write((store) => store.put(message));
+    const key = (label ? "press-" : "") + newKey();
+    const message = { key, time: Date.now(), text, files, label, private: inPrivate };
+    await this.table.write((store) => store.put(message));
     this.messages.push(message);
     this.changed(this.messages);
     this.flush();
@@ -61,7 +46,7 @@ export class Outbox {
     if (this.messages.some((message) => message.key === key)) {
       this.messages = this.messages.filter((message) => message.key !== key);
       this.changed(this.messages);
-      await this.write((store) => store.delete(key));
+      await this.table.write((store) => store.delete(key));
     }
   }
 
@@ -96,10 +81,10 @@ export class Outbox {
     });
     if (response.ok) {
       message.sent = true;
-      await this.write((store) => store.delete(message.key));
+      await this.table.write((store) => store.delete(message.key));
     } else if ([400, 413, 422].includes(response.status)) {
       message.problem = (await response.json().catch(() => ({ error: "it is too large for the proxy" }))).error;
-      await this.write((store) => store.put(message));
+      await this.table.write((store) => store.put(message));
     }
     return Boolean(message.sent || message.problem);
   }

@@ -1,16 +1,9 @@
 // The service worker, and the bell that turns notifications on and off.
+import { call, get } from "./api.js";
 import { byId, hint } from "./dom.js";
 
-async function call(method, body) {
-  const response = await fetch("/api/push", { method, body });
-  if (!response.ok) {
-    throw new Error(`the server answered ${response.status}`);
-  }
-  return response;
-}
-
 async function subscribe(manager) {
-  const { key } = await (await call("GET")).json();
+  const { key } = await get("/api/push");
   const options = { userVisibleOnly: true, applicationServerKey: key };
   const subscription = await manager.subscribe(options).catch(async (error) => {
     const old = await manager.getSubscription(); // made with a key that the server no longer has
@@ -20,27 +13,34 @@ async function subscribe(manager) {
     await old.unsubscribe();
     return manager.subscribe(options);
   });
-  await call("PUT", JSON.stringify(subscription));
+  await call("/api/push", { method: "PUT", body: JSON.stringify(subscription) });
+}
+
+// The browser's subscription ends too, or the service worker might renew it.
+async function unsubscribe(manager) {
+  await call("/api/push", { method: "DELETE" });
+  await (await manager.getSubscription())?.unsubscribe();
 }
 
 function obstacle() {
   if (!isSecureContext) {
-    return "Notifications need HTTPS. The command mull connect phone explains how to get it.";
+    return "Notifications work only at an https:// address. Ask the owner for one.";
   }
   if (!("PushManager" in window && "serviceWorker" in navigator)) {
-    return "On an iPhone, choose Share and then Add to Home Screen, and turn notifications on from there.";
+    return "This browser cannot show notifications here. On an iPhone or iPad with iOS 16.4 or later, " +
+      "choose Share and then Add to Home Screen, and turn them on from there.";
   }
   return "";
 }
 
 async function turn(on) {
   // Safari asks only during a tap, so this comes before anything else is awaited.
-  if (on && await Notification.requestPermission() !== "granted") {
-    hint("Notifications are blocked. Allow them in this site's settings, and try again.");
+  if (on && Notification.permission !== "granted" && await Notification.requestPermission() !== "granted") {
+    hint("Notifications are blocked. Allow them in this site’s settings, and try again.");
     return;
   }
   const manager = (await navigator.serviceWorker.ready).pushManager;
-  await (on ? subscribe(manager) : call("DELETE"));
+  await (on ? subscribe(manager) : unsubscribe(manager));
   localStorage.notify = on;
   byId("bell").setAttribute("aria-pressed", on);
 }
@@ -54,7 +54,10 @@ export async function clearNotifications() {
 
 export function install() {
   const bell = byId("bell");
-  const failed = (error) => hint(`Notifications could not be set up (${error.message}). Tap the bell to try again.`);
+  const failed = (error) => {
+    console.warn("Notifications could not be set up.", error);
+    hint("Notifications could not be set up. Check your connection, and tap the bell to try again.");
+  };
   bell.onclick = () => {
     hint(obstacle());
     if (!obstacle()) {

@@ -1,8 +1,12 @@
 // The service worker shows notifications, and lets the chat open with no network.
 // It keeps the empty page and its static files, and never a message.
 
-const shell = ["/chat", ...["app.css", "chat.css", "mark.svg", "chat.js", "bubbles.js", "composer.js", "dom.js", "feed.js", "outbox.js", "push.js"]
-  .map((name) => `/static/${name}`)];
+const scripts = [
+  "api", "badge", "blocks", "bubbles", "chat", "composer", "database", "dom", "feed", "kept", "menu", "outbox",
+  "panel", "push", "recorder", "scroller", "time",
+];
+const files = ["app.css", "chat.css", "mark.svg", ...scripts.map((name) => `${name}.js`)];
+const shell = ["/chat", ...files.map((name) => `/static/${name}`)];
 
 self.addEventListener("install", (event) => {
   event.waitUntil(caches.open("shell").then((cache) => cache.addAll(shell)).then(() => self.skipWaiting()));
@@ -28,11 +32,34 @@ self.addEventListener("fetch", (event) => {
   }
 });
 
+function read(push) {
+  try {
+    return push.data.json();
+  } catch (unreadable) {
+    return { title: "New message" };
+  }
+}
+
+async function notify({ id, title, body, time, decision }) {
+  const options = { body, tag: id, timestamp: time, data: { decision }, icon: "/static/icon-192.png" };
+  await self.registration.showNotification(title, options);
+  if (decision && "setAppBadge" in navigator) {
+    // The app puts in the true count when it is next opened.
+    const asking = (await self.registration.getNotifications()).filter((shown) => shown.data && shown.data.decision);
+    await navigator.setAppBadge(Math.max(asking.length, 1));
+  }
+}
+
 // Every push is shown, or Safari withdraws the permission. The server sends none for what was seen.
-self.addEventListener("push", (event) => {
-  const { id, title, body, time } = event.data.json();
-  event.waitUntil(self.registration.showNotification(title, { body, tag: id, timestamp: time, icon: "/static/icon-192.png" }));
-});
+self.addEventListener("push", (event) => event.waitUntil(notify(read(event))));
+
+// A push service may replace a subscription while the app is closed.
+async function subscribeAgain({ oldSubscription, newSubscription }) {
+  const subscription = newSubscription || await self.registration.pushManager.subscribe(oldSubscription.options);
+  await fetch("/api/push", { method: "PUT", body: JSON.stringify(subscription) });
+}
+
+self.addEventListener("pushsubscriptionchange", (event) => event.waitUntil(subscribeAgain(event)));
 
 self.addEventListener("notificationclick", (event) => {
   event.notification.close();
