@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/cmd/mull/dashboard/webtest"
 	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/decision"
@@ -104,7 +105,7 @@ func TestALiveChatInChromium(t *testing.T) {
 		for _, step := range []func(chat){
 			writesTimesOneWay, streamsAnAnswer, copiesCodeAndTables, stopsAJob, waitsForASyllable, offersCommands,
 			keepsADraft, recordsAVoiceNote, countsDecisions, searches, keepsAPrivateDraftPrivate,
-			forgets, showsHistoryOffline, keepsNothingOnceRevoked,
+			showsEveryPush, forgets, showsHistoryOffline, keepsNothingOnceRevoked,
 		} {
 			step(c)
 		}
@@ -338,6 +339,23 @@ func keepsAPrivateDraftPrivate(c chat) {
 	c.expect(`text.value + "|" + text.placeholder`, "and my next salary|Private message")
 	c.clearBox()
 	c.expect("text.placeholder", "Message")
+}
+
+// Chromium has no push service here, so the service worker's script is run with a stand-in for its surroundings.
+func showsEveryPush(c chat) {
+	worker, err := view.Static("sw.js")
+	c.w.Must(err)
+	c.expect(`(async () => {
+		const [on, seen] = [{}, []];
+		const registration = { showNotification: (title) => seen.push(title), getNotifications: () => [] };
+		const self = { addEventListener: (type, handle) => { on[type] = handle; }, registration };
+		const navigator = { setAppBadge: (count) => seen.push(count) };
+		`+string(worker)+`
+		for (const data of [null, { json: () => ({ title: "ada", decision: true }) }]) {
+			await new Promise((waitUntil) => on.push({ data, waitUntil }));
+		}
+		return seen;
+	})()`, "New message,ada,1")
 }
 
 func forgets(c chat) {
