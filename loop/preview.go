@@ -73,7 +73,8 @@ func (p *Previews) For(conversation string) (texts []string) {
 		speech := Speech{Cause: r.cause}
 		for _, say := range p.saysOf(r) {
 			// A say with a wrong address is explained to the model when the reply is stored.
-			if e, err := p.speaker.address(say, r.open); err == nil && e.Conversation == conversation && say.Text != "" {
+			e, err := p.speaker.address(say, r.open)
+			if err == nil && e.Conversation == conversation && say.Text != "" {
 				e.Type, e.Text, e.Detail = event.Say, say.Text, detailOf(say)
 				speech.Events = append(speech.Events, e)
 			}

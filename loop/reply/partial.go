@@ -63,7 +63,8 @@ func ParsePartial(textSoFar string) Partial {
 // firstDoubt is where the text of a say may turn into reasoning or another say, or else its end.
 func firstDoubt(body string) int {
 	end := len(body)
-	for _, i := range []int{reasoning.First(body, reasoning.OpenerAt), indexAny(body, []string{"<say", "</say", "<|"})} {
+	otherTag := indexAny(body, []string{"<say", "</say", "<|"})
+	for _, i := range []int{reasoning.First(body, reasoning.OpenerAt), otherTag} {
 		if i >= 0 {
 			end = min(end, i)
 		}

@@ -110,7 +110,8 @@ func TestEachIsOfferedWhatTheyMayUse(t *testing.T) {
 	}{
 		{owner, "commands", `"pause"`, true}, {sam, "commands", `"pause"`, false}, {sam, "commands", `"stop"`, true},
 		{sam, "commands", `"share"`, false}, {kim, "commands", `"share"`, true},
-		{owner, "decisions", "Ship it?", true}, {sam, "decisions", "Ship it?", true}, {kim, "decisions", "Ship it?", false},
+		{owner, "decisions", "Ship it?", true}, {sam, "decisions", "Ship it?", true},
+		{kim, "decisions", "Ship it?", false},
 	} {
 		if got := c.who.expect(200, "GET /api/"+c.path, ""); strings.Contains(got, c.words) != c.want {
 			t.Errorf("%s holding %q is not %v: %s", c.path, c.words, c.want, got)
@@ -137,7 +138,8 @@ func TestTheLineOfProgressComesByItself(t *testing.T) {
 		}
 		w.Play("Reading the logs.\n" + modeltest.Block("sleep 20"))
 		serve(http.MethodPost, "/api/messages", `{"text":"why?"}`)
-		if got := serve(http.MethodGet, "/api/events?follow", ""); !strings.Contains(got, `"progress":"Reading the logs."`) {
+		got := serve(http.MethodGet, "/api/events?follow", "")
+		if !strings.Contains(got, `"progress":"Reading the logs."`) {
 			t.Errorf("sam got:\n%s", got)
 		}
 	})

@@ -228,7 +228,8 @@ func landscape(t *testing.T, name string, sky color.RGBA) string {
 
 func keepsADraft(c chat) {
 	c.Do(chromedp.SetUploadFiles(chromedp.CSS("#files"), []string{
-		landscape(c.t, "noon.jpg", color.RGBA{110, 170, 230, 255}), landscape(c.t, "dusk.jpg", color.RGBA{225, 130, 90, 255}),
+		landscape(c.t, "noon.jpg", color.RGBA{110, 170, 230, 255}),
+		landscape(c.t, "dusk.jpg", color.RGBA{225, 130, 90, 255}),
 	}))
 	c.Type("#text", "Which one for the cover?")
 	const twoThumbnails = `[...document.querySelectorAll("#attached img")].filter(i => i.naturalWidth).length === 2`
@@ -279,7 +280,8 @@ func countsDecisions(c chat) {
 	c.Wait("#decision-count", "1")
 	c.Wait("#waiting", "A decision")
 	c.expect("appBadge", "1")
-	c.expect(`new Set([".approve", ".deny"].map(s => getComputedStyle(document.querySelector(s)).backgroundColor)).size`, "2")
+	c.expect(`new Set([".approve", ".deny"]
+		.map(s => getComputedStyle(document.querySelector(s)).backgroundColor)).size`, "2")
 	c.look("chat-decision")
 
 	// This one is put in another chat, where the owner wrote last.
@@ -301,7 +303,8 @@ func countsDecisions(c chat) {
 func searches(c chat) {
 	var filler []event.Event
 	for n := range 40 {
-		filler = append(filler, event.Event{Type: event.Say, Conversation: "web:owner", Text: fmt.Sprint("Batch ", n, " is done.")})
+		words := fmt.Sprint("Batch ", n, " is done.")
+		filler = append(filler, event.Event{Type: event.Say, Conversation: "web:owner", Text: words})
 	}
 	c.w.Must(c.w.Stream.Record(filler...))
 	c.open()
@@ -365,6 +368,7 @@ func forgets(c chat) {
 		c.t.Fatalf("forget: %+v", r)
 	}
 	c.Until(`messages.children.length > 0 && !(document.body.textContent + ` + stored + `).includes("marzipan")`)
+	c.Wait("#messages", "This was erased")
 }
 
 func showsHistoryOffline(c chat) {

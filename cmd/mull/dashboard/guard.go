@@ -215,7 +215,8 @@ func (s *server) unpaired(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("WWW-Authenticate", "Bearer")
 	reply(w, http.StatusUnauthorized, problem{
-		"This device is not paired, or no longer is. Pair it at /pair. A script sends a bearer token from `mull token`.",
+		"This device is not paired, or no longer is. Pair it at /pair. " +
+			"A script sends a bearer token from `mull token`.",
 	})
 }
 

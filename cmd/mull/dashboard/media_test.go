@@ -6,7 +6,8 @@ import (
 )
 
 func FuzzAudioFormat(f *testing.F) {
-	for _, head := range []string{"", "\xff", "\xff\xfb", "RIFF1234WAVE", "OggS", "\x1a\x45\xdf\xa3", "1234ftyp", "fLaC"} {
+	heads := []string{"", "\xff", "\xff\xfb", "RIFF1234WAVE", "OggS", "\x1a\x45\xdf\xa3", "1234ftyp", "fLaC"}
+	for _, head := range heads {
 		f.Add([]byte(head))
 	}
 	f.Fuzz(func(t *testing.T, head []byte) {

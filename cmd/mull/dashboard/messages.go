@@ -129,7 +129,8 @@ func (p *posted) readForm(r *http.Request) error {
 				return errors.New("the voice note is not WebM, MP4, Ogg, MP3, WAV or FLAC; record it again")
 			}
 			// A model that transcribes takes the format from the name.
-			p.files = append(p.files, inbox.Attachment{Name: voiceName + extension, Voice: true, Fetch: inbox.Held(data)})
+			note := inbox.Attachment{Name: voiceName + extension, Voice: true, Fetch: inbox.Held(data)}
+			p.files = append(p.files, note)
 		default:
 			return errors.New("a form can have only the fields text, private, file and voice")
 		}

@@ -55,7 +55,7 @@ function withoutVoiceNotes(text) {
 
 function addWords(node, event) {
   const text = event.text || "";
-  if (event.erased && !text) {
+  if (event.erased && (!text || text === "[forgotten]")) {
     node.append(make("p", { className: "muted" }, "This was erased."));
   } else if (isMine(event) && (event.files || []).some((file) => file.audio)) {
     node.append(make("p", { className: "typed" }, withoutVoiceNotes(text)));

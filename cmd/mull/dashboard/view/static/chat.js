@@ -129,8 +129,9 @@ function showStatus(latest) {
 }
 
 function showDecisions(count) {
+  const subject = count === 1 ? "A decision is" : `${count} decisions are`;
   byId("waiting").hidden = count === 0;
-  byId("waiting").textContent = count === 1 ? "A decision is waiting for you" : `${count} decisions are waiting for you`;
+  byId("waiting").textContent = `${subject} waiting for you`;
   showBadge(count);
   panel.listDecisions();
 }
