@@ -97,6 +97,14 @@ func (r *Recaller) Ask(ctx context.Context, q Question, by kernel.Caller, world 
 	in := inquiry{Recaller: r, question: q, by: by, world: world}
 	queries, note := []string{q.Text}, ""
 	for call := 1; ; call++ {
+		forgot, err := in.dropForgotten(ctx)
+		if err != nil {
+			return Answer{}, err
+		}
+		if forgot {
+			// The model's queries may quote what is gone, so the search starts again from the question.
+			in.searched, queries = nil, []string{q.Text}
+		}
 		if err := in.search(ctx, queries); err != nil {
 			return Answer{}, err
 		}
@@ -129,6 +137,27 @@ func (r *Recaller) Ask(ctx context.Context, q Question, by kernel.Caller, world 
 			note = ""
 		}
 	}
+}
+
+// dropForgotten drops each item that has been erased, wholly or in part, since it was found,
+// so that it is not sent to the model again. It reports whether there was any.
+func (in *inquiry) dropForgotten(ctx context.Context) (dropped bool, _ error) {
+	var kept []Memory
+	for _, was := range in.found {
+		now, err := in.reread(ctx, was)
+		switch {
+		case errors.Is(err, ErrUnknown):
+			dropped = true
+		case err != nil:
+			return false, err
+		case now.Text != was.Text && (now.Text.words == "" || strings.Contains(now.Text.words, Erasure)):
+			dropped = true
+		default:
+			kept = append(kept, was)
+		}
+	}
+	in.found = kept
+	return dropped, nil
 }
 
 // search adds what recall finds for each query.

@@ -66,6 +66,10 @@ func TestAskTakesNothingFromASourceThatDoesNotStand(t *testing.T) {
 		if got := h.mem("ask", "door code"); strings.Contains(got, "zebrafish") || !strings.HasPrefix(got, memory.Abstain) {
 			t.Errorf("what was forgotten while the model wrote gave:\n%s", got)
 		}
+		calls := h.Requests(model.Check)
+		if last := calls[len(calls)-1].Text; strings.Contains(last, "zebrafish") {
+			t.Errorf("what was forgotten was sent to the model again:\n%s", last)
+		}
 	})
 }
 
