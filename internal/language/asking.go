@@ -8,18 +8,21 @@ import (
 
 // The words that make a question in the scripts without spaces. Where one holds another, the longer comes first.
 const (
-	koreanEndings = `인가요 입니까 입니다 합니까 합니다 하나요 이에요 이었어 에서는 했나요 습니까 습니다 예요 였어 했어 했지 하지
-		인가 인지 에서 에게 한테 으로 부터 까지 마다 한다 하는 해요 나요 이야 이랑 은 는 이 가 을 를 에 의 도 로 와 과 해 야 요`
+	koreanEndings = `인가요 입니까 입니다 합니까 합니다 하나요 이에요 이었어 에서는 했나요 습니까 습니다
+		예요 였어 했어 했지 하지 인가 인지 에서 에게 한테 으로 부터 까지 마다 한다 하는 해요 나요 이야 이랑
+		은 는 이 가 을 를 에 의 도 로 와 과 해 야 요`
 	// koreanAlsoEnds are endings that are also the second half of many words.
 	koreanAlsoEnds = "가의도로와과해야요"
 	// A Korean word that starts with one of koreanAsking, or is one of koreanFiller, says nothing.
 	koreanAsking = "언제 어디 어딨 무엇 뭐 뭔 뭘 누구 누가 어떻 어때 어떤 얼마 며칠 몇 무슨 어느 알려"
-	koreanFiller = " 왜 좀 혹시 우리 시야 시에 시 해 해요 하나요 하지 했어 돼 돼요 되나요 있어 있어요 있나요 있지 거야 "
+	koreanFiller = " 왜 좀 혹시 우리 시야 시에 시 해 해요 하나요 하지 했어 " +
+		"돼 돼요 되나요 있어 있어요 있나요 있지 거야 "
 
-	chineseAsking = `为什么 為什麼 什么时候 什麼時候 什么 什麼 多少 多久 怎么样 怎麼樣 怎么 怎麼 如何 哪里 哪裡 哪儿 哪个 哪個 哪天
-		几点 幾點 几号 幾號 请问 請問 我们 我們 是不是 有没有 有沒有 何時 何曜日 的 是 了 吗 嗎 呢 吧 啊 呀 啥 在 谁 誰 哪 几 幾 何`
-	japaneseAsking = `でしょうか ですか ますか でしたか でした だっけ っけ です 教えて ください いつ どこ だれ なに なんじ なぜ なん
-		どうして どれ どの いくら`
+	chineseAsking = `为什么 為什麼 什么时候 什麼時候 什么 什麼 多少 多久 怎么样 怎麼樣 怎么 怎麼 如何
+		哪里 哪裡 哪儿 哪个 哪個 哪天 几点 幾點 几号 幾號 请问 請問 我们 我們 是不是 有没有 有沒有 何時 何曜日
+		的 是 了 吗 嗎 呢 吧 啊 呀 啥 在 谁 誰 哪 几 幾 何`
+	japaneseAsking = `でしょうか ですか ますか でしたか でした だっけ っけ です 教えて ください
+		いつ どこ だれ なに なんじ なぜ なん どうして どれ どの いくら`
 	// These are Thai, Lao, Khmer and Myanmar.
 	alphabetAsking = `อะไร ที่ไหน เมื่อไหร่ เมื่อไร เท่าไหร่ เท่าไร อย่างไร ยังไง กี่โมง ใคร ไหน ครับ ค่ะ
 		ຫຍັງ ຢູ່ໃສ ເມື່ອໃດ ໃຜ អ្វី ឯណា ពេលណា នរណា ဘယ်မှာ ဘယ်သူ ဘယ်တော့`

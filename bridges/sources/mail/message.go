@@ -43,7 +43,8 @@ func readMessage(raw []byte, me []string, zone *time.Location) sources.Item {
 	b := body{zone: zone}
 	said := b.read(entity, 0)
 	item := sources.Item{
-		Title: cmp.Or(header("Subject"), "(no subject)"), From: header("From"), Text: strings.Join(nonEmpty(append(b.events, said)), "\n\n"),
+		Title: cmp.Or(header("Subject"), "(no subject)"), From: header("From"),
+		Text: strings.Join(nonEmpty(append(b.events, said)), "\n\n"),
 	}
 	if len(b.attachments) > 0 {
 		item.Text += "\n\nAttached: " + strings.Join(b.attachments[:min(len(b.attachments), maxAttachments)], ", ")
