@@ -23,9 +23,9 @@ const (
 
 // What a stranger is told when they first write, and once they are admitted.
 const (
-	toStranger = "I only talk with people whom my owner has admitted, so I have not read this. " +
+	toStranger = "I only talk with people whom my owner has let in, so I have not read this. " +
 		"I have asked them about you."
-	toAdmitted = "You are admitted. Please send your message again."
+	toAdmitted = "My owner has let you in. Please send your message again."
 )
 
 // askToAdmit asks the owner about a stranger or an app, once. A stranger gets one notice.
@@ -40,11 +40,12 @@ func (p *People) askToAdmit(link Link, post Post) error {
 	if post.Direct {
 		a.Direct = link.Name + ":" + cmp.Or(post.Top, post.Chat)
 	}
-	question := fmt.Sprintf("A stranger wrote to me: %s, going by `%s`. "+
-		"Admit them? A member shares all that the team tells me.", a.ID, a.Handle)
+	question := fmt.Sprintf("Someone new wrote to me, going by `%s` (account %s). "+
+		"May I talk with them? They could then learn anything that the team tells me.", a.Handle, a.ID)
 	if a.App {
-		question = fmt.Sprintf("An app posts in %s: %s, going by `%s`. May I read its posts? I never answer an app.",
-			cmp.Or(post.Channel.slug(), "a chat that I am in"), a.ID, a.Handle)
+		question = fmt.Sprintf("An app posts in %s, going by `%s` (account %s). "+
+			"May I read its posts? I never answer an app.",
+			cmp.Or(post.Channel.slug(), "a chat that I am in"), a.Handle, a.ID)
 	}
 	now := p.k.Clock.Now()
 	_, err := p.k.Stream.Update(func(next int64) ([]event.Event, error) {

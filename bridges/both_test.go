@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -43,16 +44,16 @@ func (s *scene) filesWith(text, except string) (found []string) {
 func TestButtons(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *scene) {
 		s.write(direct{id: 1, user: 9, text: "poison"})
-		admit := s.buttons("Admit them?")[0]
+		admit := s.buttons("May I talk with them?")[0]
 		s.press(s, 9, admit)
 		s.press(s, 2, admit)
-		s.post("is for owner")
-		if len(s.posts("You are admitted")) > 0 {
+		s.post("only the owner can answer that")
+		if len(s.posts("has let you in")) > 0 {
 			t.Fatal("someone other than the owner admitted a stranger")
 		}
 		s.press(s, 1, admit)
 		s.press(s, 1, admit)
-		s.post("You are admitted")
+		s.post("has let you in")
 		if n := len(s.called("answerCallbackQuery")); s.unacknowledged() != 0 || (s.name == "telegram" && n != 4) {
 			t.Errorf("%d events wait, and %d presses were answered", s.unacknowledged(), n)
 		}
@@ -77,6 +78,14 @@ func TestADraftIsApprovedOrDeniedByItsButtons(t *testing.T) {
 					return s.buttons(title)[0], s.buttons(title)[1]
 				}
 				approve, deny := draft("the first title")
+				looks := map[string]string{
+					"slack":    `(?s)Approve.*"style":"primary".*Deny.*"style":"danger"`,
+					"telegram": `(?s)✅ Approve.*❌ Deny`,
+				}[d.name]
+				post := s.post("the first title")
+				if got := post.Get("blocks") + post.Get("reply_markup"); !regexp.MustCompile(looks).MatchString(got) {
+					t.Errorf("Approve and Deny look alike in %s", got)
+				}
 				s.press(s, 2, approve)
 				s.press(s, 1, deny)
 				s.press(s, 1, approve)
@@ -115,7 +124,7 @@ func TestRevokedToken(t *testing.T) {
 			s.holds("the status", s.Owner("status").Stdout, c.state)
 			s.holds("the terminal's answer", s.Owner("send", "--wait", "there?").Stdout, "echo there?")
 		}
-		s.holds("the stream", s.shared(), "bridge has failed")
+		s.holds("the stream", s.shared(), "has failed: ")
 	})
 }
 
@@ -187,7 +196,7 @@ func TestPrivate(t *testing.T) {
 		s.write(direct{id: 3, user: 2, text: "a file", file: "hush-file"})
 		s.post("🔒 echo hush now")
 		s.write(direct{id: 4, user: 2, text: "!share for all"})
-		confirm := s.buttons("Pass exactly this on")[0]
+		confirm := s.buttons("share exactly this")[0]
 		s.write(direct{id: 5, user: 2, text: "!private off"})
 		s.press(s, 2, confirm)
 		s.post("🔒 Shared.")

@@ -66,7 +66,8 @@ func (c *connection) handleFailure(ctx context.Context, err error, failures int)
 		return max(asked, clock.Backoff(time.Second, retryCap, failures))
 	}
 	key := fmt.Sprintf("bridge-failed:%s:%s", c.link.Name, c.k.Clock.Now().Format(time.DateOnly))
-	c.Report(c.k.Inbox.Tell(ctx, event.Owner, key, fmt.Sprintf("The %s bridge has failed: %s", c.link.Name, cause)))
+	words := fmt.Sprintf("My connection to %s has failed: %s", c.link.Name, cause)
+	c.Report(c.k.Inbox.Tell(ctx, event.Owner, key, words))
 	c.set(Failed, cause)
 	return clock.Backoff(failedRetryBase, failedRetryCap, failures)
 }

@@ -117,7 +117,19 @@ const PrivateMark = "🔒"
 type Button struct {
 	Label   string `json:"label"`
 	Command string `json:"command"`
+	// Meaning lets a service make Approve and Deny look different.
+	Meaning Meaning `json:"-"`
 }
+
+// Meaning is what pressing a button says.
+type Meaning int
+
+// The meanings. Each option of a question is Neutral.
+const (
+	Neutral Meaning = iota
+	Approves
+	Denies
+)
 
 // Upload is a file on its way out.
 type Upload struct {
@@ -132,6 +144,9 @@ func Buttons(d decision.Decision, width int) (buttons []Button) {
 		buttons = append(buttons, Button{
 			Label: text.Line(label, width), Command: fmt.Sprintf("/answer %d %d", d.ID, i+1),
 		})
+	}
+	if len(d.Options) == 0 {
+		buttons[decision.Approve].Meaning, buttons[decision.Deny].Meaning = Approves, Denies
 	}
 	return buttons
 }

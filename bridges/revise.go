@@ -88,11 +88,7 @@ func (d *delivery) showAnswer(ctx context.Context, decided event.Event, q questi
 	if err != nil {
 		return err
 	}
-	answer := "No answer came in time."
-	labels := decision.From(asked).Labels()
-	if choice := event.Unpack[decision.Data](decided.Data).Choice; choice != nil && *choice >= 0 && *choice < len(labels) {
-		answer = "Answered: " + text.Line(labels[*choice], labelWidth)
-	}
+	answer := answerInWords(decision.From(asked), decided)
 	out := d.outgoing(decided, 0)
 	out.Replaces = q.Post
 	if texts := d.texts(notice); len(texts) > 0 {
@@ -104,6 +100,22 @@ func (d *delivery) showAnswer(ctx context.Context, decided event.Event, q questi
 	out.Text = strings.TrimSpace(strings.TrimSpace(out.Text) + "\n\n**" + answer + "**")
 	_, err = d.attempt(ctx, out, textTimeout)
 	return err
+}
+
+func answerInWords(asked decision.Decision, decided event.Event) string {
+	choice := event.Unpack[decision.Data](decided.Data).Choice
+	answered := choice != nil && *choice >= 0 && *choice < len(asked.Labels())
+	switch {
+	case !answered && decided.Time.Before(asked.Expires):
+		return "This no longer needs an answer."
+	case !answered:
+		return "No answer came in time."
+	case len(asked.Options) > 0:
+		return "Answered: " + text.Line(asked.Options[*choice], labelWidth)
+	case *choice == decision.Approve:
+		return "✅ Approved by " + event.Person(decided.Actor)
+	}
+	return "❌ Denied by " + event.Person(decided.Actor)
 }
 
 // PostCommand returns `mull post`.

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	unstoredWords = "I cannot store your message: my disk is full or failing. It waits, and I answer once that is mended."
+	unstoredWords = "I cannot save your message yet: my disk is full or failing. I will answer once that is mended."
 	// excuseEvery is how often one conversation is told so.
 	excuseEvery = time.Hour
 )

@@ -21,13 +21,22 @@ type Activity struct {
 const (
 	Thinking = "thinking"
 	Working  = "running a block"
+	Resting  = "resting"
 	Retrying = "retrying after an error"
 )
 
 // IsWait reports whether the mind is waiting, rather than waking, thinking or working.
 func (a Activity) IsWait() bool { return a.Doing != "" && a.Doing != Thinking && a.Doing != Working }
 
-// Describe puts an activity into words.
+// InWords is what the mind is doing, for a chat or a page. It follows "is" or "am".
+func (a Activity) InWords() string {
+	if a.Doing == Working {
+		return "running a command"
+	}
+	return cmp.Or(a.Doing, "waking")
+}
+
+// Describe puts an activity into words for the command line.
 func (a Activity) Describe(zone *time.Location) string {
 	if a.Until.IsZero() {
 		return cmp.Or(a.Doing, "waking")

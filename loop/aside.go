@@ -89,8 +89,8 @@ func (s *search) refuses(ctx context.Context, pieces []prompt.Piece) bool {
 		return false
 	}
 	err := s.branch.probe(ctx, s.turn, pieces)
-	kind := failureOf(err)
-	s.unsure = err != nil && kind != s.kind && !IsUnusable(err)
+	kind := model.FailureOf(err)
+	s.unsure = err != nil && kind != s.kind && !model.IsUnusable(err)
 	return kind == s.kind
 }
 
@@ -155,8 +155,8 @@ func (b *Branch) withhold(ctx context.Context, line string) error {
 	b.Spec.Builder.Withhold(line)
 	subject, seq := prompt.Subject(line)
 	if seq == 0 {
-		const words = "My model's provider refuses to read a line of my prompt, such as a memory or a rule, " +
-			"so I am leaving it out. `mull prompt` marks the place as withheld."
+		const words = "My model's provider refuses to read one of my notes, such as a memory or a rule, " +
+			"so I am working without it. `mull prompt` marks the place as withheld."
 		return b.k.Inbox.Tell(ctx, event.Owner, "withheld:"+b.k.Clock.Now().Format(time.DateOnly), words)
 	}
 	began, err := b.k.Stream.Get(seq)

@@ -119,7 +119,7 @@ func (m *Mind) plan() (plan, error) {
 		return plan{cause: m.orders[0]}, nil
 	}
 	rest := max(m.rest.pause.left(now), m.k.Budget.Rest())
-	return plan{cause: event.Self, idle: true, wait: min(rest, longest), why: "resting"}, nil
+	return plan{cause: event.Self, idle: true, wait: min(rest, longest), why: Resting}, nil
 }
 
 // OpenMessages returns the open messages that the mind may spend on, and when the next that it put off comes back.
@@ -238,14 +238,13 @@ func (m *Mind) ignore(unanswered, open []inbox.Open) error {
 	}
 	m.ignored = within(append(m.ignored, unanswered...), open)
 	const words = "I have your message, but have not managed to answer it yet. " +
-		"It stays open, and I will come back to it."
+		"I will come back to it."
 	return m.k.Inbox.Delay(unanswered, inbox.Unanswered, words)
 }
 
 func (m *Mind) tellStuck(ctx context.Context, turn Result) error {
 	key := "stuck:" + m.k.Clock.Now().Format(time.DateOnly) + ":" + string(turn.Cause)
-	words := fmt.Sprintf(
-		"I kept running the same command with the same result, so I was made to rest: `%s` (event %d).",
-		text.Line(turn.Command.Text, 120), turn.Command.Seq)
+	words := fmt.Sprintf("I kept running the same command with the same result, so I have stopped for now: `%s`",
+		text.Line(turn.Command.Text, 120))
 	return m.k.Inbox.Tell(ctx, event.Owner, key, words)
 }

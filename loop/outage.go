@@ -40,7 +40,7 @@ func (m *Mind) failed(ctx context.Context, turn Result, cause error) {
 	if m.branch.retry.mended {
 		return // the next turn follows at once
 	}
-	if IsUnusable(cause) {
+	if model.IsUnusable(cause) {
 		m.k.Report(m.tellOwnerOfUnusable(ctx, cause))
 		stepped, err := m.isolate(ctx, turn, cause)
 		m.k.Report(err)
@@ -61,7 +61,8 @@ func (m *Mind) failed(ctx context.Context, turn Result, cause error) {
 	}
 	if failures == ownerAfter || NeedsOwner(cause) {
 		key := fmt.Sprintf("failing:%s:%s", now.Format(time.DateOnly), text.Line(cause.Error(), 40))
-		m.k.Report(m.k.Inbox.Tell(ctx, event.Owner, key, "My turns are failing: "+cause.Error()))
+		words := "I cannot think, because calls to my model are failing: " + cause.Error()
+		m.k.Report(m.k.Inbox.Tell(ctx, event.Owner, key, words))
 	}
 }
 

@@ -85,11 +85,11 @@ func (m *Mind) isolate(ctx context.Context, turn Result, cause error) (stepped b
 // canAnswerAtAll asks the model for one word. That is cut off for any model that thinks first, and so
 // says nothing about a cut reply. It need not: each message then costs a few tries, and gets its reason.
 func (m *Mind) canAnswerAtAll(ctx context.Context, turn Result, cause error) bool {
-	if failureOf(cause) == model.Cut {
+	if model.FailureOf(cause) == model.Cut {
 		return true
 	}
 	err := m.branch.probe(ctx, turn, nil)
-	return err == nil || failureOf(err) == model.Cut
+	return err == nil || model.FailureOf(err) == model.Cut
 }
 
 // giveUpWork ends the run of work that the model cannot go on with, and tells whoever asked for it.
@@ -97,7 +97,7 @@ func (m *Mind) giveUpWork(ctx context.Context, turn Result, cause error) error {
 	m.seen, m.redo = turn.Prompt.Seen, ""
 	m.tookTurnFor(turn.Cause)
 	m.startRest()
-	if output := turn.Prompt.LastOutput(); output != 0 && failureOf(cause) == model.Declined {
+	if output := turn.Prompt.LastOutput(); output != 0 && model.FailureOf(cause) == model.Declined {
 		if err := m.branch.setAside(output, ""); err != nil {
 			return err
 		}
@@ -116,9 +116,9 @@ func (m *Mind) giveUpWork(ctx context.Context, turn Result, cause error) error {
 
 // whyUnusable puts a failure into words for whoever was waiting.
 func whyUnusable(cause error) string {
-	switch failureOf(cause) {
+	switch model.FailureOf(cause) {
 	case model.Cut:
-		return "my replies keep running past my model's output limit"
+		return "my replies keep running past the length that my model allows"
 	case model.Empty:
 		return "my model keeps giving an empty reply"
 	case model.NativeCall:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/mull-agent/mull/internal/budget"
@@ -54,7 +53,7 @@ func (b *Branch) Failed(ctx context.Context, turn Result, cause error) (failures
 	} else {
 		next.failures++
 		next.why = Retrying
-		if IsUnusable(cause) {
+		if model.IsUnusable(cause) {
 			next.unusable++
 		}
 		if next.mended = b.handleFailure(ctx, turn, cause, next.failures); !next.mended {
@@ -109,7 +108,7 @@ func (b *Branch) handleFailure(ctx context.Context, turn Result, cause error, fa
 	// The same words may be in several places, so one find is followed at once by another search.
 	isPowerOfTwo := bits.OnesCount(uint(failures)) == 1
 	search := b.retry.mended || (failures >= probeAfter && isPowerOfTwo)
-	switch kind := failureOf(cause); {
+	switch kind := model.FailureOf(cause); {
 	case turn.Borrowed: // the branch's own model takes the next try
 	case kind == model.Cut && failures <= corrected:
 		records[0] = b.correction(turn.Cause,
@@ -123,21 +122,6 @@ func (b *Branch) handleFailure(ctx context.Context, turn Result, cause error, fa
 	}
 	b.k.Report(b.k.Stream.Record(records...))
 	return mended
-}
-
-// failureOf returns the kind of a model's error, or "" for any other.
-func failureOf(err error) model.Failure {
-	if failure, ok := errors.AsType[*model.Error](err); ok {
-		return failure.Kind
-	}
-	return ""
-}
-
-// IsUnusable reports whether the model was reached, but gave no reply that could be used.
-// Such a failure is paid for, and waiting does not mend it.
-func IsUnusable(cause error) bool {
-	kinds := []model.Failure{model.Declined, model.Cut, model.Empty, model.NativeCall}
-	return slices.Contains(kinds, failureOf(cause))
 }
 
 // IsHopeless reports whether the same request is not worth sending again.

@@ -119,8 +119,8 @@ func (r *Rules) put(next int64, d directive) ([]event.Event, error) {
 	}
 	words := text.Harmless(d.message.Text)
 	if text.Tokens(words) > shownTokens {
-		words = fmt.Sprintf("%s\n[Only the start is shown, but all of it would stand. Read it with "+
-			"`mull log --range %d --full`.]", text.Head(words, shownTokens), d.event)
+		words = fmt.Sprintf("%s\n[Only the start is shown, but all of it would stand. The dashboard has the whole, "+
+			"and so does `mull log --range %d --full`.]", text.Head(words, shownTokens), d.event)
 	}
 	whom := strings.NewReplacer("person:", "", "project:", "the project ").Replace(text.Line(d.Scope, 50))
 	id, events, err := r.k.Decisions.Put(next, decision.Decision{
@@ -157,7 +157,7 @@ func (r *Rules) decided(o decision.Outcome) ([]event.Event, error) {
 		outcome = "The owner did not answer about %s within a week, so it does not stand."
 	}
 	theirs := fmt.Sprintf("the rule in %s's message %d", message.From, seq)
-	yours := "the rule that you gave me on " + message.Time.In(r.k.Zone()).Format("2 January")
+	yours := "the rule that you gave me (" + r.k.When(message.Time, message.From) + ")"
 	return []event.Event{
 		message.Answer(event.Notice, o.Cause, fmt.Sprintf(outcome, yours)),
 		{Type: event.Observation, Origin: Directive, Text: fmt.Sprintf(outcome, theirs)},

@@ -92,7 +92,7 @@ func TestALongDirectiveStandsWholeFromTheNextTurnInAnyScript(t *testing.T) {
 func TestTheOwnerIsToldOnceWhichDirectiveDoesNotFit(t *testing.T) {
 	run(t, func(t *testing.T, h home) {
 		h.direct(event.Owner, "Never deploy on Fridays")
-		long := h.direct(event.Owner, "The handbook follows. "+strings.Repeat("Mind the gap. ", 2000))
+		h.direct(event.Owner, "The handbook follows. "+strings.Repeat("Mind the gap. ", 2000))
 		for range 2 {
 			h.Start()
 			got := h.instructions()
@@ -100,10 +100,10 @@ func TestTheOwnerIsToldOnceWhichDirectiveDoesNotFit(t *testing.T) {
 				t.Errorf("the prompt has:\n%s", got)
 			}
 		}
-		if told := h.noticesTo(event.Owner, long); len(told) != 1 || !strings.Contains(told[0].Text, "The handbook follows") {
+		if told := h.noticesTo(event.Owner, "no room"); len(told) != 1 || !strings.Contains(told[0].Text, "The handbook follows") {
 			t.Errorf("the owner was told %+v", told)
 		}
-		if status := h.Owner("status").Stdout; !strings.Contains(status, "no room for 1 directive") {
+		if status := h.Owner("status").Stdout; !strings.Contains(status, "no room to keep 1 standing rule") {
 			t.Errorf("status does not warn:\n%s", status)
 		}
 	})

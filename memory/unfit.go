@@ -26,8 +26,9 @@ func (r *Rules) warnings() []string {
 	if len(unfit) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("The prompt has no room for %s, such as event %d. "+
-		"Withdraw or shorten some, or raise [loop] prompt_tokens.", text.Count(len(unfit), "directive"), unfit[0].event)}
+	return []string{fmt.Sprintf("There is no room to keep %s in view, such as one from %s. "+
+		"Withdraw or shorten some, or raise [loop] prompt_tokens.",
+		text.Count(len(unfit), "standing rule"), event.Person(unfit[0].message.From))}
 }
 
 // watchFit tells people which of their directives do not fit, until ctx ends.
@@ -54,11 +55,11 @@ func (r *Rules) watchFit(ctx context.Context) {
 func (r *Rules) tellUnfit(ctx context.Context, person string, unfit []directive) error {
 	lines := []string{"I have no room to keep these standing rules in view, so I may miss them:"}
 	for _, d := range unfit[:min(len(unfit), unfitNamed)] {
-		lines = append(lines, fmt.Sprintf("- %s (message %d of %s, kept as %s)", opening(d.message.Text),
-			d.event, d.message.Time.In(r.k.Zone()).Format("2 Jan 2006"), d.ID))
+		lines = append(lines, fmt.Sprintf("- %s (from %s, %s)", opening(d.message.Text),
+			event.Person(d.message.From), r.k.When(d.message.Time, person)))
 	}
 	if more := len(unfit) - unfitNamed; more > 0 {
-		lines = append(lines, fmt.Sprintf("- and %d more, which `mull mem list --kind directive` shows", more))
+		lines = append(lines, fmt.Sprintf("- and %d more, which I can list if you ask", more))
 	}
 	remedy := "Give them to me again in fewer words, or tell me which rules no longer hold."
 	if person == event.Owner {

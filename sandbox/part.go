@@ -51,7 +51,7 @@ func Part(box Sandbox) kernel.Part {
 
 func warnings(info Info) (all []string) {
 	if info.Problem != "" {
-		all = append(all, "blocks cannot run: "+info.Problem)
+		all = append(all, "commands cannot run: "+info.Problem)
 	}
 	if !info.Isolated {
 		all = append(all, `the sandbox is "local", which isolates nothing: keys and approvals are not protected`)
@@ -69,7 +69,7 @@ func Warm(k *kernel.Kernel, box Sandbox) kernel.Part {
 				return
 			}
 			if n == 0 {
-				k.Log.Info("blocks cannot run: " + err.Error())
+				k.Log.Info("commands cannot run: " + err.Error())
 			}
 			if !clock.Wait(ctx, k.Clock, clock.Backoff(firstRetry, longestRetry, n), nil) {
 				return

@@ -165,10 +165,12 @@ func (b *Bridge) upload(ctx context.Context, channel, thread string, f *bridges.
 }
 
 func withButtons(words string, buttons []bridges.Button) []slack.Block {
+	styles := map[bridges.Meaning]slack.Style{bridges.Approves: slack.StylePrimary, bridges.Denies: slack.StyleDanger}
 	var elements []slack.BlockElement
 	for i, button := range buttons[:min(len(buttons), maxButtons)] {
 		label := slack.NewTextBlockObject(slack.PlainTextType, button.Label, false, false)
-		elements = append(elements, slack.NewButtonBlockElement("choice-"+strconv.Itoa(i), button.Command, label))
+		element := slack.NewButtonBlockElement("choice-"+strconv.Itoa(i), button.Command, label)
+		elements = append(elements, element.WithStyle(styles[button.Meaning]))
 	}
 	// Unless it is verbatim, Slack turns a bare @channel in a section into a ping.
 	verbatim := &slack.TextBlockObject{Type: slack.MarkdownType, Text: words, Verbatim: true}

@@ -182,14 +182,14 @@ func TestEveryKindKeepsTheContract(t *testing.T) {
 					t.Errorf("a broken source: %+v", o)
 				}
 			}
-			if r.Open(); !strings.Contains(r.Owner("status").Stdout, "the source it is") {
+			if r.Open(); !strings.Contains(r.Owner("status").Stdout, "the source it ") {
 				t.Errorf("after a restart, status is:\n%s", r.Owner("status").Stdout)
 			}
 			r.fail(false)
 			if o := pull(t, r.World); !o.Well() {
 				t.Errorf("a mended source: %+v", o)
 			}
-			if told := r.Events(event.Notice); len(told) != 2 || !strings.Contains(told[1].Text, "works again") {
+			if told := r.Events(event.Notice); len(told) != 2 || !strings.Contains(told[1].Text, "I can read it again") {
 				t.Errorf("the owner was told %+v", told)
 			}
 			for _, word := range []string{"alpha", "beta"} {

@@ -129,7 +129,7 @@ func TestADayOfFiveThousandItems(t *testing.T) {
 		if len(sent) != 1 {
 			t.Fatalf("%d briefs", len(sent))
 		}
-		has(t, sent[0], "ticket t0.", "ticket t36.", "](https://example.com/", "weather is unavailable and stale", "Left out: 4993 items")
+		has(t, sent[0], "ticket t0.", "ticket t36.", "](https://example.com/", "weather is unavailable (", "Left out: 4993 items")
 	})
 }
 
@@ -196,7 +196,7 @@ func TestTheOwnerHearsOnceOfAWebhookThatIsOverdue(t *testing.T) {
 			t.Fatalf("%+v", told)
 		}
 		has(t, told[0].Text, "nothing was delivered for over 1h")
-		has(t, told[1].Text, "works again")
+		has(t, told[1].Text, "I can read it again")
 	})
 }
 

@@ -56,7 +56,7 @@ type Health struct {
 // Well reports whether the source works, so that no news from it means that there is none.
 func (h Health) Well() bool { return h.Pull == Complete && h.Fresh }
 
-// Summary is the source's state in a few words, none of them from outside.
+// Summary is the source's state for the prompt, in a few words of which none is from outside.
 func (h Health) Summary(zone *time.Location) string {
 	if h.Tried.IsZero() && h.Problem == "" {
 		return h.Name + " has not been pulled yet"
@@ -73,6 +73,36 @@ func (h Health) Summary(zone *time.Location) string {
 		last = "last complete " + h.Good.In(zone).Format("Mon 2 Jan 15:04")
 	}
 	return fmt.Sprintf("%s is %s (%s)", h.Name, cmp.Or(strings.Join(words, " and "), "well"), last)
+}
+
+// InWords is Summary for a person to read.
+func (h Health) InWords(now time.Time, zone *time.Location) string {
+	if h.Tried.IsZero() && h.Problem == "" {
+		return h.Name + " has not been read yet"
+	}
+	how := h.Pull.inWords()
+	if h.Pull == Complete && !h.Fresh {
+		how = "is out of date"
+	}
+	if h.Good.IsZero() {
+		return fmt.Sprintf("%s %s (never read in full)", h.Name, how)
+	}
+	return fmt.Sprintf("%s %s (last read in full: %s)", h.Name, how, text.When(h.Good, now, zone))
+}
+
+// inWords says how a pull went, after the source's name.
+func (s State) inWords() string {
+	switch s {
+	case Complete:
+		return "is working"
+	case Partial:
+		return "could be read only in part"
+	case Malformed:
+		return "sent something unreadable"
+	case Unauthorized:
+		return "does not accept the login"
+	}
+	return "is unavailable"
 }
 
 func (h health) fresh(c config.Source, now time.Time) bool {
@@ -165,11 +195,11 @@ func (s *Sources) healthAfter(c config.Source, r Result) (health, []event.Event)
 	switch {
 	case r.State == Complete && h.Told:
 		h.Told = false
-		words = fmt.Sprintf("The source %s works again.", c.Name)
+		words = fmt.Sprintf("I can read %s again.", c.Name)
 	case r.State != Complete && broken && !h.Told:
 		h.Told = true
-		words = fmt.Sprintf("The source %s is %s, so its silence means nothing: %s",
-			c.Name, h.Pull, Literal(h.problem, problemWidth))
+		words = fmt.Sprintf("%s %s, so I may be missing things from it: %s",
+			c.Name, h.Pull.inWords(), Literal(h.problem, problemWidth))
 	}
 	var events []event.Event
 	if h.Pull != was.Pull || h.Told != was.Told || h.Primed != was.Primed || was.Tried.IsZero() {
@@ -185,7 +215,7 @@ func (s *Sources) healthAfter(c config.Source, r Result) (health, []event.Event)
 
 func (s *Sources) warnings() (warnings []string) {
 	for _, h := range s.Health() {
-		warning := WarningPrefix + h.Summary(s.k.Zone())
+		warning := WarningPrefix + h.InWords(s.now(), s.k.Zone())
 		if h.Problem != "" {
 			warnings = append(warnings, warning+": "+h.Problem)
 		} else if !h.Well() {

@@ -95,8 +95,8 @@ func (s *Sources) Entry(seq int64) (Entry, error) {
 		return Entry{}, err
 	}
 	if !isItem(e) {
-		return Entry{}, fmt.Errorf("event %d (%s) is not an item from a source; `mull source items` lists those",
-			seq, e.Type)
+		return Entry{}, fmt.Errorf("%d is not an item from a source; a brief gives each item's number, "+
+			"and so does `mull source items`", seq)
 	}
 	entry, _ := entryOf(e)
 	return entry, nil

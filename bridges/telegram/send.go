@@ -145,9 +145,11 @@ func sendText(ctx context.Context, api *bot.Bot, to target, out bridges.Outgoing
 		LinkPreviewOptions: &models.LinkPreviewOptions{IsDisabled: new(true)},
 	}
 	if len(out.Buttons) > 0 {
+		marks := map[bridges.Meaning]string{bridges.Approves: "✅ ", bridges.Denies: "❌ "}
 		var keyboard models.InlineKeyboardMarkup
 		for _, button := range out.Buttons {
-			row := []models.InlineKeyboardButton{{Text: button.Label, CallbackData: button.Command}}
+			label := marks[button.Meaning] + button.Label
+			row := []models.InlineKeyboardButton{{Text: label, CallbackData: button.Command}}
 			keyboard.InlineKeyboard = append(keyboard.InlineKeyboard, row)
 		}
 		params.ReplyMarkup = keyboard

@@ -31,6 +31,8 @@ type Style struct {
 	Name string
 	// Location is the time zone, and the machine's if it is nil.
 	Location *time.Location
+	// Now, if set, tells the time, so that an event of another day can say which.
+	Now func() time.Time
 	// Full turns off the folding of long output.
 	Full bool
 	// Seq shows each event's id and date.
@@ -179,7 +181,10 @@ func (s Style) stamp(e event.Event) string {
 	if s.Seq {
 		return fmt.Sprintf("#%d %s", e.Seq, when.Format(time.DateTime))
 	}
-	return when.Format("15:04")
+	if s.Now == nil {
+		return text.When(when, when, when.Location())
+	}
+	return text.When(when, s.Now(), when.Location())
 }
 
 func (l look) note() string { return text.Line(strings.Join(l.notes, ", "), foldColumns) }
@@ -210,7 +215,7 @@ func (s Style) painted(e event.Event, l look) string {
 	}
 	stamp := s.stamp(e)
 	pad := labelWidth - ansi.StringWidth(label)
-	above := s.Seq || width < gutterNeeds
+	above := len(stamp) > len("15:04") || width < gutterNeeds
 	margin := strings.Repeat(" ", len(stamp)+labelWidth+2)
 	if above {
 		margin = ""

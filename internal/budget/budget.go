@@ -211,19 +211,19 @@ func (m meter) allow(entry Entry) error {
 	switch {
 	case entry.USD > today.Cap:
 		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
-			"One model call may cost $%.2f, which is more than the daily budget of $%.2f. "+
-				"Answers resume when the owner raises budget.daily_usd or lowers max_output_tokens.",
+			"A single reply may cost $%.2f, which is more than my daily budget of $%.2f. I can answer again once "+
+				"the owner raises budget.daily_usd or lowers max_output_tokens in my settings.",
 			entry.USD, today.Cap)}
 	case today.Spent+entry.USD > limit:
 		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
 			"Today's budget of $%.2f is used up. "+
-				"Answers resume at midnight (%s), or sooner if the owner raises it with `mull budget --today USD`.",
+				"I will answer after midnight (%s), or sooner if the owner raises it with `/budget AMOUNT`.",
 			today.Cap, m.config().Location)}
 	case today.Spent+today.Reserved+entry.USD > limit:
 		return errCrowded
 	}
 	if m.charge.Cause == event.Self && m.refill(0) > 0 {
-		refusal := &Refusal{Reason: BankEmpty, Text: "The unprompted share of the budget is used up for now."}
+		refusal := &Refusal{Reason: BankEmpty, Text: "What I may spend on my own ideas is used up for now."}
 		if wait := m.refill(nearlyEmpty); wait != clock.Forever {
 			refusal.Until = m.stream.Clock().Now().Add(wait)
 		}

@@ -101,7 +101,7 @@ func TestTheCapKeepsSendersWaitingUntilMidnightOrARaise(t *testing.T) {
 		w.Pass(time.Hour)
 		w.Send("sam", "two")
 		w.Start().Pass(23*time.Hour - time.Second)
-		want(t, "notices", notices(w, "sam", "resume at midnight"), 1)
+		want(t, "notices", notices(w, "sam", "answer after midnight"), 1)
 		want(t, "calls", len(w.Requests(event.Mind)), 0)
 		w.Pass(time.Second)
 		want(t, "answers at midnight", len(w.Answers(sam)), 1)

@@ -74,7 +74,7 @@ func (b *Budget) Today() Today {
 }
 
 // ErrNoAmount means that what was typed for a cap is not one.
-var ErrNoAmount = errors.New("the cap is an amount in USD, such as 20 or 12.50")
+var ErrNoAmount = errors.New("the limit is an amount in USD, such as 20 or 12.50")
 
 // ParseCap reads an amount as a person typed it.
 func ParseCap(amount string) (usd float64, err error) {
@@ -138,7 +138,7 @@ func (b *Budget) Keep(ctx context.Context) {
 		}
 		err := b.teller.Tell(ctx, event.Owner, key, fmt.Sprintf(
 			"I have spent $%.2f of today's $%.2f. The last tenth is kept for answering messages. "+
-				"`mull budget --today USD` raises the cap.",
+				"`/budget AMOUNT` raises today's limit.",
 			today.Spent, today.Cap))
 		if err == nil {
 			warned = key

@@ -59,7 +59,7 @@ func (b *Budget) holdRequest(next int64, cause event.Cause, origin Origin) (even
 	if err != nil {
 		return nil, nil, err
 	}
-	what := fmt.Sprintf("A request from %s (event %d, %q)", asked.From, asked.Seq, text.Line(asked.Text, 200))
+	what := fmt.Sprintf("A request from %s (%q)", asked.From, text.Line(asked.Text, 200))
 	switch origin.Request.Kind() {
 	case Private:
 		what = asked.From + "'s private conversation"

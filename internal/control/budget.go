@@ -124,7 +124,7 @@ func (c chat) resume(context.Context, inbox.Incoming, string) (string, error) {
 func (c chat) budget(_ context.Context, m inbox.Incoming, amount string) (string, error) {
 	if amount != "" {
 		if m.From != event.Owner {
-			return "", errors.New("only the owner can change the cap")
+			return "", errors.New("only the owner can change the limit")
 		}
 		if err := c.k.Budget.SetToday(amount); err != nil {
 			return "", err

@@ -22,7 +22,7 @@ func Part(k *kernel.Kernel) kernel.Part {
 		Now:  []kernel.Section{c.spendLine},
 		Chat: []inbox.Command{
 			{
-				Name: "pause", Help: "stop all model calls; messages are kept",
+				Name: "pause", Help: "stop thinking and spending for now; messages are kept",
 				Urgent: true, OwnerOnly: true, Sets: "paused", Run: c.pause,
 			},
 			{
@@ -30,12 +30,15 @@ func Part(k *kernel.Kernel) kernel.Part {
 				Urgent: true, OwnerOnly: true, Sets: "paused", Run: c.resume,
 			},
 			{
-				Name: "budget", Help: "today's spend; the owner can add an amount in USD to set today's cap",
+				Name: "budget", Help: "what I have spent today; the owner can add an amount in USD to set today's limit",
 				Urgent: true, Sets: "cap", Run: c.budget,
 			},
-			{Name: decision.ApproveCommand, Help: "approve what waits for you, by its id", Urgent: true, Run: c.approve},
-			{Name: decision.DenyCommand, Help: "deny it, by its id and with any reason", Urgent: true, Run: c.deny},
-			{Name: decision.AnswerCommand, Help: "answer a question, by its id and the option's number", Urgent: true, Run: c.answer},
+			{Name: decision.ApproveCommand, Help: "approve a request, by its number", Urgent: true, Run: c.approve},
+			{Name: decision.DenyCommand, Help: "deny it, by its number and with any reason", Urgent: true, Run: c.deny},
+			{
+				Name: decision.AnswerCommand, Help: "answer a question, by its number and the option's",
+				Urgent: true, Run: c.answer,
+			},
 			{Name: "help", Help: "this list", Urgent: true, Run: c.help},
 		},
 	}

@@ -71,7 +71,7 @@ func (c chat) deny(_ context.Context, m inbox.Incoming, args string) (string, er
 func (c chat) approval(by, args string, choice int) (string, error) {
 	id, reason := leadingNumber(args)
 	if id == 0 {
-		return "", errors.New("add the id from the question, such as 42")
+		return "", errors.New("add the number that came with the question, such as 42")
 	}
 	return settled(c.k.Decisions.DecideApproval(id, by, choice, reason))
 }
@@ -80,7 +80,7 @@ func (c chat) answer(_ context.Context, m inbox.Incoming, args string) (string, 
 	id, rest := leadingNumber(args)
 	option, reason := leadingNumber(rest)
 	if id == 0 || option == 0 {
-		return "", errors.New("add the question's id and the option's number, such as 42 1")
+		return "", errors.New("add the question's number and then the option's, such as 42 1")
 	}
 	return settled(c.k.Decisions.Decide(id, m.From, int(option-1), reason))
 }
@@ -99,8 +99,13 @@ func leadingNumber(args string) (n int64, rest string) {
 }
 
 func settled(o decision.Outcome, err error) (string, error) {
-	if err != nil {
+	switch {
+	case err != nil:
 		return "", err
+	case len(o.Options) > 0:
+		return fmt.Sprintf("Thanks. You chose %q.", text.Line(o.Options[o.Choice], 100)), nil
+	case o.Choice == decision.Approve:
+		return "Approved.", nil
 	}
-	return fmt.Sprintf("Decision %d is settled: %s.", o.ID, text.Line(o.Labels()[o.Choice], 100)), nil
+	return "Denied.", nil
 }

@@ -189,7 +189,7 @@ func (p *Pending) Put(next int64, d Decision) (id int64, events []event.Event, e
 		}
 	}
 	if len(alike) >= maxPending {
-		return 0, nil, fmt.Errorf("%w (%d); try again once some are settled", ErrTooMany, len(alike))
+		return 0, nil, fmt.Errorf("%w (%d); try again once some are answered", ErrTooMany, len(alike))
 	}
 	d.To = cmp.Or(d.To, event.Owner)
 	if p.only != nil {
@@ -202,15 +202,15 @@ func (p *Pending) Put(next int64, d Decision) (id int64, events []event.Event, e
 		asked.Detail = event.Pack(d.Options)
 	}
 	notice := p.notifier.Notice(d.To, d.Text)
-	notice.Text += "\n\n" + p.hint(next, d.Options, notice.Conversation)
+	notice.Text += "\n\n" + p.Hint(next, d.Options, notice.Conversation)
 	notice.Re = []int64{next}
 	notice.Cause = d.Cause
 	notice.Data = event.Pack(Buttons{next})
 	return next, []event.Event{asked, notice}, nil
 }
 
-// hint says how to answer. Slack keeps the slash for itself, and ! works in every chat.
-func (p *Pending) hint(id int64, options []string, conversation string) string {
+// Hint says how to answer. Slack keeps the slash for itself, and ! works in every chat.
+func (p *Pending) Hint(id int64, options []string, conversation string) string {
 	lead, mark := "Press a button, or write", "!"
 	if inbox.BridgeOf(conversation) == inbox.Terminal {
 		lead, mark = "Answer with", "/"
@@ -255,8 +255,8 @@ func (p *Pending) Approvals() ([]Decision, error) {
 func (p *Pending) Decide(id int64, by string, choice int, reason string) (outcome Outcome, err error) {
 	_, err = p.stream.Update(func(int64) ([]event.Event, error) {
 		if !slices.ContainsFunc(p.pending(), func(d Decision) bool { return d.ID == id }) {
-			return nil, fmt.Errorf("decision %d is not pending: "+
-				"it was settled, has expired or never was; `mull approvals` lists those that are", id)
+			return nil, fmt.Errorf("nothing with the number %d is waiting for an answer; "+
+				"it may have been answered already, or have expired", id)
 		}
 		asked, err := p.stream.Get(id)
 		if err != nil {
@@ -266,11 +266,11 @@ func (p *Pending) Decide(id int64, by string, choice int, reason string) (outcom
 		switch {
 		case by == event.Kernel && choice == Expired:
 		case !p.maySettle(outcome.Decision, by):
-			return nil, fmt.Errorf("decision %d is for %s to make", id, outcome.To)
+			return nil, fmt.Errorf("only %s can answer that", event.Person(outcome.To))
 		case choice < 0 || choice >= len(outcome.Labels()):
-			return nil, fmt.Errorf("decision %d has options 1 to %d", id, len(outcome.Labels()))
+			return nil, fmt.Errorf("pick one of the options 1 to %d", len(outcome.Labels()))
 		case !p.stream.Clock().Now().Before(outcome.Expires):
-			return nil, fmt.Errorf("decision %d has expired", id)
+			return nil, errors.New("that question has expired")
 		}
 		return p.settle(outcome, by)
 	})

@@ -157,3 +157,11 @@ func Unpack[T any](raw json.RawMessage) T {
 	}
 	return value
 }
+
+// Person is how a sentence names whoever has a handle: "sam", or "the owner".
+func Person(handle string) string {
+	if handle == Owner {
+		return "the owner"
+	}
+	return handle
+}

@@ -104,7 +104,7 @@ func (b *Inbox) runCommand(ctx context.Context, m Incoming, command Command, arg
 	}
 	reply, err := b.reply(ctx, m, command, args)
 	if err != nil {
-		reply = fmt.Sprintf("/%s: %v", command.Name, err)
+		reply = fmt.Sprintf("That did not work: %s.", strings.TrimSuffix(err.Error(), "."))
 	}
 	return seq, b.stream.Record(event.Event{
 		Type: event.Notice, To: m.From, Conversation: m.Conversation, Re: []int64{seq}, Text: reply,

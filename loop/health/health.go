@@ -11,6 +11,7 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 )
 
@@ -87,8 +88,8 @@ func (m *Monitor) stalled() (at time.Time, err error) {
 		if !m.k.Clock.Now().Before(at) {
 			activity, _ := m.mind.Activity()
 			return at, fmt.Errorf(
-				"message %d has waited over %s with no turn (the mind is %s); `mull doctor` looks for the cause",
-				message.Seq, stalledAfter, activity.Doing)
+				"a message has waited unread for over %s, while the agent is %s; `mull doctor` looks for the cause",
+				text.Length(stalledAfter), activity.InWords())
 		}
 	}
 	return at, nil

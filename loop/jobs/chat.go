@@ -32,7 +32,7 @@ func (s *Supervisor) Attach(id, person, conversation string) (string, error) {
 func (s *Supervisor) Detach(person, conversation string) (id string, err error) {
 	id = s.table.lineOf(person, conversation)
 	if id == "" {
-		return "", errors.New("you have no direct line to a job here")
+		return "", errors.New("you are not talking to a job here")
 	}
 	return id, s.k.Stream.Record(
 		event.Event{Type: Detached, Actor: person, Branch: id, From: person, Conversation: conversation},
@@ -88,9 +88,9 @@ func (s *Supervisor) handBack(context.Context) error {
 
 func (s *Supervisor) chatCommands() []inbox.Command {
 	return []inbox.Command{
-		{Name: "jobs", Help: "the jobs that are running for you", Run: s.chatJobs},
-		{Name: "attach", Help: "JOB: talk straight to a job", Run: s.chatAttach},
-		{Name: "detach", Help: "leave that direct line", Run: s.chatDetach},
+		{Name: "jobs", Help: "what I am running for you in the background", Run: s.chatJobs},
+		{Name: "attach", Help: "talk straight to one of those jobs, as in `/attach j42`", Run: s.chatAttach},
+		{Name: "detach", Help: "stop talking to that job, and talk to me again", Run: s.chatDetach},
 	}
 }
 
@@ -102,7 +102,7 @@ func (s *Supervisor) chatJobs(ctx context.Context, m inbox.Incoming, _ string) (
 			lines = append(lines, fmt.Sprintf("%s, $%.2f so far: %s", job.ID, job.USD, text.Line(job.Text, 100)))
 		}
 	}
-	return inbox.Bullets(lines, "No jobs are running for you."), err
+	return inbox.Bullets(lines, "I am running nothing for you in the background."), err
 }
 
 func (s *Supervisor) chatAttach(_ context.Context, m inbox.Incoming, id string) (string, error) {

@@ -128,6 +128,19 @@ func (s *Supervisor) end(id string, o loop.Outcome) error {
 	return err
 }
 
+// endInWords says how a job ended, after its name.
+func endInWords(state loop.State) string {
+	switch state {
+	case Done:
+		return "has finished"
+	case Failed:
+		return "has failed"
+	case Stopped:
+		return "was stopped"
+	}
+	return "has ended (" + string(state) + ")"
+}
+
 // endEvents returns the events that end a job: its end, word to those on a direct
 // line, and a short observation for the branch that started it.
 func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
@@ -149,8 +162,8 @@ func (s *Supervisor) endEvents(id string, o loop.Outcome) []event.Event {
 		if line.Job != id {
 			continue
 		}
-		words := fmt.Sprintf("Job %s ended (%s), so you are talking to %s again.\n\n%s",
-			id, how, s.k.Config().Name, text.Clip(o.Text, 3000))
+		words := fmt.Sprintf("Job %s %s, so you are talking to %s again.\n\n%s",
+			id, endInWords(o.State), s.k.Config().Name, text.Clip(o.Text, 3000))
 		events = append(events, event.Event{
 			Type: event.Notice, Branch: id, To: line.Person, Conversation: line.Conversation,
 			Cause: job.Cause, Text: strings.TrimSpace(words),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/model"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/prompt"
@@ -129,7 +130,7 @@ func mayRetry(ctx context.Context, job Job, branch *loop.Branch, turn loop.Resul
 	}
 	failures := branch.Failed(ctx, turn, cause)
 	mended := branch.RetryIn() == 0
-	if loop.IsUnusable(cause) && !mended {
+	if model.IsUnusable(cause) && !mended {
 		return failures < waitedFailures && !loop.IsHopeless(cause) // each is paid for, and waiting mends none
 	}
 	if mended || refused || !job.Waited {

@@ -17,6 +17,7 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/jobs"
 )
 
@@ -252,7 +253,11 @@ func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error 
 	}
 	late := ""
 	if zone, err := time.LoadLocation(s.Zone); step.Late && err == nil {
-		late = " (late: it was due " + s.Next.In(zone).Format(layout) + ")"
+		due := s.Next.In(zone).Format(layout)
+		if s.Kind == Remind {
+			due = text.When(s.Next, now, ss.k.Inbox.ZoneOf(s.To, zone))
+		}
+		late = " (late: it was due " + due + ")"
 	}
 	effect := event.Event{
 		Type: event.Observation, Origin: "schedule", Re: []int64{s.ID},

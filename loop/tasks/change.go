@@ -211,8 +211,8 @@ func (ts *Tasks) Hand(by string, id int64, to string) (Task, error) {
 	return ts.update(by, id, func(t *Task) (events []event.Event, _ error) {
 		t.Assignee = to
 		if toPerson && to != by {
-			words := fmt.Sprintf("Task %d, for %s, has been handed to you. It is done when %s",
-				t.ID, t.Requester, t.DoneWhen)
+			words := fmt.Sprintf("A task for %s has been handed to you (task %d). It is done when %s",
+				event.Person(t.Requester), t.ID, t.DoneWhen)
 			events = append(events, ts.k.Inbox.Notice(to, words))
 		}
 		return events, nil

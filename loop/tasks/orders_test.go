@@ -70,7 +70,7 @@ func TestWhatAStandingOrderSetsOffIsItsRequestersWorkUntilTheyEndIt(t *testing.T
 			t.Errorf("%d says, and the notices %+v", sent, w.Events(event.Notice))
 		}
 		w.Send("sam", "/tasks")
-		if !w.Mentions(event.Notice, "It last ran") || strings.Contains(run(w, "task", "show", id), "$0.00 in all") {
+		if !w.Mentions(event.Notice, "Last run: ") || strings.Contains(run(w, "task", "show", id), "$0.00 in all") {
 			t.Errorf("the order shows as %s", run(w, "task", "show", id))
 		}
 		if usage := run(w, "usage", "--by", "person,task"); !strings.Contains(usage, "sam task "+id) {

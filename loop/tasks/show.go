@@ -27,6 +27,8 @@ type Report struct {
 	TotalUSD float64   `json:"total_usd"`
 	// Paused is set while it has had its share of the budget.
 	Paused bool `json:"paused,omitempty"`
+
+	made time.Time
 }
 
 // Report returns a task that is in view, or was lately closed, with its last run and its cost.
@@ -44,6 +46,7 @@ func (ts *Tasks) Report(ctx context.Context, id int64) (r Report, err error) {
 			r.LastRun, r.Paused = t.LastRun, ts.k.Budget.Held(t.cause())
 		}
 	}
+	r.made = ts.k.Clock.Now()
 	r.TodayUSD, r.TotalUSD, err = ts.k.Budget.TaskCost(ctx, id)
 	return r, err
 }
@@ -56,7 +59,7 @@ func (r Report) Record(zone *time.Location) string {
 	case r.LastRun.IsZero():
 		words = "It has not run yet. " + words
 	default:
-		words = "It last ran " + r.LastRun.In(zone).Format("Mon 2 Jan 15:04") + ". " + words
+		words = "Last run: " + text.When(r.LastRun, r.made, zone) + ". " + words
 	}
 	if r.Paused {
 		words += " It has had its share of the budget, and waits for the owner."
@@ -102,17 +105,42 @@ func (ts *Tasks) chat(ctx context.Context, m inbox.Incoming, args string) (strin
 	}
 	var lines []string
 	for _, t := range list {
-		line := t.Describe(ts.k.Zone(), 300)
+		line := ts.inWords(t, m.From)
 		if t.Standing {
 			r, err := ts.Report(ctx, t.ID)
 			if err != nil {
 				return "", err
 			}
-			line += ". " + r.Record(ts.k.Zone())
+			line += " " + r.Record(ts.k.ZoneOf(m.From))
 		}
 		lines = append(lines, line)
 	}
 	return inbox.Bullets(lines, "You have no open tasks."), nil
+}
+
+// inWords is a task in a few short sentences, for the person who asked for it or was handed it.
+func (ts *Tasks) inWords(t Task, reader string) string {
+	const width = 150
+	var sentences []string
+	add := func(show bool, sentence string) {
+		if show {
+			sentences = append(sentences, strings.TrimSuffix(sentence, ".")+".")
+		}
+	}
+	what := text.Line(t.DoneWhen, width)
+	withPerson := t.Assignee != event.Mind && ts.k.Inbox.Knows(t.Assignee)
+	add(t.Standing, fmt.Sprintf("Standing order %d: %s", t.ID, what))
+	add(!t.Standing, fmt.Sprintf("Task %d: done when %s", t.ID, what))
+	add(t.Requester != reader, "It is for "+event.Person(t.Requester))
+	add(t.Assignee == reader, "It is with you")
+	add(withPerson && t.Assignee != reader, "It is with "+event.Person(t.Assignee))
+	add(ts.jobs.IsRunning(t.Assignee), "It is running in the background")
+	add(t.State == Blocked, "It is held up")
+	add(!t.Due.IsZero(), "Due: "+ts.k.When(t.Due, reader))
+	add(t.After.After(ts.k.Clock.Now()), "It waits until "+ts.k.When(t.After, reader))
+	add(t.Next != "", "Next: "+text.Line(t.Next, width))
+	add(t.Urgent != "", "Urgent: "+text.Line(t.Urgent, width))
+	return strings.Join(sentences, " ")
 }
 
 func (ts *Tasks) chatEnd(person, number string) (string, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/jobs"
 )
@@ -34,6 +35,13 @@ func (ts *Tasks) watchStalls(ctx context.Context) {
 			if t.Standing {
 				continue // its watcher or its schedule wakes the mind
 			}
+			if t.Untold {
+				if ends := ts.quietUntil(t.Facts, now); ends.After(now) {
+					next = clock.Earliest(next, ends)
+				} else if err := ts.tellUntold(t.ID); err != nil {
+					return next, err
+				}
+			}
 			if due := ts.nudgeAt(t); due.After(now) {
 				next = clock.Earliest(next, due)
 			} else if err := ts.nudge(t.ID, now); err != nil {
@@ -59,6 +67,9 @@ func (t tracked) quietSince() time.Time {
 
 func (ts *Tasks) nudgeAt(t tracked) time.Time {
 	at := t.quietSince().Add(longestSilence)
+	if t.Untold {
+		at = t.Moved.Add(longestSilence) // the silence has had its nudge, and ends with the quiet hours
+	}
 	worksOnIt := func(j jobs.Job) bool { return j.ID == t.Assignee || t.involves(j.Cause.Seq()) }
 	stalls := t.Moved.Add(clock.Backoff(firstNudge, longestNudge, 2*t.Nudges))
 	if t.InTurn {
@@ -101,15 +112,52 @@ func (ts *Tasks) nudge(id int64, now time.Time) error {
 				id, how)},
 		}
 		isLate := t.Nudges+1 == tellAfter || now.Sub(t.quietSince()) >= longestSilence
-		if overdue || (isLate && !t.Due.After(now)) {
-			words := fmt.Sprintf("Task %d is still not done: %s. I am keeping it in view.",
-				id, text.Line(task.DoneWhen, 200))
-			if task.Next != "" {
-				words += " The next step: " + text.Line(task.Next, 200)
-			}
-			events = append(events, task.notice(words))
+		switch tell := overdue || (isLate && !t.Due.After(now)); {
+		case tell && ts.quietUntil(t.Facts, now).After(now):
+			events[0].Data = event.Pack(nudgeData{Untold: true})
+		case tell:
+			events = append(events, task.stallNotice())
 		}
 		return events, err
+	})
+	return err
+}
+
+// nudgeData is the Data of a Nudged event, if it has any.
+type nudgeData struct {
+	// Untold is set if the requester would have been told, but for their quiet hours.
+	Untold bool `json:"untold,omitempty"`
+}
+
+func (t Task) stallNotice() event.Event {
+	words := fmt.Sprintf("Task %d is still not done: %s. I have not forgotten it.", t.ID, text.Line(t.DoneWhen, 200))
+	if t.Next != "" {
+		words += " The next step: " + text.Line(t.Next, 200)
+	}
+	return t.notice(words)
+}
+
+// quietUntil returns when the requester's quiet hours end, or now if they may be told at once.
+func (ts *Tasks) quietUntil(f Facts, now time.Time) time.Time {
+	if f.Conversation == inbox.TerminalConversation(f.Requester) {
+		return now // a message in the terminal wakes nobody
+	}
+	hours, zone := ts.k.Config().Unprompted.QuietHours, ts.k.ZoneOf(f.Requester)
+	at := now
+	for hours.Holds(at.In(zone)) { // they are always less than a day
+		at = at.Truncate(time.Minute).Add(time.Minute)
+	}
+	return at
+}
+
+// tellUntold gives the notice that waited for the end of quiet hours, if it is still news.
+func (ts *Tasks) tellUntold(id int64) error {
+	_, err := ts.k.Stream.Update(func(int64) ([]event.Event, error) {
+		if !slices.ContainsFunc(ts.tracked(), func(t tracked) bool { return t.ID == id && t.Untold }) {
+			return nil, nil
+		}
+		task, err := ts.Get(id)
+		return []event.Event{task.stallNotice()}, err
 	})
 	return err
 }

@@ -93,6 +93,8 @@ type tracked struct {
 	Overdue bool
 	// Heard is when its requester was last told about it.
 	Heard time.Time
+	// Untold is set while word of a stall waits for the requester's quiet hours to end.
+	Untold bool
 	// ByMind is set if the mind opened it, and not the owner or a job.
 	ByMind bool
 	// InTurn is set while the mind is reading the output of a block for it.
@@ -115,11 +117,12 @@ func New(k *kernel.Kernel, table *jobs.Table) *Tasks {
 
 // Part keeps tasks in the prompt, wakes the mind for those that stall, and adds /tasks.
 func (ts *Tasks) Part() kernel.Part {
+	const help = "what I have promised you; `/tasks end NUMBER` ends one"
 	return kernel.Part{
 		Name:        "tasks",
 		Run:         []func(context.Context){ts.watchStalls},
 		Now:         []kernel.Section{ts.section},
-		Chat:        []inbox.Command{{Name: "tasks", Help: "what is owed to you; `/tasks end ID` ends one", Run: ts.chat}},
+		Chat:        []inbox.Command{{Name: "tasks", Help: help, Run: ts.chat}},
 		CauseOf:     ts.causeOf,
 		Bookkeeping: []string{Nudged},
 	}
@@ -143,6 +146,7 @@ func apply(open *[]tracked, e event.Event) {
 		case e.Type == Nudged && slices.Contains(e.Re, t.ID):
 			t.Moved = e.Time
 			t.Nudges++
+			t.Untold = t.Untold || event.Unpack[nudgeData](e.Data).Untold
 			t.Overdue = !t.Due.IsZero() && !e.Time.Before(t.Due)
 		case e.Type == event.Output && e.Branch == event.Mind && about:
 			// Work puts the next wake off, but proves no progress.
@@ -150,7 +154,7 @@ func apply(open *[]tracked, e event.Event) {
 		case e.Type == jobs.Ended && about && event.Unpack[jobs.Ending](e.Data).State == jobs.Done:
 			t.Moved, t.Nudges = e.Time, 0
 		case (e.Type == event.Say || e.Type == event.Notice) && about && e.To == t.Requester:
-			t.Heard = e.Time
+			t.Heard, t.Untold = e.Time, false
 		}
 	}
 }
@@ -168,6 +172,8 @@ func change(open *[]tracked, e event.Event) {
 	case t.State.inView():
 		t.Heard, t.LastRun = (*open)[i].Heard, (*open)[i].LastRun
 		t.Overdue = (*open)[i].Overdue && t.Due.Equal((*open)[i].Due)
+		// A change is progress, so a stall is no longer news. A due time that was missed still is.
+		t.Untold = (*open)[i].Untold && t.Overdue
 		(*open)[i] = t
 	case i >= 0:
 		*open = slices.Delete(*open, i, i+1)

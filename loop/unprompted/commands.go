@@ -59,7 +59,7 @@ func Command(c *cli.Call, l *Limits) *cobra.Command {
 func (l *Limits) chatCommand() inbox.Command {
 	return inbox.Command{
 		Name: "held", OwnerOnly: true, Run: l.runInChat,
-		Help: "what I am waiting to tell people; add `send ID` or `drop ID` to settle one",
+		Help: "what I am waiting to tell people; add `send` or `drop` and the number of one",
 	}
 }
 
@@ -77,7 +77,7 @@ func (l *Limits) runInChat(_ context.Context, _ inbox.Incoming, args string) (st
 			return "Dropped.", l.Drop(kernel.TheOwner(), id)
 		}
 	}
-	return "", errors.New("write `!held`, `!held send ID` or `!held drop ID`")
+	return "", errors.New("write `!held`, `!held send NUMBER` or `!held drop NUMBER`")
 }
 
 func (l *Limits) listInChat() (string, error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mull-agent/mull/internal/budget"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/stream"
@@ -185,12 +186,16 @@ func root(e event.Event) string {
 		return "It began with something that the owner did."
 	case kind == event.Source:
 		return "It began with something that the source " + name + " reported."
+	case kind == event.Order:
+		return "It began with a standing order."
+	case kind == budget.Private:
+		return "It began with a private conversation."
 	case e.Cause.Seq() != 0:
-		return "It began with a " + kind + ", event " + name + "."
+		return "It began with a " + kind + "."
 	case e.Cause == event.Self && isReply(e):
 		return "Nobody asked for it: it began with the agent's own thought."
 	case e.Type == event.Observation:
-		return "It began with an observation."
+		return "It began with something that the agent noticed."
 	}
 	return "Nobody asked for it: it is part of mull's own upkeep."
 }

@@ -22,8 +22,8 @@ func (c *Choices) ForJob(person, kind string) (role, effort string) {
 	c.k.Report(err)
 	role = roleFor(c.k.Config().Models, model)
 	if role == "" && model != "" {
-		words := fmt.Sprintf("%s has settled on the model %q for %s jobs, but no role selects it, "+
-			"so the usual model is used. Give it a [[model]] with a role of its own in config.toml.",
+		words := fmt.Sprintf("%s prefers the model %q for %s jobs, but no role selects it, "+
+			"so I am using the usual one. Give it a [[model]] with a role of its own in config.toml.",
 			person, model, kind)
 		c.k.Report(c.k.Inbox.Tell(ctx, event.Owner, "no-role:"+c.now().Format(time.DateOnly), words))
 	}

@@ -35,13 +35,13 @@ func (c *Choices) Rule(ctx context.Context, by, person string, verdict Verdict, 
 		what = "every topic"
 	}
 	done, known := map[Verdict]string{
-		Reset: "What was learned on %s is reset.",
+		Reset: "What was learned on %s is cleared.",
 		Off:   "Learning is off for a day on %s: each question is asked, and no answer counts.",
 		Never: "Learning is off on %s until it is switched on: each question is asked, and no answer counts.",
 		On:    "Learning is on for %s.",
 	}[verdict]
 	if !known {
-		return "", fmt.Errorf("%q is none of reset, off, never and on", verdict)
+		return "", fmt.Errorf("write reset, off, never or on, not %q", verdict)
 	}
 	if err := c.mayRule(ctx, person, verdict, topic); err != nil {
 		return "", err

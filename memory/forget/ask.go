@@ -1,6 +1,7 @@
 package forget
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,13 +38,17 @@ func (x *Eraser) Ask(ctx context.Context, id, reason, who string, cause event.Ca
 	changes := fileChanges(plan)
 	if len(changes) > maxAsked {
 		return 0, fmt.Errorf("that would change %d files, which is too many to approve in a chat; "+
-			"the owner can see them with `mull mem forget %s --dry-run`", len(changes), id)
+			"ask the owner, who can see them with `mull mem forget %s --dry-run`", len(changes), id)
 	}
-	files := "No file changes."
+	files := "No file would change."
 	if len(changes) > 0 {
 		files = "From files it erases:\n- " + strings.Join(changes, "\n- ")
 	}
-	const idWidth, reasonWidth = 200, 300
+	const reasonWidth = 300
+	what := "a memory"
+	if memory.EventOf(id) != 0 {
+		what = "something that was said or seen"
+	}
 	effect := "This erases it, its source and quotations of it for good"
 	if len(x.Archives()) > 0 {
 		effect += ", but not from earlier exports"
@@ -51,7 +56,7 @@ func (x *Eraser) Ask(ctx context.Context, id, reason, who string, cause event.Ca
 	return x.k.Decisions.Ask(decision.Decision{
 		Kind: kind, Subject: id, Cause: cause,
 		Text: fmt.Sprintf("%s asks to forget %s: %s\n%s. It says: %s\n\n%s",
-			who, text.Line(id, idWidth), text.Line(reason, reasonWidth), effect, words,
+			who, what, cmp.Or(text.Line(reason, reasonWidth), "(no reason given)"), effect, words,
 			strings.Join(append([]string{files}, whatStays(plan)...), "\n")),
 	})
 }
@@ -59,10 +64,11 @@ func (x *Eraser) Ask(ctx context.Context, id, reason, who string, cause event.Ca
 // decided starts the erasure if the owner agrees, and tells whoever asked.
 func (x *Eraser) decided(o decision.Outcome) ([]event.Event, error) {
 	tell := func(format string) event.Event {
-		words := fmt.Sprintf(format, o.Subject)
 		if asker, ok := strings.CutPrefix(string(o.Cause), inChat); ok {
-			return x.k.Inbox.Notice(asker, words)
+			what := "what you asked about (" + x.k.When(o.Time, asker) + ")"
+			return x.k.Inbox.Notice(asker, fmt.Sprintf(format, what))
 		}
+		words := fmt.Sprintf(format, o.Subject)
 		return event.Event{Type: event.Observation, Origin: kind, Cause: o.Cause, Text: words}
 	}
 	if o.Choice != decision.Approve {

@@ -168,13 +168,13 @@ func (c commands) askCommand() *cobra.Command {
 func (x *Eraser) chatForget(ctx context.Context, m inbox.Incoming, args string) (string, error) {
 	id, reason, _ := strings.Cut(args, " ")
 	if id == "" {
-		return "Write /forget and some words to find a memory, then /forget ID and why.", nil
+		return "Write /forget and a few words of what I should forget, and I will show what I find.", nil
 	}
 	_, err := x.Ask(ctx, id, reason, m.From, AskedBy(m.From))
 	if errors.Is(err, memory.ErrUnknown) {
 		return x.suggest(ctx, args)
 	}
-	return "The owner has been asked to approve that.", err
+	return "I have asked the owner to approve that.", err
 }
 
 // suggest lists the /forget commands for whatever matches some words.

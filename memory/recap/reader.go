@@ -105,7 +105,7 @@ func (r *Reader) OnEvents(ctx context.Context, consequence string, step Step, ty
 
 // handleFailure warns of an error and backs off. Only the first of several in a row goes into the stream.
 func (r *Reader) handleFailure(ctx context.Context, err error, consequence string, earlierFailures int) {
-	if failedWith(err, model.Overflow) && r.halvings.Load() < maxHalvings {
+	if model.FailureOf(err) == model.Overflow && r.halvings.Load() < maxHalvings {
 		r.halvings.Add(1)
 	}
 	warning := fmt.Sprintf("%s %s and it will try again: %v", r.name, consequence, err)
@@ -114,11 +114,6 @@ func (r *Reader) handleFailure(ctx context.Context, err error, consequence strin
 		r.k.Report(r.k.Stream.Record(event.Event{Type: event.Error, Actor: r.name, Text: warning}))
 	}
 	clock.Wait(ctx, r.k.Clock, clock.Backoff(firstBackoff, longestBackoff, earlierFailures), nil)
-}
-
-func failedWith(err error, kind model.Failure) bool {
-	failure, ok := errors.AsType[*model.Error](err)
-	return ok && failure.Kind == kind
 }
 
 // Read returns the model's reply to a transcript, with some words before and after it.
@@ -138,7 +133,7 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 			}
 			return "The model could not sum up these events, though it can others. `mull log` still has them.", nil
 		}
-		if !failedWith(err, model.Rejected) {
+		if model.FailureOf(err) != model.Rejected {
 			return reply, err
 		}
 		if _, err := ask(nil); err != nil {
@@ -149,7 +144,7 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 		}
 		refused := sort.Search(len(lines)-1, func(i int) bool {
 			_, err := ask(lines[:i+1])
-			return failedWith(err, model.Rejected)
+			return model.FailureOf(err) == model.Rejected
 		})
 		lines = slices.Delete(lines, refused, refused+1)
 	}
@@ -159,7 +154,7 @@ func (r *Reader) Read(ctx context.Context, before, transcript, after string) (st
 // fewer events, so that the hard ones come to stand alone. It reports whether they now do.
 func (r *Reader) keepsLosing(err error, tokens int) bool {
 	const fewEnough = 2000
-	if !failedWith(err, model.Cut) && !failedWith(err, model.Declined) && !failedWith(err, model.Empty) {
+	if !model.IsUnusable(err) {
 		r.narrowed.Store(0)
 		return false
 	}

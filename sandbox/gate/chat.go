@@ -18,7 +18,9 @@ import (
 const chatTokens = 2500
 
 func (g *Gate) draftChatCommand() inbox.Command {
-	return inbox.Command{Name: "draft", Help: "the exact body or the diff of a write that waits, by its id", Run: g.showInChat}
+	return inbox.Command{
+		Name: "draft", Help: "all that a request for approval would send, by its number", Run: g.showInChat,
+	}
 }
 
 // showInChat is /draft ID [PAGE], for approvers, who have no terminal.
@@ -27,14 +29,17 @@ func (g *Gate) showInChat(ctx context.Context, m inbox.Incoming, args string) (s
 	id, badID := strconv.ParseInt(words[0], 10, 64)
 	page, badPage := strconv.Atoi(words[1])
 	if strings.TrimSpace(args) == "" || badID != nil || badPage != nil || page < 1 {
-		return "", errors.New("add the draft's id, such as 42")
+		return "", errors.New("add the number that came with the request, such as 42")
 	}
 	d, err := g.Drafts.Get(id)
+	if errors.Is(err, drafts.ErrNotFound) {
+		return "", fmt.Errorf("no request has the number %d", id)
+	}
 	if err != nil {
 		return "", err
 	}
 	if m.From != event.Owner && !slices.Contains(g.Drafts.Approvers(d), m.From) {
-		return "", fmt.Errorf("draft %d is for the owner and the approvers of %s to see", id, d.Service)
+		return "", fmt.Errorf("only the owner and the approvers of %s can see that", d.Service)
 	}
 	body, err := g.Drafts.Body(d)
 	if err != nil {
@@ -46,6 +51,9 @@ func (g *Gate) showInChat(ctx context.Context, m inbox.Incoming, args string) (s
 			return "", err
 		}
 	}
+	if unshown := d.Unshown(); len(unshown) > 0 {
+		rest = strings.Join(unshown, "\n") + "\n\n" + rest
+	}
 	shown := text.Head(rest, chatTokens)
 	for n := 1; n < page && shown != ""; n++ {
 		rest = rest[len(shown):]
@@ -55,7 +63,8 @@ func (g *Gate) showInChat(ctx context.Context, m inbox.Incoming, args string) (s
 	case shown == "":
 		return "There is nothing more to show.", nil
 	case more > 0:
-		return fmt.Sprintf("%s\n%d more bytes: `/draft %d %d`.", drafts.Fenced(shown), more, id, page+1), nil
+		return fmt.Sprintf("%s\nFor the next of %d more bytes, write `/draft %d %d`.",
+			drafts.Fenced(shown), more, id, page+1), nil
 	}
 	return drafts.Fenced(shown), nil
 }

@@ -131,7 +131,7 @@ func TestACrashWhileSendingIsOutcomeUnknownAndNoSecondSend(t *testing.T) {
 	close(release)
 	crashed.Start()
 	for name, w := range map[string]world{"a crash": crashed, "a dropped connection": w} {
-		if r := w.receipt(id); r.Outcome != drafts.Unknown || len(w.having(event.Notice, "unknown outcome")) != 1 {
+		if r := w.receipt(id); r.Outcome != drafts.Unknown || len(w.having(event.Notice, "cannot tell whether")) != 1 {
 			t.Errorf("after %s: %+v", name, r)
 		}
 	}

@@ -96,7 +96,7 @@ func (r *Reloader) restoreEssentials(ctx context.Context, cause history.Change) 
 		return err
 	}
 	names := history.Some(restored)
-	words := "Essential files of my mind had gone, and were restored: " + names + "."
+	words := "Some files that I cannot work without had gone, and were restored: " + names + "."
 	if len(cause.Paths) > len(restored) {
 		words += fmt.Sprintf(" Change %s touched %s in all; `mull revert %[1]s` brings back the rest.",
 			cause.ID, text.Count(len(cause.Paths), "file"))
@@ -133,7 +133,7 @@ func (r *Reloader) rollBack(ctx context.Context) error {
 	if err != nil || c.ID == "" {
 		return err
 	}
-	words := fmt.Sprintf("My turns kept failing after I edited %s (change %s), so the edit was rolled back. "+
+	words := fmt.Sprintf("I kept failing after I edited %s (change %s), so the edit was rolled back. "+
 		"If it was not the cause, `mull revert %s` brings it back.", c.Files(), first, c.ID)
 	ownerErr := r.k.Inbox.Tell(ctx, event.Owner, "", words)
 	mindErr := r.k.Stream.Record(event.Event{

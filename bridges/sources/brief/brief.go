@@ -124,7 +124,7 @@ func (b *Briefs) Of(person string) (*Briefs, error) {
 			return theirs, nil
 		}
 	}
-	return nil, errors.New("this brief comes from a private stream, which is not open; `mull status` says why")
+	return nil, errors.New("this brief comes from a private conversation, which cannot be opened; ask the owner")
 }
 
 func apply(readers *map[string]reader, e event.Event) {

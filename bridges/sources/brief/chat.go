@@ -25,7 +25,7 @@ const ChatCommand = "brief"
 const Help = "your brief now; or add at 07:30, off, interests WORDS, done ID, less ID or show ID"
 
 // Nothing answers a person who asks for a brief that would be empty.
-const Nothing = "There is nothing new, and every source is well."
+const Nothing = "There is nothing new, and I could check everything that I follow."
 
 // chat is /brief. Its reply holds nothing from a private stream, because this stream
 // stores the reply and a whole channel may see it.
@@ -69,14 +69,14 @@ func (b *Briefs) Command(ctx context.Context, person, typed string) (string, err
 	case verb == "off":
 		rest = typed
 	case verb != "at":
-		return "", errors.New("it gives " + Help)
+		return "", errors.New("/brief gives " + Help)
 	}
 	if err := b.setTime(person, rest); err != nil {
 		return "", err
 	}
 	if next := b.nextDue(person); !next.IsZero() {
-		return "Your next brief is due " + next.Format("Monday at 15:04 MST") +
-			", and then daily, if there is anything to say.", nil
+		return "Your next brief: " + text.When(next, b.k.Clock.Now(), next.Location()) +
+			" (" + next.Location().String() + "), and then daily, if there is anything to say.", nil
 	}
 	return "You get no daily brief. /brief still gives one.", nil
 }
@@ -125,7 +125,11 @@ func (b *Briefs) show(ctx context.Context, person, word string) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	lines := []string{link(a.Entry, id), fmt.Sprintf("It took the %s lane: %s.", a.Lane, a.Why), ""}
+	taken := "I kept it in the background"
+	if a.Lane == sources.Action {
+		taken = "I took it to need attention"
+	}
+	lines := []string{link(a.Entry, id), fmt.Sprintf("%s, because %s.", taken, a.Why), ""}
 	const shownTokens, lineWidth = 400, 2000
 	for line := range strings.Lines(text.Clip(a.Text, shownTokens)) {
 		lines = append(lines, "> "+sources.Literal(line, lineWidth))
@@ -177,7 +181,7 @@ func (b *Briefs) setTime(person, when string) error {
 	}
 	t.Zone = cmp.Or(t.Zone, b.reader(person).Zone)
 	if b.opts.Shared != nil && !b.HasPrivate(person) {
-		return errors.New("your daily brief comes from the shared stream; set its time after /private off")
+		return errors.New("your daily brief is not private; set its time after /private off")
 	}
 	change := preference(Timed, person)
 	change.Data = event.Pack(t)

@@ -24,13 +24,13 @@ func (d *draft) render() string {
 	}
 	var unwell []string
 	for _, h := range d.unwell {
-		unwell = append(unwell, h.Summary(d.zone))
+		unwell = append(unwell, h.InWords(d.now, d.zone))
 	}
 	section("Needs you", append(literal(d.Decisions, linesShown), links(d.pressing)...))
 	section("Done for you", literal(d.ForThem, linesShown))
 	section("On my own", literal(d.OnItsOwn, linesShown))
 	section("In the background", links(d.background))
-	section("Sources that may be missing things", literal(unwell, len(unwell)))
+	section("Where I may be missing things", literal(unwell, len(unwell)))
 	if len(sections) == 0 {
 		return ""
 	}
@@ -84,7 +84,7 @@ func (d *draft) leftOut() string {
 		reasons = append(reasons, fmt.Sprintf("%s: %d", reason, len(d.Left[reason])))
 	}
 	if d.Unread > 0 {
-		reasons = append(reasons, fmt.Sprintf("too many to weigh: %d", d.Unread))
+		reasons = append(reasons, fmt.Sprintf("too many to read: %d", d.Unread))
 	}
 	if total == 0 {
 		return ""

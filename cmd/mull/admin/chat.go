@@ -58,7 +58,7 @@ func (c chat) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	style := terminal.Style{Color: c.Color, Width: c.Width, Name: status.Name}
+	style := terminal.Style{Color: c.Color, Width: c.Width, Name: status.Name, Now: time.Now}
 	if cfg, err := config.Load(string(dir)); err == nil { // the daemon reports a config that has gone wrong
 		style = styleOf(c.Call, cfg)
 	}

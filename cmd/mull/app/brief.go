@@ -18,7 +18,7 @@ func (h *Home) work(ctx context.Context, person string, since time.Time) (w brie
 	}
 	for _, d := range decisions {
 		if d.To == person {
-			w.Decisions = append(w.Decisions, fmt.Sprintf("Decision %d: %s", d.ID, d.Text))
+			w.Decisions = append(w.Decisions, fmt.Sprintf("Waiting for your answer (number %d): %s", d.ID, d.Text))
 		}
 	}
 

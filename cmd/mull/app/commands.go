@@ -24,7 +24,7 @@ func (h *Home) statusPart(shared *Home) kernel.Part {
 	return kernel.Part{Name: "status", Chat: []inbox.Command{
 		{Name: "status", Help: "what I am doing, owe and have spent", Urgent: true, Run: h.chatStatus},
 		{
-			Name: "stop", Help: "end the running work that you caused; for the owner, anyone's",
+			Name: "stop", Help: "stop what I am doing for you; for the owner, for anyone",
 			Urgent: true, Run: shared.chatStop,
 		},
 	}}
@@ -35,27 +35,40 @@ func (h *Home) chatStatus(_ context.Context, m inbox.Incoming, _ string) (string
 	if err != nil {
 		return "", err
 	}
-	doing := s.Describe(h.Zone())
-	if s.Paused {
-		doing = "paused"
-	} else if !s.Running {
-		doing = "not running"
+	lines := []string{"I am " + h.doingInWords(s, m.From) + "."}
+	add := func(n int, noun, format string) {
+		if n > 0 {
+			lines = append(lines, fmt.Sprintf(format, text.Count(n, noun)))
+		}
 	}
-	lines := []string{
-		fmt.Sprintf("%s: %s.", s.Name, doing),
-		fmt.Sprintf("%s, %s, %s.",
-			text.Count(len(s.Open), "open message"), text.Count(len(s.Jobs), "job"),
-			text.Count(s.Approvals, "pending decision")),
-		fmt.Sprintf("$%.2f of $%.2f spent today.", s.SpentTodayUSD, s.CapTodayUSD),
-	}
+	add(len(s.Open), "message", "I have %s to answer.")
+	add(len(s.Jobs), "job", "I have %s running in the background.")
+	add(s.Approvals, "request", "I am waiting for the owner to decide on %s.")
+	lines = append(lines, fmt.Sprintf("$%.2f of $%.2f spent today.", s.SpentTodayUSD, s.CapTodayUSD))
 	for _, b := range s.Bridges {
-		lines = append(lines, fmt.Sprintf("%s: %s, %d unsent.", b.Name, b.State, b.Unsent))
+		lines = append(lines, fmt.Sprintf("My connection to %s: %s.", b.Name, b.State))
+		add(b.Unsent, "message", "I have yet to deliver %s there.")
 	}
 	// Warnings are only counted, since they can name paths and hosts, and others may be reading.
-	if m.From == event.Owner && len(s.Warnings) > 0 {
-		lines = append(lines, fmt.Sprintf("%s; see `mull status`.", text.Count(len(s.Warnings), "warning")))
+	if m.From == event.Owner {
+		add(len(s.Warnings), "warning", "I have %s for you, on the dashboard and in the status on my machine.")
 	}
 	return strings.Join(lines, "\n"), nil
+}
+
+// doingInWords completes "I am".
+func (h *Home) doingInWords(s Status, reader string) string {
+	switch {
+	case s.Paused:
+		return "paused"
+	case !s.Running:
+		return "not running"
+	case s.Doing == loop.Resting && len(s.Jobs) > 0:
+		return "working"
+	case s.Until.IsZero():
+		return s.InWords()
+	}
+	return s.InWords() + " until " + h.When(s.Until, reader)
 }
 
 // Stop ends the running work that a person caused, or for the owner anyone's, in

@@ -94,7 +94,7 @@ func TestTheSenderAndTheOwnerAreToldOnceWhileNothingCanBeStored(t *testing.T) {
 		for len(service.sent) > 0 {
 			sent += <-service.sent
 		}
-		for _, want := range []string{"1: I cannot store anything", "2: I cannot store your message", "2: echo hello"} {
+		for _, want := range []string{"1: I cannot store anything", "2: I cannot save your message", "2: echo hello"} {
 			if strings.Count(sent, want) != 1 {
 				t.Errorf("want %q once in:\n%s", want, sent)
 			}

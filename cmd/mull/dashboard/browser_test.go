@@ -63,7 +63,7 @@ func TestChatInChromium(t *testing.T) {
 		tab.Wait(".choices button:enabled", "Approve")
 		tab.Look("chat-" + size.Name)
 		tab.Click(".choices button")
-		tab.Wait(".aside", "is settled: Approve")
+		tab.Wait(".aside", "Approved.")
 		tab.Wait(".choices button:disabled", "Approve")
 
 		tab.Offline(true)

@@ -75,7 +75,7 @@ func TestRootlessPodman(t *testing.T) {
 
 	// The engine starts after mull does.
 	a.start()
-	a.await("blocks cannot run", "status")
+	a.await("commands cannot run", "status")
 	serve(t, dir+"/podman", "system", "service", "--time=0")
 	t.Cleanup(func() { must(t, a.Stop(syscall.SIGTERM)) })
 	a.await(`"image":"host","running":true`, "status", "--json")

@@ -62,7 +62,7 @@ func (s *Store) announce(ctx context.Context) (next time.Time, err error) {
 		return next, err
 	}
 	return next, s.k.Inbox.Tell(ctx, event.Owner, "drafts:"+now.Format(time.DateOnly),
-		"More drafts wait. I will show each as you answer the ones above; `mull approvals` lists them all.")
+		"More requests are waiting for your approval. I will show each as you answer the ones above.")
 }
 
 // notices puts a draft to each person who may decide on it.
@@ -76,11 +76,8 @@ func (s *Store) notices(id int64) (all []event.Event, err error) {
 		return nil, err
 	}
 	for _, person := range append([]string{event.Owner}, s.Approvers(d)...) {
-		how := "Answer with `/approve %d` or `/deny %[1]d`."
-		if person == event.Owner {
-			how = "Answer with `mull approve %d` or `mull deny %[1]d`."
-		}
-		notice := s.k.Inbox.Notice(person, asked.Text+"\n\n"+fmt.Sprintf(how, id))
+		notice := s.k.Inbox.Notice(person, asked.Text)
+		notice.Text += "\n\n" + s.k.Decisions.Hint(id, nil, notice.Conversation)
 		notice.Re = []int64{id}
 		notice.Cause = asked.Cause
 		notice.Data = event.Pack(decision.Buttons{Decision: id})

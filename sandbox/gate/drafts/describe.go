@@ -26,41 +26,46 @@ func (d Draft) Describe(body []byte) string {
 	for _, lines := range [][]string{d.Facts, d.Changes} {
 		seen = append(seen, lines[:min(len(lines), shownLines)]...)
 		if more := len(lines) - shownLines; more > 0 {
-			notes = append(notes, fmt.Sprintf("%s of this are not shown; `mull drafts show %d --json` has all.",
+			notes = append(notes, fmt.Sprintf("Not shown: %s. To see the rest, write `!draft %d`.",
 				text.Count(more, "more line"), d.ID))
 		}
 	}
 	switch {
 	case d.IsPush():
-		notes = append(notes, fmt.Sprintf("For the diff: `/draft %d`, or `mull drafts show %[1]d --diff`.", d.ID))
+		notes = append(notes, fmt.Sprintf("To see the changes line by line, write `!draft %d`.", d.ID))
 	case len(body) > 0:
 		laidOut, whole := layOut(d.Header, body)
 		seen = append(seen, "", laidOut)
 		if !whole {
-			notes = append(notes, fmt.Sprintf("Some of the body's %d bytes are not shown.", len(body)))
+			notes = append(notes, fmt.Sprintf("Some of its %d bytes are not shown.", len(body)))
 		}
-		notes = append(notes, fmt.Sprintf("For the exact bytes: `/draft %d`, or `mull drafts show %[1]d --body`.", d.ID))
+		notes = append(notes, fmt.Sprintf("To see the content exactly as it is, write `!draft %d`.", d.ID))
 	}
-	reasons := "The agent gave no reason, and did not say what effect it expects."
+	reasons := d.agent() + " gave no reason, and did not say what effect it expects."
 	if d.Words != (Words{}) {
 		why := cmp.Or(d.Why, "(not given)")
 		expects := cmp.Or(d.Expect, "(not given)")
-		reasons = "The agent says:\n" + Fenced("Why: "+why+"\nExpects: "+expects)
+		reasons = d.agent() + " explains it like this, which nobody has checked:\n" +
+			Fenced("Why: "+why+"\nExpects: "+expects)
 	}
-	heading := []string{d.headline(), fmt.Sprintf("Draft %d would send:", d.ID), Fenced(strings.Join(seen, "\n"))}
+	heading := []string{d.headline(), "This is what would be sent:", Fenced(strings.Join(seen, "\n"))}
 	return strings.Join(slices.Concat(heading, notes, []string{reasons}), "\n")
 }
 
+// Unshown returns the facts and changes that Describe has no room for.
+func (d Draft) Unshown() []string {
+	return slices.Concat(d.Facts[min(len(d.Facts), shownLines):], d.Changes[min(len(d.Changes), shownLines):])
+}
+
+func (d Draft) agent() string { return cmp.Or(d.Agent, "The agent") }
+
 // headline says what will happen and for whom, from what the kernel knows and not from the agent's reasons.
 func (d Draft) headline() string {
-	whom := "in work for " + d.For
-	switch d.For {
-	case "":
-		whom = "at nobody's request that mull can trace"
-	case event.Owner:
-		whom = "in work for the owner"
+	whom := "while working on a request from " + event.Person(d.For)
+	if d.For == "" {
+		whom = "though nobody seems to have asked"
 	}
-	line := fmt.Sprintf("%s wants to %s in %s", cmp.Or(d.Agent, "The agent"), cmp.Or(d.Action, d.action()), d.Service)
+	line := fmt.Sprintf("%s wants to %s in %s", d.agent(), cmp.Or(d.Action, d.action()), d.Service)
 	if d.Agent == "" { // a draft from before this was recorded
 		return line + "."
 	}
@@ -88,7 +93,7 @@ func (r Request) action() string {
 	case strings.Contains(strings.ToLower(u.Path), "graphql"):
 		return "run a GraphQL request that may change anything"
 	case r.Method == http.MethodPost && created != "":
-		return created + " at " + place
+		return created
 	case r.Method == http.MethodPut && last == "merge":
 		return "merge at " + place
 	}

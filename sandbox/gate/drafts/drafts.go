@@ -8,6 +8,7 @@ package drafts
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -217,9 +218,12 @@ func (s *Store) Approvers(d Draft) (handles []string) {
 	return slices.DeleteFunc(slices.Compact(handles), func(handle string) bool { return handle == event.Owner })
 }
 
+// ErrNotFound is what NotFound wraps.
+var ErrNotFound = errors.New("there is no draft")
+
 // NotFound is the error for an id that names no draft.
 func NotFound(id int64) error {
-	return fmt.Errorf("there is no draft %d; `mull drafts` lists those that are open", id)
+	return fmt.Errorf("%w %d; `mull drafts` lists those that are open", ErrNotFound, id)
 }
 
 func (s *Store) open() []entry {

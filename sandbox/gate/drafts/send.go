@@ -102,13 +102,15 @@ func (s *Store) closingEvents(next int64, d Draft, r Result) []event.Event {
 		}
 		return events
 	}
-	how := "failed."
+	how, toOwner := "failed.", "A request that I sent to %s failed:"
 	if r.Outcome == Unknown {
 		how = "has an unknown outcome, and will not be sent again. Check whether it took effect."
+		toOwner = "I cannot tell whether a request to %s went through, and will not send it again. " +
+			"Please check whether it took effect:"
 	}
 	events = append(events, d.tell(rules.Origin, how+" "+summary)...)
 	details := Fenced(d.line() + "\n" + text.Clip(summary, noticeTokens))
-	events = append(events, s.k.Inbox.Notice(event.Owner, fmt.Sprintf("Draft %d %s\n%s", d.ID, how, details)))
+	events = append(events, s.k.Inbox.Notice(event.Owner, fmt.Sprintf(toOwner, d.Service)+"\n"+details))
 	return append(events, s.rules.Broken(d.forRules())...)
 }
 

@@ -176,9 +176,10 @@ func (rs *Rules) Succeeded(next int64, w Write) []event.Event {
 		return events
 	}
 	question := fmt.Sprintf(
-		"%d writes of this kind in a row have been approved, and each went well:\n\n    %s\n\n"+
-			"May I send up to %d a day without asking, whatever their body? A * stands for a number or an id. "+
-			"A failure suspends the rule, and `mull rules revoke` ends it.", r.Streak+1, pattern, DailyLimit)
+		"The last %d requests of this kind were approved, and each went well:\n\n    %s\n\n"+
+			"May I send up to %d a day without asking, whatever they contain? A * stands for a number or an id. "+
+			"If one fails I will ask again, and you can take this back on the dashboard or with `mull rules revoke`.",
+		r.Streak+1, pattern, DailyLimit)
 	_, offer, err := rs.k.Decisions.Put(next+1, decision.Decision{
 		Kind: offerKind, Subject: kind, Cause: event.Upkeep, Text: question,
 	})
@@ -193,8 +194,8 @@ func (rs *Rules) Broken(w Write) (events []event.Event) {
 		if !r.active() {
 			continue
 		}
-		words := fmt.Sprintf("Rule %d is suspended, because a write of this kind failed or was denied:\n\n    %s\n\n"+
-			"All that it covered needs approval again.", r.Rule, w.Pattern)
+		words := fmt.Sprintf("A request of this kind failed or was denied:\n\n    %s\n\n"+
+			"So the rule that let me send it is suspended, and I will ask again about all that it covered.", w.Pattern)
 		if r.Written {
 			words += " The same `mull rules add` puts it back in force."
 		}
@@ -211,7 +212,7 @@ func (rs *Rules) answered(o decision.Outcome) ([]event.Event, error) {
 	case o.Choice == decision.Deny:
 		return []event.Event{change{Kind: o.Subject, Step: declined}.event("")}, nil
 	case r.Streak < earnedAfter:
-		const why = "No rule was made: since the offer, a write of that kind has failed or was denied."
+		const why = "I will keep asking after all: since I offered, a request of that kind has failed or was denied."
 		return []event.Event{rs.k.Inbox.Notice(event.Owner, why)}, nil
 	}
 	last, err := rs.k.Stream.Get(r.Seq)

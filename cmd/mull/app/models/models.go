@@ -134,7 +134,7 @@ func find(models []config.Model, which string) (int, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return 0, cli.Usagef("no configured model is called %q; `mull model add` adds one", text.Line(which, 100))
+		return 0, cli.Usagef("no model on the list is called %q; `mull model add` adds one", text.Line(which, 100))
 	case 1:
 		return matches[0], nil
 	}

@@ -50,7 +50,7 @@ func TestAModelThatCannotWorkIsNotPicked(t *testing.T) {
 	apptest.Run(t, tables, func(t *testing.T, w *apptest.World) {
 		before := w.Open().ReadFile("config.toml")
 		for which, want := range map[string]string{
-			"tiny": "window of 2000", "keyless": "XAI_API_KEY", "local": "2 models match", "9": "no configured model",
+			"tiny": "window of 2000", "keyless": "XAI_API_KEY", "local": "2 models match", "9": "no model on the list",
 		} {
 			if got := w.Owner("model", "use", which).Stderr; !strings.Contains(got, want) {
 				t.Errorf("%s: %s", which, got)

@@ -15,7 +15,7 @@ const reopenAfter = time.Minute
 
 // errFailed refuses a message for a home that has failed.
 var errFailed = fmt.Errorf("%w: your private conversation cannot be opened or stored, and the owner has been told; "+
-	"`/private off` reaches the shared mind", inbox.ErrRefused)
+	"after `/private off` you can write to me where the team can see it", inbox.ErrRefused)
 
 // Fault turns a failure in a person's private home into a refusal of their message, and tells the owner.
 // A bridge would otherwise offer that message again and again, and nobody else's. It ignores nil.

@@ -28,9 +28,8 @@ func (c Carrier) Send(ctx context.Context, conversation string, out bridges.Outg
 // Buttons points a decision's buttons at the private stream.
 func Buttons(shared []bridges.Button) (buttons []bridges.Button) {
 	for _, b := range shared {
-		buttons = append(buttons, bridges.Button{
-			Label: b.Label, Command: "/" + CommandPrefix + strings.TrimPrefix(b.Command, "/"),
-		})
+		b.Command = "/" + CommandPrefix + strings.TrimPrefix(b.Command, "/")
+		buttons = append(buttons, b)
 	}
 	return buttons
 }

@@ -22,13 +22,13 @@ const Switched = "private"
 // Welcome is what a person is told when they go private.
 const Welcome = "This conversation is now private, until you write `/private off` (in Slack, `!private off`). " +
 	"Replies are marked " + Mark + ". " +
-	"The shared mind knows that it exists, but neither it nor the team sees any of it, " +
+	"Outside it I know only that it exists, and the team sees none of it, " +
 	"unless you pass something on with `/share`. " +
 	"Whoever runs this machine can still read the files, and the model's provider sees what is sent to it."
 
 // Farewell is what they are told when they leave.
-const Farewell = "You are talking to the shared mind again, so the team can see what you say. " +
-	"It knows nothing of what you said in private."
+const Farewell = "We are no longer in private, so the team can see what you say. " +
+	"Here I know nothing of what you said in private."
 
 // Rules follow the mind's own rules in a private conversation. mind is where its blocks see the shared mind.
 func Rules(person, mind string) string {

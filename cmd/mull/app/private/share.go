@@ -19,7 +19,7 @@ import (
 const confirmed = "share"
 
 const (
-	question = "Pass exactly this on to the shared mind, where the whole team can see it?\n\n"
+	question = "Shall I share exactly this, so that the whole team can see it?\n\n"
 	// maxShared keeps a text short enough to be read before it is confirmed.
 	maxShared = 8000
 )
@@ -48,7 +48,7 @@ func (sh *Sharer) Part() kernel.Part {
 		Run:  []func(context.Context){sh.k.After(sh.passAll, confirmed)},
 		Chat: []inbox.Command{
 			command(already),
-			{Name: "share", Help: "pass a text, or my last reply, on to the shared mind", Run: sh.ask},
+			{Name: "share", Help: "share a text, or my last reply, with the team", Run: sh.ask},
 		},
 	}
 }

@@ -194,8 +194,8 @@ func warningKey(v Volume, now time.Time) string {
 
 // warn tells the owner, and wakes the mind.
 func (s *Space) warn(ctx context.Context, key string, v Volume) error {
-	words := fmt.Sprintf("The disk that holds my home is nearly full: %s of %s is free. "+
-		"I stop any command that takes the last of it. Please make room, or ask me to clear my desk.",
+	words := fmt.Sprintf("My disk is nearly full: %s of %s is free. "+
+		"I stop any command that takes the last of it. Please make room, or ask me to clear out my files.",
 		archive.Size(v.Free), archive.Size(v.Size))
 	notice := s.k.Inbox.Notice(event.Owner, words)
 	notice.Key = key

@@ -275,7 +275,7 @@ func TestAdmitAndRemove(t *testing.T) {
 		device, _, err := w.App.Web.Devices.NewToken("sam", "deploys")
 		w.Must(err)
 		w.Must(w.App.Web.Devices.Revoke(device.ID))
-		page := read(w, "/stream", "chat:9, a stranger", "Approve: A stranger wrote", "chat:9 now speaks as sam2", "chat:9 is no longer heard",
+		page := read(w, "/stream", "chat:9, a stranger", "Approve: Someone new wrote", "chat:9 now speaks as sam2", "chat:9 is no longer heard",
 			"deploys can now use", "1 device can no longer")
 		if strings.Contains(page, "{&#34;") {
 			t.Errorf("a record is shown raw:\n%s", page)
