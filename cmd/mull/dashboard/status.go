@@ -119,7 +119,7 @@ func (w work) describe() (doing, headline string, busy bool) {
 		return doing, "Working", true
 	case doing == loop.Retrying:
 		return doing, "Hit a problem, and will try again", w.jobs > 0
-	case w.activity.IsWait() && doing != "resting": // such as "waiting for budget"
+	case w.activity.IsWait() && doing != loop.Resting: // such as "waiting for budget"
 		return doing, strings.ToUpper(doing[:1]) + doing[1:], w.jobs > 0
 	case w.theirJobs > 1:
 		return "running a job", fmt.Sprintf("Working on %d things for you", w.theirJobs), true
