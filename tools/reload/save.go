@@ -61,8 +61,8 @@ func (r *Reloader) Save(ctx context.Context, name, version string, content []byt
 func (r *Reloader) modeFor(name, version string, content []byte) (mode fs.FileMode, err error) {
 	err = r.k.Mind.Do(func(root *os.Root) error {
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			if _, err := root.Lstat(dir + "/.git"); err == nil {
-				return fmt.Errorf("%s is a repository with a history of its own, so an edit there could not be undone", dir)
+			if _, err := root.Lstat(dir + "/.git"); err == nil && !history.Defines(name) {
+				return fmt.Errorf("%s is a git repository, so an edit there could not be undone from here", dir)
 			}
 		}
 		info, err := root.Lstat(name)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mull-agent/mull/cmd/trial"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/files"
 )
 
 // site is one home's web app, and what was measured of each of its pages.
@@ -104,9 +105,34 @@ func (b bench) serving(ctx context.Context, events int) (m *trial.Mull, s *site,
 		"/mind/memories/" + strings.TrimSpace(string(fact)),
 		"/mind/abilities", "/mind/files/persona.md", "/mind/projects", "/mind/changes", "/mind/changes/c1",
 		"/control", "/control?days=90", "/control/work", "/control/approvals", "/control/people",
+		"/desk", "/desk/files/many", "/desk/files/report.md", "/desk/files/table.csv", "/desk/files/code.go",
+		"/desk/previews", "/mind/projects/tides", "/mind/files/", "/mind/edit/persona.md", "/mind/new",
+		"/mind/remember", "/mind/correct/" + strings.TrimSpace(string(fact)),
+		"/control/schedules/new", "/control/orders/new", "/control/devices/pair", "/control/settings",
 	}
+	err = errors.Join(err, fillDesk(m))
 	s.times, s.bytes = make([]samples, len(s.paths)), make([]int, len(s.paths))
 	return m, s, err
+}
+
+// fillDesk gives a home a project, a folder and files that each fill more than one page.
+func fillDesk(m *trial.Mull) (err error) {
+	const times = 5000
+	report := strings.Repeat("## High water\n\nIt came at **noon**, as the [table](table.csv) says.\n\n", times)
+	contents := map[string]string{
+		"desk/report.md":                 report,
+		"desk/table.csv":                 strings.Repeat("Monday,Dover,4.2,0.8,\"calm, then rain\"\n", times),
+		"desk/code.go":                   strings.Repeat("\tif height > limit && !warned { warn(\"high\") }\n", times),
+		"mind/projects/tides/project.md": "aim: Chart the tides\nstate: done\n",
+		"mind/projects/tides/report.md":  report,
+	}
+	for n := range 200 {
+		contents[fmt.Sprintf("desk/many/day-%d.txt", n)] = "calm\n"
+	}
+	for name, content := range contents {
+		err = errors.Join(err, files.Folder(m.Home).Write(name, strings.NewReader(content), 0o644))
+	}
+	return err
 }
 
 // pair pairs as a browser does. It follows no redirect, lest the pairing page be measured in another's place.

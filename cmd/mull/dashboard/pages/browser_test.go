@@ -40,6 +40,10 @@ func TestApproveADraftInABrowser(t *testing.T) {
 		if len(received) != 0 || w.Decisions.Count() != 1 {
 			t.Fatal("the draft was settled before a button was pressed")
 		}
+		const colours = `new Set([...document.querySelectorAll(".decision [name=choice]")].map(b => getComputedStyle(b).color))`
+		if tab.Eval(colours+".size") != "2" {
+			t.Error("Approve and Deny look alike")
+		}
 		tab.Click(".decision button.primary")
 		tab.Wait("[role=status]", "recorded")
 		if sent, err := trial.Await(t.Context(), "the write", received); sent != body {
@@ -63,7 +67,7 @@ func TestRevertAnEditInABrowser(t *testing.T) {
 		tab.Click(".list a.title")
 		tab.Wait(".diff ins", "only in rhyme")
 		tab.Click("main button")
-		tab.Wait("[role=status]", "Reverted")
+		tab.Wait("[role=status]", "Undone")
 		if after := w.ReadFile("mind/persona.md"); after != before {
 			t.Errorf("the persona is now:\n%s", after)
 		}

@@ -19,10 +19,11 @@ type changesPage struct {
 	Changes listing[history.Change]
 }
 
-func (v *request) changes() (any, error) {
+func (v *request) changes() (_ any, err error) {
 	p := changesPage{Path: strings.Trim(v.r.FormValue("path"), "/ ")}
-	found, err := v.home.Reloader.Changes(v.ctx, maxListed+1, p.Path)
-	p.Changes = first(found, maxListed)
+	p.Changes, err = newest(v, func(n int) ([]history.Change, error) {
+		return v.home.Reloader.Changes(v.ctx, n, p.Path)
+	})
 	return p, err
 }
 
@@ -41,11 +42,11 @@ func (v *request) change() (any, error) {
 	if err != nil {
 		return nil, notFoundError{err}
 	}
-	v.Title = "Change " + p.ID
 	p.Lines, p.Cut = splitDiff(text.Harmless(v.home.Scrub(patch)))
 	recent, err := v.home.Reloader.Changes(v.ctx, describedChanges, "")
 	if i := slices.IndexFunc(recent, func(c history.Change) bool { return c.ID == p.ID }); i >= 0 {
 		p.Change = recent[i]
+		v.Title = "A change to " + p.Files()
 	}
 	return p, err
 }
@@ -65,7 +66,7 @@ func splitDiff(patch string) (lines []diffLine, cut bool) {
 			l = diffLine{"file", name}
 			inHunk = false
 		case strings.HasPrefix(line, "@@"):
-			l.Kind = "hunk"
+			l = diffLine{"hunk", hunkWords(line)}
 			inHunk = true
 		case !inHunk && isDiffHeader(line):
 			continue
@@ -83,4 +84,29 @@ func splitDiff(patch string) (lines []diffLine, cut bool) {
 
 func isDiffHeader(line string) bool {
 	return strings.HasPrefix(line, "index ") || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")
+}
+
+// hunkWords turns "@@ -3,4 +5,6 @@" into "From line 5".
+func hunkWords(header string) string {
+	_, added, _ := strings.Cut(header, "+")
+	line, _, _ := strings.Cut(added, ",")
+	if line == "0" {
+		return "The whole file"
+	}
+	return "From line " + line
+}
+
+// Reason words the note that mull left with a change.
+func (screen) Reason(note string) string {
+	switch verb, _, _ := strings.Cut(note, " "); verb {
+	case "revert":
+		return "undid an earlier change"
+	case "roll":
+		return "undid a change that broke it"
+	case "release":
+		return "came with a new version of mull"
+	case "restore":
+		return "brought back files that it cannot do without"
+	}
+	return text.Line(note, 100)
 }

@@ -7,14 +7,16 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/bridges/sources"
+	"github.com/mull-agent/mull/bridges/web"
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
+	"github.com/mull-agent/mull/loop/unprompted"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
 	"github.com/mull-agent/mull/sandbox/gate/rules"
 )
 
-// pending is a decision for the owner, in the kernel's own words.
+// pending is a decision for the owner, in mull's own words.
 type pending struct {
 	decision.Decision
 	Words template.HTML
@@ -40,27 +42,47 @@ func (v *request) pending(n int, fromToday bool) (list listing[pending], err err
 
 type approvalsPage struct {
 	Decisions listing[pending]
+	Held      listing[unprompted.Waiting]
 	Rules     listing[rules.Rule]
 	Receipts  []drafts.Receipt
 }
 
 func (v *request) approvals() (any, error) {
-	waiting, waitingErr := v.pending(10, false)
+	const mostDecisions, mostOthers = 10, 15
+	waiting, waitingErr := v.pending(mostDecisions, false)
+	held, heldErr := v.home.Unprompted.List()
 	made, rulesErr := v.home.Gate.Rules.List()
-	receipts, err := v.home.Gate.Drafts.Receipts(v.ctx, 15)
+	receipts, err := v.home.Gate.Drafts.Receipts(v.ctx, mostOthers)
 	slices.Reverse(receipts)
-	return approvalsPage{waiting, first(made, maxListed), receipts}, errors.Join(waitingErr, rulesErr, err)
+	p := approvalsPage{waiting, paged(v, "held", held, mostOthers), paged(v, "rules", made, mostOthers), receipts}
+	return p, errors.Join(waitingErr, heldErr, rulesErr, err)
 }
 
 type peoplePage struct {
 	People  listing[bridges.Person]
+	Devices listing[web.Device]
 	Bridges []bridges.Status
 	Sources []sources.Health
 }
 
 func (v *request) people() (any, error) {
-	status, err := v.home.Status()
+	status, statusErr := v.home.Status()
+	devices, err := v.home.Web.Devices.List()
+	slices.Reverse(devices)
 	isPrivate := func(h sources.Health) bool { return h.Private != "" }
-	shared := slices.DeleteFunc(v.home.Directory.List(kernel.TheOwner()), isPrivate)
-	return peoplePage{first(v.home.People.List(), 4*maxListed), status.Bridges, shared}, err
+	return peoplePage{
+		People: paged(v, "people", v.home.People.List(), maxListed), Devices: paged(v, "devices", devices, maxListed),
+		Bridges: status.Bridges, Sources: slices.DeleteFunc(v.home.Directory.List(kernel.TheOwner()), isPrivate),
+	}, errors.Join(statusErr, err)
+}
+
+// members lists the people who are heard, as the answers of a field.
+func (v *request) members() []option {
+	members := []option{{event.Owner, "you"}}
+	for _, p := range v.home.People.List() {
+		if p.Role == bridges.Member {
+			members = append(members, option{p.Handle, p.Handle})
+		}
+	}
+	return members
 }

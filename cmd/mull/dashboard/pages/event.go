@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -28,7 +29,7 @@ func (v *request) eventInPath() (event.Event, error) {
 		return event.Event{}, err
 	}
 	if last := v.home.Stream.Last(); seq < 1 || seq > last {
-		return event.Event{}, notFoundError{fmt.Errorf("there is no event %d; the newest is %d", seq, last)}
+		return event.Event{}, notFoundError{errors.New("there is no such event")}
 	}
 	return v.home.Stream.Get(seq)
 }
@@ -38,12 +39,12 @@ func (v *request) event() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.Title = fmt.Sprint("Event ", e.Seq)
 	trace, err := why.Tracer{Stream: v.home.Stream, Index: v.home.Index}.Of(v.ctx, e)
 	p := eventPage{
 		Row: v.row(e, pageBytes), Root: trace.Root,
 		Around: fmt.Sprintf("/stream?first=%d#e%d", max(e.Seq-around, 1), e.Seq),
 	}
+	v.Title = v.titleOf(p.Row)
 	p.Data, _ = clip(strings.TrimSpace(string(e.Data)+"\n"+string(e.Detail)), rowBytes)
 	for _, step := range trace.Steps {
 		r := v.row(step.Event, rowBytes)
@@ -63,4 +64,14 @@ func (v *request) eventText() error {
 	v.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=event-%d.txt", e.Seq))
 	_, _ = io.WriteString(v.w, e.Text) // this fails only if the caller has gone
 	return nil
+}
+
+func (v *request) titleOf(r row) string {
+	switch r.Type {
+	case event.Message:
+		return "A message from " + r.Label
+	case event.Say:
+		return "A message " + r.Note
+	}
+	return capitalised(r.Label)
 }

@@ -1,4 +1,4 @@
-// Package pages is the dashboard: Today, the stream, the mind, control, and a member's tasks.
+// Package pages is the dashboard: Today, the desk, the stream, the mind, control, and a member's tasks.
 //
 // A page calls the same operations as a command, and decides only how to show
 // the result. It reads a bounded number of events and shows a bounded part of
@@ -7,6 +7,7 @@
 package pages
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -22,16 +23,21 @@ import (
 var templates embed.FS
 
 func newPage(name string) *view.Page {
-	return view.NewPage(templates, "templates/"+name+".html", "templates/parts.html")
+	return view.NewPage(templates, "templates/"+name+".html", "templates/parts/*.html")
 }
 
 // request is one request for a page, and what its template is given.
 type request struct {
 	screen
-	home *app.Home
-	w    http.ResponseWriter
-	r    *http.Request
-	ctx  context.Context
+	home      *app.Home
+	templates map[string]*view.Page
+	w         http.ResponseWriter
+	r         *http.Request
+	ctx       context.Context
+	// refusal is why the form that was sent did nothing.
+	refusal error
+	// next is where the owner goes after an action.
+	next string
 }
 
 // A page is a template, and the function that reads what it shows.
@@ -42,27 +48,65 @@ type page struct {
 	read func(*request) (any, error)
 }
 
+// The addresses of the tabs.
+const (
+	deskTab      = "/desk"
+	projectsTab  = "/mind/projects"
+	previewsTab  = "/desk/previews"
+	eventsTab    = "/stream"
+	timelineTab  = "/stream/timeline"
+	jobsTab      = "/stream/jobs"
+	memoriesTab  = "/mind"
+	personaTab   = "/mind/files/persona.md"
+	abilitiesTab = "/mind/abilities"
+	filesTab     = "/mind/files/"
+	changesTab   = "/mind/changes"
+	spendTab     = "/control"
+	workTab      = "/control/work"
+	approvalsTab = "/control/approvals"
+	peopleTab    = "/control/people"
+	settingsTab  = "/control/settings"
+)
+
 func allPages() []page {
 	return []page{
 		{"/{$}", "today", "Today", "/", (*request).today},
-		{"/stream", "stream", "Stream", "/stream", (*request).stream},
-		{"/stream/events/{seq}", "event", "Event", "/stream", (*request).event},
-		{"/stream/timeline", "timeline", "Timeline", "/stream/timeline", (*request).timeline},
-		{"/stream/timeline/{id}", "timeline", "Timeline", "/stream/timeline", (*request).timeline},
-		{"/stream/jobs", "jobs", "Jobs", "/stream/jobs", (*request).jobs},
-		{"/stream/jobs/{id}", "job", "Job", "/stream/jobs", (*request).job},
-		{"/mind", "memories", "Memories", "/mind", (*request).memories},
-		{"/mind/memories/{id...}", "memory", "Memory", "/mind", (*request).memory},
-		{"/mind/abilities", "abilities", "Abilities", "/mind/abilities", (*request).abilities},
-		{"/mind/files/{path...}", "file", "File", "/mind/abilities", (*request).file},
-		{"/mind/projects", "projects", "Projects", "/mind/projects", (*request).projects},
-		{"/mind/changes", "changes", "Changes", "/mind/changes", (*request).changes},
-		{"/mind/changes/{id}", "change", "Change", "/mind/changes", (*request).change},
-		{"/control", "spend", "Spend", "/control", (*request).spend},
-		{"/control/work", "work", "Work", "/control/work", (*request).work},
-		{"/control/approvals", "approvals", "Approvals", "/control/approvals", (*request).approvals},
-		{"/control/people", "people", "People", "/control/people", (*request).people},
 		{"/tasks", "tasks", "Tasks", "/tasks", (*request).ownTasks},
+
+		{deskTab, "file", "Files", deskTab, (*request).deskFile},
+		{"/desk/files/{path...}", "file", "Files", deskTab, (*request).deskFile},
+		{projectsTab, "projects", "Projects", projectsTab, (*request).projects},
+		{"/mind/projects/{name}", "project", "Project", projectsTab, (*request).project},
+		{previewsTab, "previews", "Previews", previewsTab, (*request).previews},
+
+		{eventsTab, "stream", "Events", eventsTab, (*request).stream},
+		{"/stream/events/{seq}", "event", "Event", eventsTab, (*request).event},
+		{timelineTab, "timeline", "Timeline", timelineTab, (*request).timeline},
+		{"/stream/timeline/{id}", "timeline", "Timeline", timelineTab, (*request).timeline},
+		{jobsTab, "jobs", "Jobs", jobsTab, (*request).jobs},
+		{"/stream/jobs/{id}", "job", "Job", jobsTab, (*request).job},
+
+		{memoriesTab, "memories", "Memories", memoriesTab, (*request).memories},
+		{"/mind/memories/{id...}", "memory", "Memory", memoriesTab, (*request).memory},
+		{"/mind/remember", "remember", "Add a memory", memoriesTab, (*request).memoryForm},
+		{"/mind/correct/{id...}", "remember", "Correct a memory", memoriesTab, (*request).memoryForm},
+		{abilitiesTab, "abilities", "Abilities", abilitiesTab, (*request).abilities},
+		{"/mind/files/{path...}", "file", "Files", filesTab, (*request).mindFile},
+		{"/mind/edit/{path...}", "edit", "Edit", filesTab, (*request).editor},
+		{"/mind/new", "edit", "New file", filesTab, (*request).newFileForm},
+		{changesTab, "changes", "Changes", changesTab, (*request).changes},
+		{"/mind/changes/{id}", "change", "Change", changesTab, (*request).change},
+
+		{spendTab, "spend", "Spend", spendTab, (*request).spend},
+		{workTab, "work", "Work", workTab, (*request).work},
+		{"/control/schedules/new", "schedule", "Add a schedule", workTab, (*request).scheduleForm},
+		{"/control/schedules/{id}", "schedule", "Change a schedule", workTab, (*request).scheduleForm},
+		{"/control/orders/new", "order", "Add a standing order", workTab, (*request).orderForm},
+		{"/control/orders/{id}", "order", "Change a standing order", workTab, (*request).orderForm},
+		{approvalsTab, "approvals", "Approvals", approvalsTab, (*request).approvals},
+		{peopleTab, "people", "People", peopleTab, (*request).people},
+		{"/control/devices/pair", "pair", "Pair a device", peopleTab, (*request).pairForm},
+		{settingsTab, "settings", "Settings", settingsTab, (*request).settings},
 	}
 }
 
@@ -77,33 +121,34 @@ type Route struct {
 
 // Routes lists the dashboard's addresses. The caller has checked who is asking, and from where.
 func Routes(h *app.Home) (routes []Route) {
-	problem := newPage("problem")
+	parsed := map[string]*view.Page{"problem": newPage("problem")}
 	add := func(pattern string, serve func(*request) error) {
 		handler := func(w http.ResponseWriter, r *http.Request) {
-			v := &request{home: h, w: w, r: r, ctx: r.Context()}
+			v := &request{home: h, templates: parsed, w: w, r: r, ctx: r.Context()}
 			v.screen = screen{Viewer: view.From(r), now: h.Clock.Now(), Done: confirmation(r.URL.Query().Get("done"))}
 			if err := serve(v); err != nil {
-				v.fail(problem, err)
+				v.fail(err)
 			}
 		}
 		routes = append(routes, Route{Pattern: pattern, Member: pattern == "GET /tasks", Handler: handler})
 	}
-	for _, p := range allPages() {
-		parsed := newPage(p.template)
-		add("GET "+p.pattern, func(v *request) error { return v.show(p, parsed) })
+	for _, p := range append(allPages(), allQuestions()...) {
+		parsed[p.template] = newPage(p.template)
+		add("GET "+p.pattern, func(v *request) error { return v.show(p) })
 	}
 	for _, a := range allActions() {
 		add("POST "+a.pattern, a.serve)
 	}
-	rows := newPage("stream")
-	add("GET /stream/rows", func(v *request) error { return v.freshRows(rows) })
+	add("GET /stream/rows", (*request).freshRows)
 	add("GET /stream/events/{seq}/text", (*request).eventText)
+	add("GET /desk/raw/{path...}", func(v *request) error { return v.download(v.desk()) })
+	add("GET /mind/raw/{path...}", func(v *request) error { return v.download(v.mind()) })
 	return routes
 }
 
-func (v *request) show(p page, parsed *view.Page) (err error) {
+func (v *request) show(p page) (err error) {
 	v.Title = p.title
-	v.Section, v.Tabs = sectionOf(p.tab)
+	v.under(p.tab)
 	if v.V, err = p.read(v); err != nil {
 		return err
 	}
@@ -111,7 +156,10 @@ func (v *request) show(p page, parsed *view.Page) (err error) {
 	if p.template == "stream" {
 		frame.Scripts = []string{"/static/stream.js"}
 	}
-	parsed.Render(v.w, v.r, frame, v.screen)
+	if v.refused() {
+		frame.Status = http.StatusConflict
+	}
+	v.templates[p.template].Render(v.w, v.r, frame, v.screen)
 	return nil
 }
 
@@ -122,10 +170,11 @@ func (v *request) frame() view.Frame {
 // notFoundError marks an address that names nothing.
 type notFoundError struct{ error }
 
-func (v *request) fail(problem *view.Page, err error) {
+// fail shows an error on a page of its own, with anything that was typed, so that it can be copied.
+func (v *request) fail(err error) {
 	status := http.StatusInternalServerError
 	v.Title = "This page could not be read"
-	v.V = v.home.Scrub(err.Error())
+	v.Problem = v.explain(err)
 	if _, ok := errors.AsType[notFoundError](err); ok {
 		v.Title = "There is nothing here"
 		status = http.StatusNotFound
@@ -133,9 +182,10 @@ func (v *request) fail(problem *view.Page, err error) {
 		v.Title = "That did not work"
 		status = http.StatusConflict
 	}
+	v.V = cmp.Or(v.typed("text"), v.typed("reason"), v.typed("idea"))
 	frame := v.frame()
 	frame.Status = status
-	problem.Render(v.w, v.r, frame, v.screen)
+	v.templates["problem"].Render(v.w, v.r, frame, v.screen)
 }
 
 // id reads a number from the path.

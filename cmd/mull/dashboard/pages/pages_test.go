@@ -27,15 +27,21 @@ import (
 const longRests = "[loop]\nbackoff_base = '1h'\nbackoff_cap = '1h'\n"
 
 func ask(w *apptest.World, person, method, path, form string) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(method, path, strings.NewReader(form))
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	return serve(w, person, r)
+}
+
+func serve(w *apptest.World, person string, r *http.Request) *httptest.ResponseRecorder {
 	mux := http.NewServeMux()
 	for _, route := range pages.Routes(w.App) {
 		if route.Member || person == event.Owner {
 			mux.Handle(route.Pattern, route.Handler)
 		}
 	}
-	r, answer := httptest.NewRequest(method, path, strings.NewReader(form)), httptest.NewRecorder()
-	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	mux.ServeHTTP(answer, r.WithContext(view.With(w.T.Context(), view.Viewer{Handle: person, Owner: person == event.Owner, Name: "ada", Zone: time.UTC})))
+	answer := httptest.NewRecorder()
+	viewer := view.Viewer{Handle: person, Owner: person == event.Owner, Name: "ada", Zone: time.UTC}
+	mux.ServeHTTP(answer, r.WithContext(view.With(w.T.Context(), viewer)))
 	return answer
 }
 
@@ -58,26 +64,29 @@ func read(w *apptest.World, path string, want ...string) string {
 // crawl reads every page that links lead to from Today.
 func crawl(w *apptest.World, check func(path, page string)) {
 	seen, queue := map[string]bool{"/": true}, []string{"/"}
-	link, varying := regexp.MustCompile(`<a [^>]*href="(/[^"#]*)`), regexp.MustCompile(`\d+|memories/.*|path=.*`)
+	link, varying := regexp.MustCompile(`<a [^>]*href="(/[^"#]*)`), regexp.MustCompile(`\d+|(?:memories|correct|forget)/.*|(?:path|in)=.*`)
 	for ; len(queue) > 0; queue = queue[1:] {
 		page := read(w, queue[0])
 		check(queue[0], page)
 		for _, found := range link.FindAllStringSubmatch(page, -1) {
 			path := html.UnescapeString(found[1])
 			// One of each kind of address is enough.
-			if kind := varying.ReplaceAllString(path, "N"); !seen[kind] && path != "/chat" && !strings.HasSuffix(path, "/text") {
+			isPage := path != "/chat" && !strings.HasSuffix(path, "/text") && !strings.Contains(path, "/raw/")
+			if kind := varying.ReplaceAllStringFunc(path, firstWord); !seen[kind] && isPage {
 				seen[kind], queue = true, append(queue, path)
 			}
 		}
 	}
 }
 
+func firstWord(part string) string { return regexp.MustCompile(`^[a-z]*`).FindString(part) }
+
 func TestEveryEmptyStateSaysWhatToDo(t *testing.T) {
 	w := apptest.New(t, "").Open()
 	empty := regexp.MustCompile(`(?s)class="[a-z ]*empty".*?</p>`)
 	crawl(w, func(path, page string) {
 		for _, state := range empty.FindAllString(page, -1) {
-			if !regexp.MustCompile(`<a |<code>|below|is offered`).MatchString(state) {
+			if !regexp.MustCompile(`<a |below|is offered`).MatchString(state) {
 				t.Errorf("%s leads nowhere from %s", path, state)
 			}
 		}
@@ -95,6 +104,18 @@ func TestOutsideTextStaysTextAndPagesStaySmall(t *testing.T) {
 			w.Owner("mem", "add", "--source", fmt.Sprint("event:", asked), fmt.Sprint(n, words))
 		}
 		w.Must(w.Mind.Write("tools/odd", strings.NewReader("#!/bin/sh\n# odd: "+strings.Repeat(words+"\n", 100)), 0o755))
+		for n := range 55 {
+			w.Owner("task", "add", "--standing", fmt.Sprint(n, words))
+		}
+		for name, content := range map[string]string{
+			"a.md": strings.Repeat(words+"\n\n", 200), "a.csv": strings.Repeat(strings.Repeat("<&'<&'<&'<&',", 300)+"\n", 300),
+			"a.html": strings.Repeat(words, 900), words[:200]: "",
+		} {
+			name = strings.ReplaceAll(name, "/", "-")
+			w.Must(w.Desk.Write(name, strings.NewReader(content), 0o644))
+			w.Must(w.Mind.Write("projects/odd/"+name, strings.NewReader(content[:min(len(content), 900_000)]), 0o644))
+		}
+		w.Must(w.Mind.Write("projects/odd/project.md", strings.NewReader("aim: "+words+"\ndelivered: a.csv"), 0o644))
 		w.Pass(time.Minute)
 		for range 20 {
 			for _, kind := range []string{event.Say, event.Output, event.Thought, "novel"} {
@@ -227,7 +248,7 @@ func TestControls(t *testing.T) {
 
 		w.Must(w.Mind.Write("projects/owls/project.md", strings.NewReader("aim: count them\n"), 0o644))
 		post("/mind/projects/rule", "name=owls&verdict=paused", done)
-		read(w, "/mind/projects", "count them", ">Resume<")
+		read(w, "/mind/projects/owls", "count them", ">Resume<")
 		post("/mind/thinkers/switch", "name=recall&to=off", done)
 		read(w, "/mind/abilities", "Switch on")
 		post("/control/decisions/1", "choice=0", refused)
@@ -268,14 +289,14 @@ func TestAdmitAndRemove(t *testing.T) {
 			t.Fatal("the stranger has no button")
 		}
 		press(w, "/control/people/admit", "who="+button[1])
-		read(w, "/control/people", `value="sam2" class="danger">Remove`)
+		read(w, "/control/people", `remove?who=sam2">Remove`)
 		press(w, "/control/people/remove", "who=sam2")
 		read(w, "/control/people", `value="sam2">Admit`)
 
 		device, _, err := w.App.Web.Devices.NewToken("sam", "deploys")
 		w.Must(err)
 		w.Must(w.App.Web.Devices.Revoke(device.ID))
-		page := read(w, "/stream", "chat:9, a stranger", "Approve: Someone new wrote", "chat:9 now speaks as sam2", "chat:9 is no longer heard",
+		page := read(w, "/stream", "A stranger wrote on Chat", "Approve: Someone new wrote", "now belongs to sam2", "sam2 is no longer heard",
 			"deploys can now use", "1 device can no longer")
 		if strings.Contains(page, "{&#34;") {
 			t.Errorf("a record is shown raw:\n%s", page)
@@ -292,7 +313,7 @@ func TestRevokeARuleAndSuggestAProject(t *testing.T) {
 		w.Must(err)
 	}
 	action := func(pattern string) string {
-		found := regexp.MustCompile(`action="(` + pattern + `)"`).FindStringSubmatch(read(w, "/control/approvals", "POST tracker /issues"))
+		found := regexp.MustCompile(`(?:action|href)="(` + pattern + `)"`).FindStringSubmatch(read(w, "/control/approvals", "POST tracker /issues"))
 		if found == nil {
 			t.Fatalf("no form goes to %s", pattern)
 		}
@@ -300,7 +321,7 @@ func TestRevokeARuleAndSuggestAProject(t *testing.T) {
 	}
 	press(w, action(`/control/decisions/\d+`), "choice=0")
 	press(w, action(`/control/rules/\d+/revoke`), "")
-	read(w, "/control/approvals", "Every write needs your approval")
+	read(w, "/control/approvals", "Every change to a service needs your approval")
 
 	press(w, "/mind/projects/suggest", "idea=chart+the+tides")
 	read(w, "/stream", "chart the tides")
@@ -323,6 +344,9 @@ func TestAddressesThatNameNothing(t *testing.T) {
 	for _, path := range []string{
 		"/stream/events/0", "/stream/events/99999", "/stream/events/x", "/stream/timeline/99999", "/stream/jobs/j9", "/mind/memories/none",
 		"/mind/changes/c99", "/mind/files/..%2Fconfig.toml", "/mind/files/none",
+		"/desk/files/none", "/desk/raw/..%2Fconfig.toml", "/desk/raw/", "/mind/edit/..%2Fconfig.toml", "/mind/edit/tools",
+		"/mind/projects/none", "/mind/correct/none", "/mind/forget/none", "/control/schedules/1", "/control/orders/1",
+		"/control/devices/1/revoke", "/control/people/remove?who=owner", "/control/previews/x/end",
 	} {
 		if answer := ask(w, event.Owner, "GET", path, ""); answer.Code != http.StatusNotFound || !strings.Contains(answer.Body.String(), "Go back") {
 			t.Errorf("%s: %d", path, answer.Code)

@@ -5,12 +5,14 @@ import (
 	"html"
 	"html/template"
 	"net/url"
-	"strings"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/loop/jobs"
 )
 
 // screen is what every template is given. V is the page's own data.
@@ -18,8 +20,10 @@ type screen struct {
 	view.Viewer
 	Title, Section string
 	Tabs           []tab
-	// Done confirms the action that led here.
-	Done string
+	// Done confirms the action that led here, and Problem says why one was refused.
+	Done, Problem string
+	// Form holds what the page's form shows.
+	Form url.Values
 	V    any
 
 	now time.Time
@@ -30,31 +34,32 @@ type tab struct {
 	Current       bool
 }
 
-// sectionOf returns the item of the navigation that a tab is under, and all of its tabs.
-func sectionOf(address string) (section string, tabs []tab) {
-	add := func(name, to string) { tabs = append(tabs, tab{name, to, to == address}) }
-	switch first, _, _ := strings.Cut(address[1:], "/"); first {
-	case "stream":
-		add("Events", "/stream")
-		add("Timeline", "/stream/timeline")
-		add("Jobs", "/stream/jobs")
-		return "Stream", tabs
-	case "mind":
-		add("Memories", "/mind")
-		add("Abilities", "/mind/abilities")
-		add("Projects", "/mind/projects")
-		add("Changes", "/mind/changes")
-		return "Mind", tabs
-	case "control":
-		add("Spend", "/control")
-		add("Work", "/control/work")
-		add("Approvals", "/control/approvals")
-		add("People", "/control/people")
-		return "Control", tabs
-	case "tasks":
-		return "Tasks", nil
+// under puts the page under a tab, and so under the item of the navigation that has that tab.
+func (s *screen) under(address string) {
+	s.Section, s.Tabs = "Today", nil
+	if address == "/tasks" {
+		s.Section = "Tasks"
 	}
-	return "Today", nil
+	for section, tabs := range map[string][]option{
+		"Desk":   {{deskTab, "Files"}, {projectsTab, "Projects"}, {previewsTab, "Previews"}},
+		"Stream": {{eventsTab, "Events"}, {timelineTab, "Timeline"}, {jobsTab, "Jobs"}},
+		"Mind": {
+			{memoriesTab, "Memories"}, {personaTab, "Persona"}, {abilitiesTab, "Abilities"},
+			{filesTab, "Files"}, {changesTab, "Changes"},
+		},
+		"Control": {
+			{spendTab, "Spend"}, {workTab, "Work"}, {approvalsTab, "Approvals"},
+			{peopleTab, "People"}, {settingsTab, "Settings"},
+		},
+	} {
+		if !slices.ContainsFunc(tabs, func(t option) bool { return t.Value == address }) {
+			continue
+		}
+		s.Section = section
+		for _, t := range tabs {
+			s.Tabs = append(s.Tabs, tab{t.Name, t.Value, t.Value == address})
+		}
+	}
 }
 
 // With hands a part of the page's data to another template.
@@ -66,20 +71,12 @@ func (s screen) With(v any) screen {
 // Date is today's.
 func (s screen) Date() string { return s.now.In(s.Zone).Format("Monday 2 January") }
 
-// When writes a time as briefly as it can be told apart.
+// When writes a time as the chat does.
 func (s screen) When(t time.Time) string {
-	t, now := t.In(s.Zone), s.now.In(s.Zone)
-	switch {
-	case t.IsZero():
+	if t.IsZero() {
 		return "never"
-	case t.Format(time.DateOnly) == now.Format(time.DateOnly):
-		return t.Format("15:04")
-	case now.Sub(t).Abs() < 6*24*time.Hour && t.Before(now):
-		return t.Format("Mon 15:04")
-	case t.Year() == now.Year():
-		return t.Format("Mon 2 Jan 15:04")
 	}
-	return t.Format("2 Jan 2006 15:04")
+	return capitalised(text.When(t, s.now, s.Zone))
 }
 
 // Past reports whether a time is set, and has gone by.
@@ -92,6 +89,11 @@ func (s screen) Who(handle string) string {
 		return "you"
 	case event.Mind:
 		return s.Name
+	case event.Kernel:
+		return "mull"
+	}
+	if _, err := jobs.SeqOf(handle); err == nil {
+		return "a job"
 	}
 	return handle
 }
@@ -99,39 +101,38 @@ func (s screen) Who(handle string) string {
 // Path escapes a name with slashes in it for use in an address.
 func (screen) Path(name string) string { return (&url.URL{Path: name}).EscapedPath() }
 
-// Brief formats a line of Markdown, such as a warning that names a command.
-func (screen) Brief(words string) template.HTML { return prose(text.Line(words, 400), 1500) }
+// Brief formats a warning, which is a line of Markdown.
+func (screen) Brief(words string) template.HTML {
+	return prose(text.Line(withoutCommands(words), 400), 1500)
+}
 
 // Prose formats a paragraph or two of Markdown.
 func (screen) Prose(words string) template.HTML { return prose(words, rowBytes) }
 
-// maxListed is the most items that a list shows. The commands list all.
-const maxListed = 50
-
-// listing is the start of a list, and the number left out.
-type listing[T any] struct {
-	Items []T
-	More  int
-}
-
-func first[T any](all []T, n int) listing[T] {
-	shown := min(len(all), n)
-	return listing[T]{Items: all[:shown], More: len(all) - shown}
-}
-
 // clip cuts text so that it takes at most limit bytes once it is escaped.
 func clip(s string, limit int) (head string, cut bool) {
 	for i, r := range s {
-		size := len(string(r))
-		if strings.ContainsRune("<>&'\"+\x00", r) {
-			size = len("&#34;")
-		}
-		limit -= size
-		if limit < 0 {
+		if limit -= escapedSize(r); limit < 0 {
 			return s[:i] + "…", true
 		}
 	}
 	return s, false
+}
+
+// weigh returns how many bytes a text takes once it is escaped.
+func weigh(s string) (size int) {
+	for _, r := range s {
+		size += escapedSize(r)
+	}
+	return size
+}
+
+func escapedSize(r rune) int {
+	switch r {
+	case '<', '>', '&', '\'', '"', '+', 0:
+		return len("&#34;")
+	}
+	return utf8.RuneLen(r)
 }
 
 // textRoom is the part of a limit that text may take. The rest is left for its markup.

@@ -14,18 +14,13 @@ import (
 type cost struct {
 	budget.Today
 	Paused bool
-	// Used is the share of the cap that is gone. Cached is the hit rate, or "" with no calls.
-	Used, Cached string
+	// Used is the share of the cap that is gone.
+	Used string
 }
 
-func (v *request) cost() (cost, error) {
-	c := cost{Today: v.home.Budget.Today(), Paused: v.home.Budget.IsPaused()}
-	c.Used = percent(c.Spent / max(c.Cap, 1e-9))
-	total, err := v.home.Budget.Usage(v.ctx, 1)
-	if len(total) > 0 {
-		c.Cached = rate(total[0].HitRate)
-	}
-	return c, err
+func (v *request) cost() cost {
+	today := v.home.Budget.Today()
+	return cost{today, v.home.Budget.IsPaused(), percent(today.Spent / max(today.Cap, 1e-9))}
 }
 
 func rate(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
@@ -41,11 +36,12 @@ func causes() []cause {
 	return []cause{
 		{Kind: "message", Name: "Messages"},
 		{Kind: "task", Name: "Tasks"},
+		{Kind: "order", Name: "Standing orders"},
 		{Kind: "schedule", Name: "Schedules"},
-		{Kind: "source", Name: "Sources"},
+		{Kind: "source", Name: "What it watches"},
 		{Kind: "self", Name: "Its own thinking"},
-		{Kind: budget.Private, Name: "Private"},
-		{Kind: "upkeep", Name: "Upkeep"},
+		{Kind: budget.Private, Name: "Private chats"},
+		{Kind: "upkeep", Name: "Housekeeping"},
 	}
 }
 
@@ -74,6 +70,8 @@ type spendPage struct {
 	Total     budget.Usage
 	Rate      string
 	Top, Half float64
+	// People and Tasks divide the period's spend in two more ways.
+	People, Tasks listing[share]
 }
 
 func (v *request) spend() (any, error) {
@@ -81,11 +79,13 @@ func (v *request) spend() (any, error) {
 	if asked := int(v.number("days")); slices.Contains(p.Spans, asked) {
 		p.Span = asked
 	}
-	var costErr error
-	p.Cost, costErr = v.cost()
+	p.Cost = v.cost()
 	groups, err := v.home.Budget.Usage(v.ctx, p.Span, "day", "cause")
 	p.plot(groups, v.now.In(v.Zone))
-	return p, errors.Join(costErr, err)
+	var peopleErr, tasksErr error
+	p.People, peopleErr = v.spendByPerson(p.Span, p.Total.USD)
+	p.Tasks, tasksErr = v.spendByTask(p.Span, p.Total.USD)
+	return p, errors.Join(err, peopleErr, tasksErr)
 }
 
 func (p *spendPage) plot(groups []budget.Usage, today time.Time) {
@@ -114,7 +114,7 @@ func (p *spendPage) plot(groups []budget.Usage, today time.Time) {
 		x := float64(n) * width
 		key := date.Format(time.DateOnly)
 		d := day{
-			Usage: sums[key], Date: date.Format("Mon 2 Jan"), X: percent(x + width*0.2),
+			Usage: sums[key], Date: date.Format("2 Jan"), X: percent(x + width*0.2),
 			Width: percent(width * 0.6), Middle: percent(x + width/2),
 		}
 		if p.Span == 7 {

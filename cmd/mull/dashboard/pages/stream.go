@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/bridges"
-	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/text"
@@ -16,22 +15,22 @@ import (
 // pageOfEvents is how many events the stream shows at a time.
 const pageOfEvents = 50
 
-// A choice is one way of narrowing the stream by type.
-type choice struct {
+// A kind is one way of narrowing the stream by type.
+type kind struct {
 	Value, Name string
 	types       []string
 }
 
-func choices() []choice {
-	return []choice{
+func kinds() []kind {
+	return []kind{
 		{"", "All kinds", nil},
-		{"talk", "Talk", []string{event.Message, event.Say, event.Pass, event.Notice}},
+		{"talk", "Messages", []string{event.Message, event.Say, event.Pass, event.Notice}},
 		{"thoughts", "Thoughts", []string{event.Thought}},
 		{"commands", "Commands", []string{event.Command, event.Output}},
-		{"observations", "Observations", []string{event.Observation}},
-		{"writes", "Writes", []string{drafts.Drafted, drafts.Receipted}},
+		{"observations", "Things noticed", []string{event.Observation}},
+		{"writes", "Requests to services", []string{drafts.Drafted, drafts.Receipted}},
 		{"problems", "Problems", []string{event.Error, event.Notice}},
-		{"all", "With bookkeeping", nil},
+		{"all", "Everything, with records", nil},
 	}
 }
 
@@ -71,7 +70,7 @@ func (f filter) query(after, before int64, bookkeeping []string) index.Query {
 	if f.Last > 0 && (before == 0 || before > f.Last) {
 		q.Before = f.Last + 1
 	}
-	for _, c := range choices() {
+	for _, c := range kinds() {
 		if c.Value == f.Show {
 			q.Types = c.types
 		}
@@ -84,9 +83,9 @@ func (f filter) query(after, before int64, bookkeeping []string) index.Query {
 
 type streamPage struct {
 	filter
-	Choices []choice
-	People  []bridges.Person
-	Rows    []row
+	Kinds  []kind
+	People []bridges.Person
+	Rows   []row
 	// Older and Newer are the pages on either side. Fresh, on the newest page, is where new rows come from.
 	Older, Newer, Fresh string
 	// Head is the newest event that the page takes into account.
@@ -99,7 +98,7 @@ func (v *request) stream() (any, error) {
 	f := v.filter()
 	after, before := v.number("after"), v.number("before")
 	p := streamPage{
-		filter: f, Choices: choices(), People: first(v.home.People.List(), 200).Items, Head: v.home.Stream.Last(),
+		filter: f, Kinds: kinds(), People: first(v.home.People.List(), 200).Items, Head: v.home.Stream.Last(),
 	}
 	p.FromTop = before == 0 && (after > 0 || f.First > 0)
 	upTo := p.Head + 1
@@ -131,7 +130,7 @@ func (v *request) stream() (any, error) {
 }
 
 // freshRows answers the live stream with the rows after an event. Its header says how far they reach.
-func (v *request) freshRows(rows *view.Page) error {
+func (v *request) freshRows() error {
 	head := v.home.Stream.Last()
 	q := v.filter().query(v.number("after"), head+1, v.home.Bookkeeping())
 	q.Limit = pageOfEvents
@@ -144,6 +143,6 @@ func (v *request) freshRows(rows *view.Page) error {
 		head = events[len(events)-1].Seq
 	}
 	v.w.Header().Set("X-Mull-Seq", fmt.Sprint(head))
-	rows.Fragment(v.w, "rows", v.With(v.rows(events)))
+	v.templates["stream"].Fragment(v.w, "rows", v.With(v.rows(events)))
 	return nil
 }

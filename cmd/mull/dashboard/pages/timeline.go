@@ -63,22 +63,20 @@ func (v *request) timeline() (_ any, err error) {
 			Entry: e, Dates: v.dates(e.Span), X: percent(before / all), Width: percent(max(within/all, thinnest)),
 		})
 	}
-	return timelinePage{span{Entry: whole, Dates: v.dates(whole.Span)}, first(spans, maxListed)}, nil
+	return timelinePage{span{Entry: whole, Dates: v.dates(whole.Span)}, paged(v, "page", spans, maxListed)}, nil
 }
 
 func (s screen) dates(span life.Span) string {
 	since, until := span.Since.In(s.Zone), span.Until.In(s.Zone)
-	layout := "Mon 2 Jan"
-	if since.Year() != s.now.In(s.Zone).Year() {
-		layout += " 2006"
-	}
 	switch {
 	case since.IsZero():
-		return fmt.Sprintf("Events %d to %d", span.First, span.Last)
+		return "An undated stretch"
 	case until.IsZero():
 		return "Since " + s.When(since)
+	case s.When(since) == s.When(until):
+		return s.When(since)
 	case since.Format(time.DateOnly) == until.Format(time.DateOnly):
-		return since.Format(layout+", 15:04") + " to " + until.Format("15:04")
+		return s.When(since) + " to " + until.Format("15:04")
 	}
-	return since.Format(layout) + " to " + until.Format(layout)
+	return s.When(since) + " to " + s.When(until)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
@@ -30,6 +32,8 @@ type todayPage struct {
 	Thought   []row
 	Lately    []row
 	Cost      cost
+	// Held counts the messages that wait to be sent.
+	Held int
 }
 
 // problem is something that is broken or stale, and where to learn more.
@@ -40,11 +44,10 @@ func (v *request) today() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := todayPage{Status: s, Doing: cmp.Or(s.Doing, "waking"), Problems: first(v.problems(s), few)}
-	if !s.Until.IsZero() {
-		p.Doing += " until " + v.When(s.Until)
-	}
-	owed, tasksErr := v.home.Tasks.List("")
+	p := todayPage{Status: s, Doing: v.doing(s), Problems: paged(v, "problems", v.problems(s), few)}
+	held, heldErr := v.home.Unprompted.List()
+	p.Held = len(held)
+	owed, _, tasksErr := v.tasksAndOrders()
 	running, jobsErr := v.home.Jobs.List(v.ctx, 0)
 	thought, thoughtErr := v.home.Index.Find(v.ctx, index.Query{
 		Types: []string{event.Thought}, Branch: event.Mind, Limit: 1,
@@ -58,9 +61,9 @@ func (v *request) today() (any, error) {
 	p.Thought = v.rows(thought)
 	p.Lately = v.rows(lately)
 
-	var decisionsErr, costErr error
+	var decisionsErr error
 	p.Decisions, decisionsErr = v.pending(2, true)
-	p.Cost, costErr = v.cost()
+	p.Cost = v.cost()
 	open := first(s.Open, few)
 	p.Waiting.More = open.More
 	for _, seq := range open.Items {
@@ -70,7 +73,22 @@ func (v *request) today() (any, error) {
 		}
 		p.Waiting.Items = append(p.Waiting.Items, v.row(e, rowBytes))
 	}
-	return p, errors.Join(tasksErr, jobsErr, thoughtErr, latelyErr, decisionsErr, costErr)
+	return p, errors.Join(heldErr, tasksErr, jobsErr, thoughtErr, latelyErr, decisionsErr)
+}
+
+// doing says what the agent is doing. It is at work while any job is, even if its own thinking rests.
+func (v *request) doing(s app.Status) string {
+	switch {
+	case s.Paused:
+		return "paused"
+	case s.Doing == loop.Working:
+		return "running a command"
+	case len(s.Jobs) > 0 && s.IsWait():
+		return "working on " + text.Count(len(s.Jobs), "job")
+	case s.Until.IsZero():
+		return cmp.Or(s.Doing, "waking")
+	}
+	return s.Doing + " until " + v.When(s.Until)
 }
 
 func (v *request) problems(s app.Status) (found []problem) {
@@ -78,7 +96,8 @@ func (v *request) problems(s app.Status) (found []problem) {
 		namesCause := func(warning string) bool { return strings.Contains(warning, b.Cause) }
 		told := b.Cause != "" && slices.ContainsFunc(s.Warnings, namesCause)
 		if !told && (b.State == bridges.Failed || b.Cause != "") {
-			found = append(found, problem{b.Name + " is " + b.State + ": " + b.Cause, "/control/people#bridges"})
+			words := b.Name + " is not connected: " + b.Cause
+			found = append(found, problem{words, "/control/people#bridges"})
 		}
 	}
 	for _, warning := range s.Warnings {

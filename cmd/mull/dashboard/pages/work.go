@@ -37,7 +37,6 @@ func (v *request) job() (any, error) {
 	if err != nil {
 		return nil, notFoundError{err}
 	}
-	v.Title = "Job " + r.ID
 	p := jobPage{Record: r}
 	p.Goal, _ = clip(r.Text, rowBytes)
 	later, err := v.home.Index.Find(v.ctx, index.Query{
@@ -58,17 +57,43 @@ func (v *request) job() (any, error) {
 }
 
 type workPage struct {
-	Jobs      []jobs.Node
-	Tasks     listing[tasks.Task]
-	Schedules listing[schedules.Schedule]
+	Jobs          []jobs.Node
+	Tasks, Orders listing[tasks.Task]
+	Schedules     listing[schedules.Schedule]
+	// Costs is what each task has cost in the last costDays.
+	Costs map[int64]float64
+	Days  int
 }
 
+const costDays = 30
+
 func (v *request) work() (any, error) {
+	const each = maxListed / 2 // the page has three lists
 	running, jobsErr := v.home.Jobs.List(v.ctx, 0)
-	owed, tasksErr := v.home.Tasks.List("")
-	set, err := v.home.Schedules.List()
-	p := workPage{jobs.Tree(running), first(owed, maxListed), first(set, maxListed)}
-	return p, errors.Join(jobsErr, tasksErr, err)
+	owed, orders, tasksErr := v.tasksAndOrders()
+	set, schedulesErr := v.home.Schedules.List()
+	p := workPage{
+		Jobs: jobs.Tree(running), Tasks: paged(v, "tasks", owed, each), Orders: paged(v, "orders", orders, each),
+		Schedules: paged(v, "schedules", set, each), Costs: map[int64]float64{}, Days: costDays,
+	}
+	costs, err := v.home.Budget.Usage(v.ctx, costDays, "task")
+	for _, u := range costs {
+		p.Costs[u.Task] = u.USD
+	}
+	return p, errors.Join(jobsErr, tasksErr, schedulesErr, err)
+}
+
+// tasksAndOrders divides the open tasks into those that will end and the standing orders.
+func (v *request) tasksAndOrders() (owed, orders []tasks.Task, err error) {
+	all, err := v.home.Tasks.List("")
+	for _, t := range all {
+		if t.Standing {
+			orders = append(orders, t)
+		} else {
+			owed = append(owed, t)
+		}
+	}
+	return owed, orders, err
 }
 
 type tasksPage struct {
@@ -87,5 +112,5 @@ func (v *request) ownTasks() (any, error) {
 		return t.Requester != v.Handle && t.Assignee != v.Handle
 	})
 	slices.Reverse(closed)
-	return tasksPage{first(open, maxListed), first(closed, 10).Items}, errors.Join(openErr, err)
+	return tasksPage{paged(v, "page", open, maxListed), first(closed, 10).Items}, errors.Join(openErr, err)
 }

@@ -135,6 +135,8 @@ func navigation(v Viewer, current string) []item {
 		items = []item{
 			{Name: "Today", Address: "/", Icon: "M3 19h18M7 19a5 5 0 0 1 10 0M12 6v3M4.5 10.5l2 2M19.5 10.5l-2 2"},
 			chat,
+			{Name: "Desk", Address: "/desk", Icon: "M3 7a2 2 0 0 1 2-2h4l2 3h8a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2H5" +
+				"a2 2 0 0 1-2-2z"},
 			{Name: "Stream", Address: "/stream", Icon: "M3 7q4.5-4 9 0t9 0M3 12q4.5-4 9 0t9 0M3 17q4.5-4 9 0t9 0"},
 			{Name: "Mind", Address: "/mind", Icon: "M12 12a2 2 0 0 1 4 0a4 4 0 0 1-8 0a6 6 0 0 1 12 0a8 8 0 0 1-16 0"},
 			{Name: "Control", Address: "/control", Icon: "M3 8h10M18 8h3M3 16h3M11 16h10" +
