@@ -7,11 +7,14 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/mull-agent/mull/cmd/mull/dashboard/webtest"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/loop/jobs"
+	"github.com/mull-agent/mull/loop/schedules"
+	"github.com/mull-agent/mull/loop/tasks"
 )
 
 var (
@@ -32,6 +35,7 @@ func TestWeek(t *testing.T) {
 	s.middleDays(port)
 	s.lastDay()
 	paths := s.paths(port)
+	pictured := []string{"today-desktop", "chat-phone", "project-desktop"}
 	sizes := []webtest.Size{webtest.Phone()} // what fits a phone fits a desktop
 	if *shots != "" {
 		sizes = append(sizes, webtest.Desktop())
@@ -49,14 +53,21 @@ func TestWeek(t *testing.T) {
 		tab := webtest.Open(t, s.World, event.Owner, size)
 		for name, path := range paths {
 			look(tab, name, path)
-			if readme := name + "-" + size.Name; readme == "today-desktop" || readme == "chat-phone" {
+			if readme := name + "-" + size.Name; slices.Contains(pictured, readme) {
 				save(t, *images, readme, tab, false)
 			}
 		}
+		tab.Go(paths["pair"])
+		tab.Click("main button")
+		tab.Wait(".invitation", "Scan this")
+		tab.Look("pair-code")
+		save(t, *shots, "pair-code-"+size.Name, tab, true)
 		tab.Dark(true)
-		for _, name := range []string{"today", "stream", "spend"} {
+		for _, name := range []string{"today", "stream", "spend", "project"} {
 			look(tab, name+"-dark", paths[name])
 		}
+		tab.ExpectRefusals()
+		look(tab, "not-found", "/desk/files/nothing")
 		look(webtest.Open(t, s.World, "kim", size), "tasks", "/tasks")
 	}
 }
@@ -71,14 +82,40 @@ func (s *stage) paths(memory string) map[string]string {
 			deep = e.Seq
 		}
 	}
+	order, schedule := s.firstOrder(), s.Events(schedules.Added)[0].Seq
 	return map[string]string{
-		"today": "/", "chat": "/chat", "stream": "/stream", "search": "/stream?q=checkout", "why": fmt.Sprint("/stream/events/", deep),
-		"timeline": "/stream/timeline", "zoom": fmt.Sprint("/stream/timeline/", s.App.Life.Spans()[0].ID), "jobs": "/stream/jobs", "job": "/stream/jobs/" + job,
+		"today": "/", "chat": "/chat",
+
+		"desk": "/desk", "folder": "/desk/files/reports", "markdown": "/desk/files/reports/주간-보고.md",
+		"table": "/desk/files/reports/주문-통계.csv", "code": "/desk/files/checkout/totals.go",
+		"picture": "/desk/files/reports/build-times.svg", "site": "/desk/files/status-page",
+		"projects": "/mind/projects", "project": "/mind/projects/flaky-tests", "previews": "/desk/previews",
+
+		"stream": "/stream", "search": "/stream?q=checkout", "why": fmt.Sprint("/stream/events/", deep),
+		"timeline": "/stream/timeline", "zoom": fmt.Sprint("/stream/timeline/", s.App.Life.Spans()[0].ID),
+		"jobs": "/stream/jobs", "job": "/stream/jobs/" + job,
+
 		"memories": "/mind", "recall": "/mind?q=staging+database+port", "memory": "/mind/memories/" + memory,
-		"abilities": "/mind/abilities", "file": "/mind/files/tools/flaky", "projects": "/mind/projects",
+		"remember": "/mind/remember", "correct": "/mind/correct/" + s.remember(), "forget": "/mind/forget/" + memory,
+		"persona": "/mind/files/persona.md", "edit": "/mind/edit/persona.md", "new-file": "/mind/new?in=tools",
+		"abilities": "/mind/abilities", "mind-files": "/mind/files/", "file": "/mind/files/tools/flaky",
 		"changes": "/mind/changes", "change": "/mind/changes/" + changes[0].ID,
-		"spend": "/control", "work": "/control/work", "approvals": "/control/approvals", "people": "/control/people",
+
+		"spend": "/control", "work": "/control/work", "order": fmt.Sprint("/control/orders/", order),
+		"schedule": fmt.Sprint("/control/schedules/", schedule), "approvals": "/control/approvals",
+		"question": fmt.Sprintf("/control/schedules/%d/remove", schedule),
+		"people":   "/control/people", "pair": "/control/devices/pair", "settings": "/control/settings",
 	}
+}
+
+func (s *stage) firstOrder() int64 {
+	for _, e := range s.Events(tasks.Changed) {
+		if tasks.From(e).Standing {
+			return e.Seq
+		}
+	}
+	s.T.Fatal("the week has no standing order")
+	return 0
 }
 
 func save(t *testing.T, dir, name string, tab *webtest.Tab, whole bool) {

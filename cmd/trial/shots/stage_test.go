@@ -63,14 +63,23 @@ const (
 	tables = `[[model]]
 provider = "openai"
 base_url = "http://model.invalid/v1"
-name = "fake"
+name = "large"
 price = { input = 15.0, cached = 1.5, output = 75.0 }
 max_output_tokens = 2000
+[[model]]
+provider = "openai"
+base_url = "http://model.invalid/v1"
+name = "small"
+price = { input = 1.0, cached = 0.1, output = 5.0 }
+max_output_tokens = 2000
+[unprompted]
+per_day = 1
 [budget]
 daily_usd = 3.0
 [loop]
 backoff_base = "90m"
 backoff_cap = "90m"
+quiet_cap = "90m"
 prompt_tokens = 4000
 [[service]]
 name = "tracker"
@@ -178,7 +187,8 @@ func (s *stage) answer(r modeltest.Request) modeltest.Reply {
 func (s *stage) settle() {
 	s.T.Helper()
 	quiet, last := 0, int64(0)
-	s.Must(trial.Until(context.Background(), "the scene to end", func() bool {
+	scene := "the scene of " + s.clock.Now().Format("Monday 15:04") + " to end"
+	s.Must(trial.Until(context.Background(), scene, func() bool {
 		activity, _ := s.App.Loop.Activity()
 		s.mu.Lock()
 		defer s.mu.Unlock()

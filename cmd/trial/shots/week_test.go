@@ -84,12 +84,15 @@ func (s *stage) firstDays() (stagingPort string) {
 		"The job is running, and I will hear when it ends.",
 		say("Found it: totals are summed as floats in map order, so one run in nine rounds the other way. Summing in cents fixes it."))
 	s.owner("task", "close", fmt.Sprint(s.newest(tasks.Changed).Seq))
+	s.make(s.Desk, "checkout/totals.go", totalsCode)
 
 	s.at(2, 7, 0)
 	s.recap("flaky-tests", "I began a project to catch flaky tests early, and wrote the tool `flaky` for it.")
 	s.muse(block("That test was flaky for weeks before anyone asked. I could notice such things myself.",
 		"cd $MULL_MIND && mkdir -p projects/flaky-tests && cat > projects/flaky-tests/project.md <<END\n"+
-			"aim: Catch flaky tests before they cost anyone an afternoon\nstate: active\nnext: Compare failure rates week by week\nEND"),
+			"aim: Catch flaky tests before they cost anyone an afternoon\n"+
+			"for: sam\ndone: No test has failed at random for two weeks\n"+
+			"state: active\nnext: Compare failure rates week by week\nEND"),
 		block("A small tool first.", "cd $MULL_MIND && cat > tools/flaky <<'END'\n#!/bin/sh\n# flaky: count the failures of each test in recent CI runs.\n"+
 			"ci runs | grep FAILED | cut -d' ' -f5 | sort | uniq -c\nEND\nchmod +x tools/flaky && flaky"),
 		"It works, and finds only the test that I already knew of.")
@@ -120,6 +123,7 @@ func (s *stage) middleDays(stagingPort string) {
 	s.owner("approve", fmt.Sprint(s.newest(decision.Asked).Seq))
 
 	s.morning(4, "All builds passed overnight.")
+	s.koreanDay()
 	s.at(4, 16, 45)
 	s.recap("out of disk", "The nightly build ran out of disk. I told kim, and kept the way to clear it.")
 	s.play(func() {
@@ -131,15 +135,40 @@ func (s *stage) middleDays(stagingPort string) {
 	s.morning(5, "One failure overnight, from runner 2's disk. The rest passed.")
 	s.muse(block("Twice now I gave a cause before I had seen the failure. I want that in my persona.",
 		`replace $MULL_MIND/persona.md 'facts do.' 'facts do. You see a failure for yourself before you explain it.'`), "That is how I want to work.")
+	s.make(s.Mind, "projects/flaky-tests/failures.svg", barChart("Failed runs each day", 9, 7, 8, 4, 1, 0))
+	s.make(s.Mind, "projects/flaky-tests/report.md", flakyReport)
 	s.at(5, 15, 10)
 	s.recap("release notes", "Kim asked for the release notes of 2.4, which I still owe.")
 	s.hear("kim", "Can you draft the release notes for 2.4?", promise("Release notes for 2.4 are drafted", "Yes. You will have them before the release."))
 	s.owner("task", "update", fmt.Sprint(s.newest(tasks.Changed).Seq), "--due", "50h", "--next", "read the last two merges")
 }
 
+// koreanDay brings in a colleague who writes in Korean.
+func (s *stage) koreanDay() {
+	s.at(4, 10, 30)
+	s.recap("주간 보고서", "민지가 매주 금요일 주문 보고서를 부탁했다. 첫 보고서와 지역별 통계를 만들어 보냈다.")
+	s.hear("minji", "매주 금요일마다 주문 통계로 주간 보고서를 만들어 주세요. 금액은 항상 원화로 적어 주시고요.",
+		block(say("네, 매주 금요일 오후 네 시에 보내 드릴게요."),
+			"mull task add --standing --evidence {m} '매주 금요일에 주문 통계로 주간 보고서를 만든다'\n"+
+				"mull schedule add --cron '0 16 1 * *' '지난달 주문 통계를 정리해서 민지에게 보내기'\n"+
+				"mull mem add --kind directive --scope person:minji --source event:{m} '금액은 항상 원화로 적는다.'"),
+		"첫 보고서는 지금 만들어 두자.")
+	s.make(s.Desk, "reports/주문-통계.csv", ordersTable)
+	s.make(s.Desk, "reports/build-times.svg", barChart("Minutes for a build", 9, 8, 9, 7, 6, 6))
+	s.make(s.Desk, "reports/orders.svg", barChart("요일별 주문 (백 건)", 5, 6, 6, 7, 9, 8))
+	s.make(s.Desk, "reports/주간-보고.md", koreanReport)
+	s.make(s.Mind, "projects/검색어-사전/project.md",
+		"aim: 고객이 자주 틀리는 검색어를 모아 동의어 사전을 만든다\nfor: minji\nstate: paused\nnext: 지난달 검색 기록 읽기\n")
+}
+
 func (s *stage) lastDay() {
 	s.pull("calendar", sources.Failed(sources.Unauthorized, "its address was refused; copy a new one into secrets.env"))
 	s.morning(6, "All 40 builds passed overnight. The checkout test has not failed since the fix.")
+	s.make(s.Desk, "status-page/index.html", "<h1>All 40 builds passed</h1>\n")
+	s.make(s.Desk, "status-page/style.css", "h1 { color: green; }\n")
+	s.owner("preview", "status-page", "--team", "--time", "24h")
+	s.muse(`<say to="minji">어제 주문 통계에서 부산 지역 환불이 평소의 두 배였습니다. 원인을 찾아볼까요?</say>`)
+	s.muse(`<say to="minji">결제 오류 안내 문구 세 곳에 오타가 있습니다. 수정안을 책상에 올려 두었습니다.</say>`)
 	s.at(6, 13, 48)
 	s.hear("owner", "Why is the orders page so slow today?",
 		block("The database's own timings should show it.", "psql staging -f slow-queries.sql"),
