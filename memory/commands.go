@@ -75,7 +75,8 @@ func (c commands) addCommand() *cobra.Command {
 	cmd.Long = "Keep one thing that will matter later. The source is checked. Cite what a person said or what\n" +
 		"a command showed: the agent's own thoughts are no evidence. A directive stands in the prompt\n" +
 		"if its source is the owner's message, or a member's with --scope person:THEIR-HANDLE.\n" +
-		"A member's rule for anyone else is put to the owner, and stands once they approve."
+		"A member's rule for anyone else is put to the owner, and stands once they approve.\n" +
+		"If it came in a direct message, the member is first asked whether the owner may see that."
 	cmd.Example = `  mull mem add --source event:42 "Staging listens on port 5433"
   mull mem add --kind directive --scope person:sam --source event:57 "Sam wants short answers"
   mull mem add --kind reference --expires 30d --source file:notes/deploy.md:12 "How to deploy"`

@@ -21,8 +21,10 @@ const (
 	proposedFor = 7 * 24 * time.Hour
 )
 
-// What has become of a member's rule that was put to the owner.
+// What has become of a member's rule. One from a direct message is first offered to its giver, who may release it.
 const (
+	offered  = "offered"
+	released = "released"
 	proposed = "proposed"
 	approved = "approved"
 	declined = "declined"
@@ -43,12 +45,16 @@ func (v *verdicts) apply(e event.Event) {
 	case decision.Asked, decision.Decided:
 		data := event.Unpack[decision.Data](e.Data)
 		seq, err := strconv.ParseInt(data.Subject, 10, 64)
+		asked, agreed := proposed, approved
+		if data.Kind == consent {
+			asked, agreed = offered, released
+		}
 		switch {
-		case data.Kind != Directive || err != nil:
+		case data.Kind != Directive && data.Kind != consent || err != nil:
 		case data.Choice == nil:
-			v.set(seq, proposed)
+			v.set(seq, asked)
 		case *data.Choice == decision.Approve:
-			v.set(seq, approved)
+			v.set(seq, agreed)
 		default:
 			v.set(seq, declined)
 		}
@@ -70,10 +76,10 @@ func (r *Rules) verdict(d directive) string {
 	return stream.View(r.verdicts, func(v *verdicts) string { return v.Of[d.event] })
 }
 
-func (r *Rules) waiting() (count int) {
+func (r *Rules) count(state string) (count int) {
 	r.verdicts.Read(func(v *verdicts) {
 		for _, verdict := range v.Of {
-			if verdict == proposed {
+			if verdict == state {
 				count++
 			}
 		}
@@ -88,10 +94,21 @@ func (r *Rules) isOwn(d directive) bool {
 
 func (r *Rules) stands(d directive) bool { return r.isOwn(d) || r.verdict(d) == approved }
 
+// isUnasked reports whether a rule has yet to be put to the next person who must agree to it.
+func (r *Rules) isUnasked(d directive) bool {
+	verdict := r.verdict(d)
+	return verdict == "" || verdict == released
+}
+
+// whom says in words whom a rule is for.
+func (d directive) whom() string {
+	return strings.NewReplacer("person:", "", "project:", "the project ").Replace(text.Line(d.Scope, 50))
+}
+
 // propose puts to the owner each rule that a member has given for others, once, and tells the mind so.
 func (r *Rules) propose(ctx context.Context) error {
 	for _, d := range r.load(ctx) {
-		if r.isOwn(d) || r.verdict(d) != "" {
+		if r.isOwn(d) || !r.isUnasked(d) {
 			continue
 		}
 		if _, err := r.k.Stream.Update(func(next int64) ([]event.Event, error) { return r.put(next, d) }); err != nil {
@@ -114,7 +131,10 @@ func (r *Rules) proposeAdded(ctx context.Context) error {
 
 func (r *Rules) put(next int64, d directive) ([]event.Event, error) {
 	const shownTokens = 2000
-	if r.verdict(d) != "" || r.waiting() >= maxProposed {
+	if r.verdict(d) == "" && needsConsent(d.message) {
+		return r.askGiver(next, d)
+	}
+	if !r.isUnasked(d) || r.count(proposed) >= maxProposed {
 		return nil, nil
 	}
 	words := text.Harmless(d.message.Text)
@@ -122,11 +142,10 @@ func (r *Rules) put(next int64, d directive) ([]event.Event, error) {
 		words = fmt.Sprintf("%s\n[Only the start is shown, but all of it would stand. The dashboard has the whole, "+
 			"and so does `mull log --range %d --full`.]", text.Head(words, shownTokens), d.event)
 	}
-	whom := strings.NewReplacer("person:", "", "project:", "the project ").Replace(text.Line(d.Scope, 50))
 	id, events, err := r.k.Decisions.Put(next, decision.Decision{
 		Kind: Directive, Subject: strconv.FormatInt(d.event, 10), Expires: r.k.Clock.Now().Add(proposedFor),
 		Text: fmt.Sprintf("%s wants this to be a standing rule for %s. Shall I follow it from now on?\n\n> %s",
-			d.message.From, whom, strings.ReplaceAll(words, "\n", "\n> ")),
+			d.message.From, d.whom(), strings.ReplaceAll(words, "\n", "\n> ")),
 	})
 	if err != nil {
 		return nil, err

@@ -70,6 +70,7 @@ func NewRules(k *kernel.Kernel, store *Store, owner string) *Rules {
 		verdicts: stream.NewFold(k.Stream, "directives", (*verdicts).apply),
 	}
 	k.Decisions.Handle(Directive, r.decided)
+	k.Decisions.Handle(consent, consented)
 	return r
 }
 

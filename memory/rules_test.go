@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/memory"
 )
@@ -150,6 +152,34 @@ func TestAForgottenDirectiveLeavesThePromptAtOnce(t *testing.T) {
 		}
 		if got := h.instructions(); strings.Contains(got, "Zanzibar") {
 			t.Errorf("the prompt has:\n%s", got)
+		}
+	})
+}
+
+func TestADirectMessageReachesTheOwnerAsARuleOnlyIfItsWriterAgrees(t *testing.T) {
+	run(t, func(t *testing.T, h home) {
+		h.Start().Pass(time.Second)
+		for said, answer := range map[string]int{"I am leaving; tell nobody": decision.Deny, "Squash commits": decision.Approve} {
+			seq, err := h.Inbox.Receive(t.Context(), inbox.Incoming{From: "sam", Conversation: "chat:sam", Direct: true, Text: said})
+			h.Must(err)
+			h.mem("add", "--kind", "directive", "--source", memory.EventSource(seq), fmt.Sprint("rule ", seq))
+			h.Pass(time.Second)
+			pending, err := h.App.Decisions.List()
+			h.Must(err)
+			asked := pending[len(pending)-1]
+			if asked.To != "sam" || len(h.noticesTo(event.Owner, said)) != 0 {
+				t.Fatalf("sam was not asked first: %+v", pending)
+			}
+			_, err = h.App.Decisions.Decide(asked.ID, "sam", answer, "")
+			h.Must(err)
+			h.Pass(time.Second)
+		}
+		h.Start()
+		if strings.Contains(h.instructions(), "</directive>") {
+			t.Error("a rule stands that the owner has not approved")
+		}
+		if len(h.noticesTo(event.Owner, "leaving")) != 0 || len(h.noticesTo(event.Owner, "Squash commits")) != 1 {
+			t.Errorf("the notices are %+v", h.Events(event.Notice))
 		}
 	})
 }
