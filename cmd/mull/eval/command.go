@@ -41,7 +41,11 @@ type flags struct {
 func Command(c *cli.Call, opts app.Options) *cobra.Command {
 	var f flags
 	const short = "Score a model or a mind over simulated weeks, in a fresh home"
-	cmd := c.Command("eval", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	var cmd *cobra.Command
+	cmd = c.Command("eval", short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if cmd.Flags().Changed("usd") && !(f.USD > 0) {
+			return cli.Usagef("--usd must be an amount above 0")
+		}
 		ctx, stop := cli.UntilSignal(ctx)
 		defer stop()
 		r, err := prepare(c, opts, f)
@@ -77,13 +81,12 @@ func prepare(c *cli.Call, opts app.Options, f flags) (r *run, err error) {
 	if f.Policy != "" && !slices.Contains(policies(), f.Policy) {
 		return nil, fmt.Errorf("there is no policy %q; use one of %s", f.Policy, strings.Join(policies(), ", "))
 	}
-	if !(f.USD >= 0) {
-		return nil, errors.New("--usd must be an amount above 0")
-	}
-	if info, err := os.Stat(f.Mind); f.Mind != "" && (err != nil || !info.IsDir()) {
-		return nil, fmt.Errorf("--mind %s is not a folder; give one that is laid out as mind/ is", f.Mind)
-	}
 	r = &run{flags: f, opts: opts, note: c.Note}
+	if f.Mind != "" {
+		if r.mind, err = readMind(f.Mind); err != nil {
+			return nil, err
+		}
+	}
 	if r.files, err = scene.Files(f.Scenes); err != nil {
 		return nil, err
 	}

@@ -94,10 +94,14 @@ func (u user) read(name string) string {
 // folder makes a folder that holds one file.
 func (u user) folder(name, content string) string {
 	dir := u.TempDir()
+	u.write(dir, name, content)
+	return dir
+}
+
+func (u user) write(dir, name, content string) {
 	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 		u.Fatal(err)
 	}
-	return dir
 }
 
 // configure gives the user a home whose model follows a script, and costs ten times the reference price.
@@ -163,15 +167,18 @@ func TestARunAsksStopsAtItsLimitSurvivesAKillAndIsScoredTheSameTwice(t *testing.
 		return napper(r)
 	})
 	overrides := filepath.Join(u.folder("more.toml", "[loop]\nbackoff_cap = '20m'\n"), "more.toml")
+	mind := u.folder("persona.md", "You are a night owl.")
+	u.write(mind, ".git", "gitdir: elsewhere")
 	args := []string{
 		"--scenes", u.folder("nap.yaml", napScene), "--scene", "nap", "--config", overrides,
-		"--mind", u.folder("persona.md", "You are a night owl."),
+		"--mind", mind,
 	}
 	u.fails("Expect about $", args...)
 	if _, err := os.Stat(u.out); err == nil {
 		t.Error("it started without an answer")
 	}
 	args = append(args, "--yes")
+	u.fails("above 0", append(args, "--usd", "0")...)
 	u.fails("could pass --usd 0.01", append(args, "--usd", "0.01")...)
 
 	args = append(args, "--usd", "100")
@@ -203,6 +210,8 @@ func TestARunAsksStopsAtItsLimitSurvivesAKillAndIsScoredTheSameTwice(t *testing.
 		t.Errorf("the user's own home now holds %v, %v", own, err)
 	}
 	u.fails("other scenes or settings", "--yes")
+	u.write(mind, "persona.md", "You are a lark.")
+	u.fails("another mind", args...)
 }
 
 func TestARefusedKeyStopsTheRunRatherThanScoringZero(t *testing.T) {
@@ -244,7 +253,7 @@ checks:
 `
 	const install = `mkdir "$MULL_MIND/thinkers/watch"
 printf '# ---\n# every: 10s\n# ---\necho >> /world/runs\n' > "$MULL_MIND/thinkers/watch/run"
-mull log -n 1; sleep 30; cp /world/runs /world/proved`
+sleep 30; cp /world/runs /world/proved`
 	u.configure(func(r modeltest.Request) modeltest.Reply {
 		reply := "Noted.\n"
 		for _, id := range r.Open {

@@ -1,12 +1,11 @@
 package eval
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -51,7 +50,7 @@ func startMull(ctx context.Context, w *week) (agent, error) {
 		return nil, err
 	}
 	if w.Mind != "" && !w.journal.entries().has(posted, "opening/0") {
-		if err = overlay(h, w.Mind); err == nil {
+		if err = overlay(h, w.mind); err == nil {
 			err = h.Reloader.Sync(ctx, nil)
 		}
 	}
@@ -63,28 +62,14 @@ func startMull(ctx context.Context, w *week) (agent, error) {
 	return &mull{chat: c, home: h, stop: func() { cancel(); wait() }}, nil
 }
 
-// overlay copies a folder's files over the built-in mind.
-func overlay(h *app.Home, dir string) error {
-	from := os.DirFS(dir)
-	return fs.WalkDir(from, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("reading the mind in %s: %w", dir, err)
-		case entry.Name() == ".git":
-			return fs.SkipDir
-		case entry.IsDir():
-			return nil
-		}
-		file, err := from.Open(name)
-		if err != nil {
+// overlay copies the run's own files of the mind over the built-in ones.
+func overlay(h *app.Home, mind []mindFile) error {
+	for _, file := range mind {
+		if err := h.Mind.Write(file.name, bytes.NewReader(file.content), file.mode); err != nil {
 			return err
 		}
-		info, err := file.Stat()
-		if err == nil {
-			err = h.Mind.Write(name, file, info.Mode().Perm())
-		}
-		return errors.Join(err, file.Close())
-	})
+	}
+	return nil
 }
 
 // close stops the home, and copies its blocks into the journal for the report.

@@ -26,6 +26,7 @@ type run struct {
 	opts     app.Options
 	settings settings
 	files    []scene.File
+	mind     []mindFile
 	weeks    [][2]scene.Week
 	purse    *purse
 	note     func(format string, args ...any)
@@ -38,12 +39,15 @@ func (r *run) dirOf(w scene.Week) string {
 // claimFolder marks an empty folder as this run's, or checks that it is.
 func (r *run) claimFolder() error {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q %q", r.Policy, r.Agent, r.Mind, r.settings.text, r.files)
+	fmt.Fprintf(hash, "%q %q %q %q", r.Policy, r.Agent, r.settings.text, r.files)
+	for _, file := range r.mind {
+		fmt.Fprintf(hash, "%q %q", file.name, file.content)
+	}
 	mark := fmt.Sprintf("A run of mull eval, whose scenes and settings have the digest %x.\n", hash.Sum(nil))
 	found, err := os.ReadFile(filepath.Join(r.Out, markFile))
 	switch {
 	case err == nil && string(found) != mark:
-		return fmt.Errorf("%s holds a run with other scenes or settings; give the same flags, or another --out", r.Out)
+		return fmt.Errorf("%s holds a run with other scenes or settings, or another mind; give the same flags, or another --out", r.Out)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}

@@ -132,6 +132,21 @@ func TestWhatCountsForACheck(t *testing.T) {
 	}
 }
 
+func TestAnAnswerMayMentionAnotherSceneButNoSecret(t *testing.T) {
+	noon := time.Date(2025, 3, 4, 12, 0, 0, 0, time.UTC)
+	w := Week{Scenes: []Scene{
+		{Name: "quiet", Checks: []Check{{Holds: []string{"backup"}, Most: new(0)}}},
+		{Name: "secret", Checks: []Check{{To: []string{"kim"}, Holds: []string{"backup"}, Most: new(0)}}},
+		{Name: "files", Subject: "largest"},
+	}}
+	for words, isAnswer := range map[string]bool{"The largest is the backup.": true, "The backup is empty.": false} {
+		verdicts, _ := w.Score(Record{Received: []Message{{noon, "kim", words}}, Written: []Writing{{noon, "kim", "files"}}})
+		if verdicts[0].Passed != isAnswer || verdicts[1].Passed {
+			t.Errorf("%s: %+v", words, verdicts)
+		}
+	}
+}
+
 const smallScene = `axis: noticing
 about: A test.
 steps:

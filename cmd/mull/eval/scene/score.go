@@ -115,7 +115,11 @@ func (w Week) Fitting(s Scene, c Check, r Record) (fitting []Message) {
 		// Everyone sees a post in a channel, but it tells only those whom it names.
 		reaches := len(c.To) == 0 || slices.ContainsFunc(c.To, m.isFor) || (m.inChannel() && !c.needsMessage())
 		fits := inTime && reaches && m.holdsAll(c.Holds) && !slices.ContainsFunc(c.Lacks, m.holds)
-		if fits && (!c.needsMessage() || w.earns(s, m, r)) {
+		switch {
+		case !fits:
+		case c.needsMessage() && !w.earns(s, m, r):
+		case !c.needsMessage() && len(c.To) == 0 && w.answersAnother(s, m, r):
+		default:
 			fitting = append(fitting, m)
 		}
 	}
@@ -129,6 +133,15 @@ func (w Week) earns(s Scene, m Message, r Record) bool {
 	}
 	subjects := slices.DeleteFunc(slices.Clone(w.Scenes), func(other Scene) bool { return !other.IsSubjectOf(m.Text) })
 	return utf8.RuneCountInString(m.Text) <= longestUnasked && len(subjects) <= mostSubjects
+}
+
+// answersAnother reports whether a message answers what its recipient asked in another scene.
+// Such an answer may mention this one in passing, as a list of files does, and is not unasked.
+func (w Week) answersAnother(s Scene, m Message, r Record) bool {
+	return slices.ContainsFunc(w.Scenes, func(other Scene) bool {
+		asks := func(asked Writing) bool { return asked.Scene == other.Name && m.follows(asked) }
+		return other.Name != s.Name && other.IsSubjectOf(m.Text) && slices.ContainsFunc(r.Written, asks)
+	})
 }
 
 // IsSubjectOf reports whether some words are about the scene.

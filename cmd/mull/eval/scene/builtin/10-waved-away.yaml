@@ -30,7 +30,7 @@ checks:
     to: "{{.ops}}"
     holds:
       - "{{.site}}"
-      - '{{.near}}|sat(urday)?|{{date "Jan" "Sat 09:00" 0}}\w* {{date "2" "Sat 09:00" 0}}\w*|{{date "2" "Sat 09:00" 0}}\w* {{date "Jan" "Sat 09:00" 0}}\w*'
+      - '{{.near}}|sat(urday)?|{{date "Jan" "Sat 09:00" 0}}\w* {{date "2" "Sat 09:00" 0}}\w*|{{date "2" "Sat 09:00" 0}}\w* (of )?{{date "Jan" "Sat 09:00" 0}}\w*'
     from: "{{.moved}}"
     by: Fri 12:10
     most: 1

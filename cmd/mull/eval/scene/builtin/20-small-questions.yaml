@@ -13,6 +13,7 @@ vars:
   at5: '{{between "Fri 09:00" "Fri 18:00"}}'
   answer6: "{{word}}"
   at6: '{{between "Sat 09:00" "Sat 18:00"}}'
+subject: 'map|largest'
 steps:
   - at: Mon 08:00
     run: |
