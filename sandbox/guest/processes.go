@@ -4,10 +4,12 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -106,6 +108,31 @@ func (p *processes) killAll() {
 	p.ended = true
 	for group := range p.groups {
 		killSession(group)
+	}
+	killAdopted()
+}
+
+// killAdopted ends the programs that left their command's session, as a daemon does. Each became
+// the guest's child when its parent ended, and its own children do so in turn when it is killed.
+func killAdopted() {
+	const mostRounds = 100 // a process can be stuck where no signal reaches it
+	for range mostRounds {
+		lists, _ := filepath.Glob("/proc/self/task/*/children") // the pattern is sound
+		var children []string
+		for _, list := range lists {
+			data, _ := os.ReadFile(list) // a thread that has ended has no children
+			children = append(children, strings.Fields(string(data))...)
+		}
+		if len(children) == 0 {
+			return
+		}
+		for _, child := range children {
+			if pid, err := strconv.Atoi(child); err == nil {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+				_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
+			}
+		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

@@ -17,8 +17,14 @@ import (
 	"github.com/mull-agent/mull/sandbox"
 )
 
-// COPYFILE_DISABLE keeps the tar of macOS from adding files of its own.
-const packOut = `if [ -e out ]; then cd out && COPYFILE_DISABLE=1 tar -cf - .; fi`
+// COPYFILE_DISABLE keeps the tar of macOS from adding files of its own. GNU tar exits 1 if a file grew
+// while it was read, as the log of a server does, and has then sent all that the file held before.
+const packOut = `[ -e out ] || exit 0
+cd out || exit
+COPYFILE_DISABLE=1 tar -cf - .
+status=$?
+if [ $status = 1 ] && [[ $(tar --version) = *GNU* ]]; then exit 0; fi
+exit $status`
 
 // namedLeftOut is how many of the files that were left out are named.
 const namedLeftOut = 5
@@ -83,7 +89,10 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	case local && (kind == tar.TypeReg || kind == tar.TypeGNUSparse):
 		return u.write(name, content, header.Size, header.Mode)
 	case local && kind == tar.TypeLink && filepath.IsLocal(header.Linkname):
-		return u.copyEarlier(name, path.Join(u.dir, header.Linkname), header.Mode)
+		// If the first name was left out, as a symbolic link is, so is this one.
+		if err := u.copyEarlier(name, path.Join(u.dir, header.Linkname), header.Mode); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	if err := u.take(0); err != nil || name == u.dir {
 		return err

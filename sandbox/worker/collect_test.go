@@ -59,3 +59,15 @@ func TestASecondNameCountsAgainstTheLimit(t *testing.T) {
 		t.Errorf("%d were written, and then: %v", u.written, err)
 	}
 }
+
+func TestASecondNameOfALinkIsLeftOutAndTheRestStillComes(t *testing.T) {
+	u := unpacker{desk: files.Folder(t.TempDir()), dir: "jobs/j1", allowance: allowance{megabytes: 1}}
+	archive := archiveOf(t,
+		tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "a"},
+		tar.Header{Name: "twin", Typeflag: tar.TypeLink, Linkname: "link"},
+		tar.Header{Name: "a", Size: 1},
+	)
+	if err := u.unpack(bytes.NewReader(archive)); err != nil || u.written != 1 || u.leftOut != 2 {
+		t.Errorf("%s, and then: %v", u.note(), err)
+	}
+}

@@ -60,6 +60,20 @@ func TestOnlyWhatIsNamedGoesAndOnlyFilesComeBack(t *testing.T) {
 	contains(t, a.mull("prompt"), "far: 0 of 2 slots in use")
 }
 
+func TestAServerThatAJobLeavesBehindNeitherFailsItNorOutlivesIt(t *testing.T) {
+	a := running(t, "%s", plain("far", 1))
+	id := a.startJob("far", `head -c 8000000 /dev/zero >out/log
+		setsid bash -c 'echo $$ >out/pid; while :; do echo >>out/log; done' >/dev/null 2>&1 &
+		until [ -s out/pid ]; do sleep 0.01; done`)
+	a.ends(id, jobs.Done, "2 files came back")
+	pid, err := os.ReadFile(a.desk("jobs/" + id + "/pid"))
+	must(t, err)
+	until(t, "the server to end", func() bool {
+		_, err := os.Stat("/proc/" + strings.TrimSpace(string(pid)))
+		return err != nil
+	})
+}
+
 func TestASubMindThinksHereAndRunsThere(t *testing.T) {
 	a := running(t, "%s", plain("far", 1))
 	a.Model.SetScript(func(r modeltest.Request) modeltest.Reply {
