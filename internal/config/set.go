@@ -8,36 +8,54 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
+// Change is a new value for a key, as the owner typed it.
+type Change struct{ Key, Value string }
+
 // Set changes one key of config.toml, if the result is valid, and leaves the rest of the file as it is.
 // The value is TOML, except that text needs no quotes.
-func Set(home, key, value string) error {
+func Set(home, key, value string) error { return SetAll(home, Change{key, value}) }
+
+// SetAll is Set for keys that are valid only together. It makes all of the changes or none.
+func SetAll(home string, changes ...Change) error {
 	file := filepath.Join(home, configFile)
 	source, err := readConfig(file)
 	if err != nil {
 		return err
 	}
-	doc, err := readDocument(file, source)
-	if err != nil {
+	if source, err = withChanges(file, source, changes); err != nil {
 		return err
 	}
-	// A file that is wrong is still bound as far as its mistake, so that Set can mend that.
+	return write(file, source)
+}
+
+// withChanges returns the first spelling of the changes with which a config is valid.
+func withChanges(file, source string, changes []Change) (string, error) {
+	if len(changes) == 0 {
+		_, err := Parse(file, []byte(source))
+		return source, err
+	}
+	doc, err := readDocument(file, source)
+	if err != nil {
+		return "", err
+	}
+	// A file that is wrong is still bound as far as its mistake, so that a change can mend that.
 	var current Config
 	mistake := parseInto(&current, file, []byte(source))
-	path, _, err := current.find(key)
+	path, _, err := current.find(changes[0].Key)
 	if err != nil || path == "" {
-		return firstError(mistake, err, &Error{Problem: "no key is named", Remedy: "write one such as budget.daily_usd"})
+		unnamed := &Error{Problem: "no key is named", Remedy: "write one such as budget.daily_usd"}
+		return "", firstError(mistake, err, unnamed)
 	}
 
 	var refusals []error
-	for _, written := range spellings(value) {
-		edited := doc.with(source, path, written)
-		_, err := Parse(file, []byte(edited))
+	for _, written := range spellings(changes[0].Value) {
+		edited, err := withChanges(file, doc.with(source, path, written), changes[1:])
 		if err == nil {
-			return write(file, edited)
+			return edited, nil
 		}
 		refusals = append(refusals, err)
 	}
-	return refusals[0]
+	return "", refusals[0]
 }
 
 // spellings returns the ways to read what the owner typed: as TOML if it is that, and as text.

@@ -67,6 +67,25 @@ func TestSetChangesOnlyItsKey(t *testing.T) {
 	}
 }
 
+func TestKeysThatNeedEachOtherAreSetTogether(t *testing.T) {
+	home := t.TempDir()
+	if err := config.Create(home, commented); err != nil {
+		t.Fatal(err)
+	}
+	for _, values := range [][2]string{{"public", "[]"}, {"allow", `["b.test"]`}} {
+		network := config.Change{Key: "sandbox.network", Value: values[0]}
+		if config.SetAll(home, network) == nil {
+			t.Errorf("%s was taken alone", values[0])
+		}
+		if err := config.SetAll(home, network, config.Change{Key: "sandbox.allow", Value: values[1]}); err != nil {
+			t.Fatal(err)
+		}
+		if cfg, err := config.Load(home); err != nil || cfg.Sandbox.Network != values[0] {
+			t.Errorf("%+v, %v", cfg, err)
+		}
+	}
+}
+
 func TestSettingsIncludeDefaults(t *testing.T) {
 	cfg, err := config.Parse("config.toml", []byte(commented))
 	if err != nil {

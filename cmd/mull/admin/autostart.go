@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -80,16 +81,22 @@ func (c *autostarter) unit() (autostart.Unit, error) {
 	} else if c.system || os.Getuid() == 0 {
 		u.Manager = autostart.SystemdSystem
 	}
-	for _, name := range []string{
-		"PATH", "DOCKER_HOST", "DOCKER_CONTEXT", "KUBECONFIG",
+	u.Environment = c.environment(
+		"PATH", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "KUBECONFIG", "SLURM_CONF",
 		"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
-	} {
-		if value := c.Getenv(name); value != "" {
-			u.Environment = append(u.Environment, name+"="+value)
-		}
-	}
+	)
 	u.Program, err = os.Executable()
 	return u, err
+}
+
+// environment returns those of the named variables that are set, as NAME=value.
+func (c *autostarter) environment(names ...string) (set []string) {
+	for _, name := range names {
+		if value := c.Getenv(name); value != "" {
+			set = append(set, name+"="+value)
+		}
+	}
+	return set
 }
 
 func (c *autostarter) runProgram(ctx context.Context, argv ...string) error {
@@ -101,10 +108,13 @@ func (c *autostarter) runProgram(ctx context.Context, argv ...string) error {
 }
 
 func (c *autostarter) turnOn(ctx context.Context, unit autostart.Unit) error {
-	if c.printOnly {
-		return c.Printf("%s", strings.TrimSpace(unit.Text()))
-	}
 	cfg, err := config.Load(string(unit.Home))
+	if err == nil {
+		unit.Environment = append(unit.Environment, c.environment(workerVariables(cfg)...)...)
+	}
+	if c.printOnly {
+		return c.Printf("%s", strings.TrimSpace(unit.Text())) // even for a config that is not finished
+	}
 	if err != nil {
 		return err
 	}
@@ -132,4 +142,13 @@ func (c *autostarter) turnOn(ctx context.Context, unit autostart.Unit) error {
 		c.Note("To keep it running while you are logged out, run `loginctl enable-linger` once.")
 	}
 	return nil
+}
+
+// workerVariables names what the owner wants passed on to workers. A key of mull's never is.
+func workerVariables(cfg *config.Config) (names []string) {
+	for _, w := range cfg.Workers {
+		names = append(names, w.Variables...)
+	}
+	secret := kernel.SecretNames(cfg)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(secret, name) })
 }

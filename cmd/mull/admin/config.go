@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,9 +18,9 @@ func ConfigCommand(call *cli.Call) *cobra.Command {
 	c := configurer{call}
 	show := c.Command("show", "List every setting, defaults included", cobra.NoArgs, c.get)
 	get := c.Command("get KEY", "Print one setting, or those of one table", cobra.ExactArgs(1), c.get)
-	set := c.Command("set KEY VALUE", "Change one setting, and keep the file's comments", cobra.ExactArgs(2), c.set)
+	set := c.Command("set KEY VALUE...", "Change settings, and keep the file's comments", cobra.MinimumNArgs(2), c.set)
 	set.Example = "  mull config set budget.daily_usd 5\n  mull config set worker.big.slots 8\n" +
-		`  mull config set slack.mute '["random"]'`
+		`  mull config set sandbox.network allow sandbox.allow '["github.com"]'`
 	return cli.Parent("config", "Read or change config.toml",
 		c.WithJSON(cli.Local(show)), c.WithJSON(cli.Local(get)), cli.Local(set))
 }
@@ -56,6 +57,14 @@ func (c configurer) set(_ context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.Did(config.Set(string(dir), args[0], args[1]),
+	const mostChanges = 8
+	if len(args)%2 != 0 || len(args) > 2*mostChanges {
+		return cli.Usagef("give one value for each of up to %d keys; put quotes around a value with spaces", mostChanges)
+	}
+	var changes []config.Change
+	for pair := range slices.Chunk(args, 2) {
+		changes = append(changes, config.Change{Key: pair[0], Value: pair[1]})
+	}
+	return c.Did(config.SetAll(string(dir), changes...),
 		"Saved. A running mull applies it at once, or says in `mull status` that it needs `mull restart`.")
 }

@@ -29,6 +29,8 @@ const (
 	// stopTimeout bounds the wait for a daemon to end, and startTimeout the wait for one to take its lock.
 	stopTimeout  = 3 * time.Minute
 	startTimeout = 15 * time.Second
+	// answerTimeout bounds the wait for a daemon to take the request, which a frozen one never does.
+	answerTimeout = time.Minute
 )
 
 type stopper struct{ *cli.Call }
@@ -107,7 +109,12 @@ func (c stopper) endDaemon(ctx context.Context, dir home.Home) error {
 }
 
 func (c stopper) signal(ctx context.Context, command string) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
 	err := c.Invoke(ctx, "", io.Discard, command, "inside")
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("the running mull has not answered in %s; it is safe to kill", answerTimeout)
+	}
 	if err != nil && !errors.Is(err, call.ErrInterrupted) {
 		return fmt.Errorf("the running mull did not take the request (%w); if it is an older one, end it with Ctrl-C", err)
 	}
