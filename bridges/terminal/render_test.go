@@ -147,3 +147,11 @@ func TestWatchReportsAFailedWrite(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAChatSaysTheDayOfAnOlderMessage(t *testing.T) {
+	e := at(event.Event{Type: event.Say, Text: "hello"})
+	s := Style{Location: time.UTC, Now: func() time.Time { return e.Time.AddDate(0, 0, 1) }}
+	if got := Render(e, s); !strings.HasPrefix(got, "yesterday ") {
+		t.Errorf("got %q", got)
+	}
+}

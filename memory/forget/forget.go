@@ -241,7 +241,8 @@ func (x *Eraser) Finish(ctx context.Context) error {
 		}
 		plan, err := x.erase(ctx, tombstone, mended)
 		if err == nil && len(plan.Missed) > 0 {
-			words := fmt.Sprintf("Forgetting %s did not reach:\n- %s", plan.ID, strings.Join(plan.Missed, "\n- "))
+			words := "I was asked to forget something, and could not erase it from:\n- " +
+				strings.Join(plan.Missed, "\n- ")
 			err = x.k.Inbox.Tell(ctx, event.Owner, "", words)
 		}
 		if err != nil {

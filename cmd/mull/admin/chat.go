@@ -58,10 +58,11 @@ func (c chat) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	style := terminal.Style{Color: c.Color, Width: c.Width, Name: status.Name, Now: time.Now}
+	style := terminal.Style{Color: c.Color, Width: c.Width, Name: status.Name}
 	if cfg, err := config.Load(string(dir)); err == nil { // the daemon reports a config that has gone wrong
 		style = styleOf(c.Call, cfg)
 	}
+	style.Now = time.Now
 	history, err := c.history(ctx)
 	if err != nil {
 		return err

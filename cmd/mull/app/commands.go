@@ -65,10 +65,15 @@ func (h *Home) doingInWords(s Status, reader string) string {
 		return "not running"
 	case s.Doing == loop.Resting && len(s.Jobs) > 0:
 		return "working"
-	case s.Until.IsZero():
-		return s.InWords()
 	}
-	return s.InWords() + " until " + h.When(s.Until, reader)
+	return h.activityInWords(s.Activity, reader)
+}
+
+func (h *Home) activityInWords(a loop.Activity, reader string) string {
+	if a.Until.IsZero() {
+		return a.InWords()
+	}
+	return a.InWords() + " until " + h.When(a.Until, reader)
 }
 
 // Stop ends the running work that a person caused, or for the owner anyone's, in
@@ -135,8 +140,8 @@ func (c commands) followStatus(ctx context.Context) error {
 	if err := c.NeedDaemon("to follow it"); err != nil {
 		return err
 	}
-	for line := range c.home.Headlines(ctx, true) {
-		if err := c.One(loop.Activity{Doing: line}, "%s", line); err != nil {
+	for exact, plain := range c.home.Headlines(ctx, true) {
+		if err := c.One(loop.Activity{Doing: exact}, "%s", plain); err != nil {
 			return err
 		}
 	}

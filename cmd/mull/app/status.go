@@ -8,6 +8,7 @@ import (
 
 	"github.com/mull-agent/mull/bridges"
 	"github.com/mull-agent/mull/cmd/mull/app/upkeep"
+	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/sandbox/worker"
@@ -109,15 +110,17 @@ func (h *Home) bridgeStatuses() []bridges.Status {
 
 // Headlines yields what the mind is doing and has spent, each time that it
 // changes, until ctx ends. Unless all is set, it yields only the waits.
-func (h *Home) Headlines(ctx context.Context, all bool) iter.Seq[string] {
-	return func(yield func(string) bool) {
+// The first line of each pair is exact, for programs and logs. The second is for a chat.
+func (h *Home) Headlines(ctx context.Context, all bool) iter.Seq2[string, string] {
+	return func(yield func(exact, plain string) bool) {
 		var last string
 		for {
 			activity, changed := h.Loop.Activity()
 			today := h.Budget.Today()
-			line := fmt.Sprintf("%s · $%.2f of $%.2f today", activity.Describe(h.Zone()), today.Spent, today.Cap)
+			spent := fmt.Sprintf(" · $%.2f of $%.2f today", today.Spent, today.Cap)
+			line := activity.Describe(h.Zone()) + spent
 			wanted := line != last && (all || activity.IsWait())
-			if wanted && !yield(line) {
+			if wanted && !yield(line, h.activityInWords(activity, event.Owner)+spent) {
 				return
 			}
 			last = line
