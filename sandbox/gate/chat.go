@@ -41,18 +41,9 @@ func (g *Gate) showInChat(ctx context.Context, m inbox.Incoming, args string) (s
 	if m.From != event.Owner && !slices.Contains(g.Drafts.Approvers(d), m.From) {
 		return "", fmt.Errorf("only the owner and the approvers of %s can see that", d.Service)
 	}
-	body, err := g.Drafts.Body(d)
+	rest, err := g.Content(ctx, d)
 	if err != nil {
 		return "", err
-	}
-	rest := string(body)
-	if d.IsPush() {
-		if rest, err = g.services.Diff(ctx, d.Request, body); err != nil {
-			return "", err
-		}
-	}
-	if unshown := d.Unshown(); len(unshown) > 0 {
-		rest = strings.Join(unshown, "\n") + "\n\n" + rest
 	}
 	shown := text.Head(rest, chatTokens)
 	for n := 1; n < page && shown != ""; n++ {
@@ -67,4 +58,22 @@ func (g *Gate) showInChat(ctx context.Context, m inbox.Incoming, args string) (s
 			drafts.Fenced(shown), more, id, page+1), nil
 	}
 	return drafts.Fenced(shown), nil
+}
+
+// Content is all of a draft that its description may leave out: the body, or for a push the diff.
+func (g *Gate) Content(ctx context.Context, d drafts.Draft) (string, error) {
+	body, err := g.Drafts.Body(d)
+	if err != nil {
+		return "", err
+	}
+	content := string(body)
+	if d.IsPush() {
+		if content, err = g.services.Diff(ctx, d.Request, body); err != nil {
+			return "", err
+		}
+	}
+	if unshown := d.Unshown(); len(unshown) > 0 {
+		content = strings.Join(unshown, "\n") + "\n\n" + content
+	}
+	return content, nil
 }

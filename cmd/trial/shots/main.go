@@ -17,13 +17,13 @@ import (
 
 func main() {
 	all := flag.String("out", "dist/shots", "the folder for every screenshot")
-	readme := flag.String("readme", "docs/images", "the folder for the README's two")
+	readme := flag.String("readme", "docs/images", "the folder for those that the docs show")
 	flag.Parse()
 	if err := run(*all, *readme); err != nil {
 		fmt.Fprintln(os.Stderr, "FAILED:", err)
 		os.Exit(1)
 	}
-	fmt.Printf("The screenshots are in %s, and the README's in %s.\n", *all, *readme)
+	fmt.Printf("The screenshots are in %s, and those for the docs in %s.\n", *all, *readme)
 }
 
 func run(all, readme string) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/tasks"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
 
 var (
@@ -34,6 +35,11 @@ func TestWeek(t *testing.T) {
 	port := s.firstDays()
 	s.middleDays(port)
 	s.lastDay()
+	for _, e := range s.Events(event.Error) {
+		if e.To == "" {
+			t.Fatalf("a turn failed on %s: %s", e.Time.Weekday(), e.Text)
+		}
+	}
 	paths := s.paths(port)
 	pictured := []string{"today-desktop", "chat-phone", "project-desktop"}
 	sizes := []webtest.Size{webtest.Phone()} // what fits a phone fits a desktop
@@ -103,6 +109,7 @@ func (s *stage) paths(memory string) map[string]string {
 
 		"spend": "/control", "work": "/control/work", "order": fmt.Sprint("/control/orders/", order),
 		"schedule": fmt.Sprint("/control/schedules/", schedule), "approvals": "/control/approvals",
+		"draft":    fmt.Sprint("/control/drafts/", s.newest(drafts.Drafted).Seq),
 		"question": fmt.Sprintf("/control/schedules/%d/remove", schedule),
 		"people":   "/control/people", "pair": "/control/devices/pair", "settings": "/control/settings",
 	}

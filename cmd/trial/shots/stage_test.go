@@ -80,7 +80,7 @@ daily_usd = 3.0
 backoff_base = "90m"
 backoff_cap = "90m"
 quiet_cap = "90m"
-prompt_tokens = 4000
+prompt_tokens = 4400
 [[service]]
 name = "tracker"
 url = %q
@@ -103,6 +103,8 @@ type stage struct {
 	clock   *warp
 	first   time.Time
 	tracker string
+	// ownerAccount is the owner's in the web app.
+	ownerAccount string
 	// asked is the newest message, which "{m}" in a line stands for.
 	asked int64
 
@@ -230,10 +232,13 @@ func (s *stage) hear(from, words string, lines ...string) {
 }
 
 func (s *stage) account() string {
-	webtest.URL(s.World)
-	device, _, err := s.App.Web.Devices.NewToken(event.Owner, "week")
-	s.Must(err)
-	return device.Account
+	if s.ownerAccount == "" {
+		webtest.URL(s.World)
+		device, _, err := s.App.Web.Devices.NewToken(event.Owner, "nightly backup")
+		s.Must(err)
+		s.ownerAccount = device.Account
+	}
+	return s.ownerAccount
 }
 
 // muse plays lines when the mind next wakes by itself.

@@ -2,7 +2,9 @@ package pages
 
 import (
 	"errors"
+	"strings"
 
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/thinkers"
 	"github.com/mull-agent/mull/tools"
 )
@@ -22,4 +24,12 @@ func (v *request) abilities() (any, error) {
 		paged(v, "tools", programs, each), paged(v, "skills", skills, each), paged(v, "thinkers", thinking, each),
 	}
 	return p, errors.Join(toolsErr, skillsErr, err)
+}
+
+// Purpose is a description without the line of usage that a tool's starts with.
+func (screen) Purpose(name, description string) string {
+	if usage, purpose, found := strings.Cut(description, ": "); found && strings.HasPrefix(usage+" ", name+" ") {
+		description = purpose
+	}
+	return capitalised(text.Line(withoutCommands(description), 200))
 }

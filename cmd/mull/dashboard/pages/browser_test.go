@@ -35,6 +35,8 @@ func TestApproveADraftInABrowser(t *testing.T) {
 		tab := webtest.Open(t, w, event.Owner, size)
 		tab.Go("/control/approvals")
 		tab.Type(".decision input[name=reason]", "wait\r")
+		tab.Click(`.decision a[href^="/control/drafts/"]`)
+		tab.Wait(".code", body)
 		tab.Go("/")
 		tab.Wait(".decision", "title: <b>Slow orders</b>")
 		if len(received) != 0 || w.Decisions.Count() != 1 {

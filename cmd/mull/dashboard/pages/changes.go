@@ -1,10 +1,12 @@
 package pages
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/memory"
 	"github.com/mull-agent/mull/tools/history"
 )
 
@@ -46,7 +48,7 @@ func (v *request) change() (any, error) {
 	recent, err := v.home.Reloader.Changes(v.ctx, describedChanges, "")
 	if i := slices.IndexFunc(recent, func(c history.Change) bool { return c.ID == p.ID }); i >= 0 {
 		p.Change = recent[i]
-		v.Title = "A change to " + p.Files()
+		v.Title = "A change to " + v.Touched(p.Change)
 	}
 	return p, err
 }
@@ -109,4 +111,19 @@ func (screen) Reason(note string) string {
 		return "brought back files that it cannot do without"
 	}
 	return text.Line(note, 100)
+}
+
+// Touched names what a change touched. Memories are counted, since their files' names say nothing.
+func (screen) Touched(c history.Change) string {
+	named := slices.DeleteFunc(slices.Clone(c.Paths), func(name string) bool {
+		_, isMemory := memory.IDOf(name)
+		return isMemory
+	})
+	memories := len(c.Paths) - len(named)
+	if memories == 1 {
+		named = slices.Insert(named, 0, "a memory")
+	} else if memories > 1 {
+		named = slices.Insert(named, 0, fmt.Sprint(memories, " memories"))
+	}
+	return history.Some(named)
 }

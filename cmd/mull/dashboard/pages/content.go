@@ -11,6 +11,7 @@ import (
 
 	"github.com/mull-agent/mull/cmd/mull/dashboard/document"
 	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/thinkers"
 )
 
 const (
@@ -133,6 +134,9 @@ func (v *request) readLines(c *content, words string, e extent) {
 func (v *request) readMarkdown(c *content, at place, words string, e extent) {
 	if path.Base(at.name) == projectFile {
 		words = strings.ReplaceAll(words, "\n", "  \n") // each of its lines is a field
+	}
+	if at.root == "mind" && at.name == thinkers.Persona {
+		words = strings.ReplaceAll(words, "{{name}}", v.Name)
 	}
 	parts := paged(v, e.parameter, document.Parts(text.Harmless(words)), 1)
 	c.Pager = parts.Pager

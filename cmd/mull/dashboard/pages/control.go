@@ -34,7 +34,7 @@ func (v *request) pending(n int, fromToday bool) (list listing[pending], err err
 	mine := first(slices.DeleteFunc(all, func(d decision.Decision) bool { return d.To != event.Owner }), n)
 	for _, d := range mine.Items {
 		_, cut := clip(d.Text, textRoom(decisionBytes))
-		list.Items = append(list.Items, pending{d, prose(d.Text, decisionBytes), cut, fromToday})
+		list.Items = append(list.Items, pending{d, linkDrafts(prose(d.Text, decisionBytes)), cut, fromToday})
 	}
 	list.More = mine.More
 	return list, err

@@ -125,6 +125,19 @@ func TestAnInstructionFromThePageStandsUntilItIsCorrectedOrErased(t *testing.T) 
 	})
 }
 
+func TestErasingSaysWhatItCouldNotReach(t *testing.T) {
+	w := apptest.New(t, "").Open()
+	const secret = "The spare key is under the blue flowerpot by the shed."
+	press(w, "/mind/remember", form("text", secret))
+	put(w, w.Desk, "notes.txt", secret)
+	path := "/mind/forget/" + newestMemory(w)
+	read(w, path, "Copies may remain in: desk/notes.txt")
+	page := ask(w, event.Owner, "POST", path, "reason=moved").Body.String()
+	if !strings.Contains(page, "not everywhere") || !strings.Contains(page, "desk/notes.txt") {
+		t.Errorf("the answer is:\n%s", page)
+	}
+}
+
 func onlySchedule(w *apptest.World) schedules.Schedule {
 	w.T.Helper()
 	all, err := w.App.Schedules.List()

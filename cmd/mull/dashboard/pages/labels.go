@@ -34,6 +34,9 @@ func (v *request) labelled(e event.Event) row {
 		r.Note = "to " + v.Who(cmp.Or(e.To, serviceOf(e.Conversation)))
 	case event.Notice:
 		r.Note = "to " + v.Who(cmp.Or(e.To, serviceOf(e.Conversation)))
+		if hint := strings.LastIndex(e.Text, "\n\n"); hint >= 0 && decision.In(e) != 0 {
+			r.Text = e.Text[:hint] // its last paragraph says how to answer in a chat
+		}
 	case decision.Asked:
 		r.Kind = "notice"
 		r.Note = "for " + v.Who(e.To)
@@ -47,12 +50,23 @@ func (v *request) labelled(e event.Event) row {
 		r.Label = "noticed"
 		if _, name, named := strings.Cut(e.Origin, ":"); named {
 			r.Note = "from " + v.Who(name)
+		} else if subject := subjectOf(e); subject != "" {
+			r.Label, r.Note, r.IsNote = "note to "+v.Name, "About "+subject, true
 		}
 	default:
 		r.Kind = "record"
 		v.labelRecord(&r)
 	}
 	return r
+}
+
+// subjectOf says what one of mull's notes to the agent is about, or "" for any other observation.
+func subjectOf(e event.Event) string {
+	return map[string]string{
+		"gate": "a request to a service", "memory": "a change to its memories", "recall": "something that it remembers",
+		"history": "a change to its files", "files": "its tools and skills", "held": "a message that was held back",
+		"task": "a task", "forget": "erasing a memory",
+	}[e.Origin]
 }
 
 // labelRecord words what mull noted for itself.

@@ -125,8 +125,8 @@ type memoryForm struct {
 func (v *request) memoryForm() (any, error) {
 	f := memoryForm{
 		Kinds: []option{
-			{memory.Fact, "A fact"}, {memory.Directive, "An instruction, to follow always"},
-			{memory.Workflow, "A how-to"}, {memory.Reference, "A reference: where to find something"},
+			{memory.Fact, "A fact"}, {memory.Directive, "An instruction to follow"},
+			{memory.Workflow, "A how-to"}, {memory.Reference, "Where to find something"},
 		},
 		Scopes: []option{{memory.Everyone, "Everyone"}},
 		Links:  []option{{memory.Supersedes, "It was true, but is out of date"}, {memory.Falsifies, "It was never true"}},
@@ -180,8 +180,12 @@ func (v *request) forget() error {
 	}
 	v.takeTime()
 	plan, err := v.home.Eraser.Forget(v.ctx, forget.Request{ID: v.r.PathValue("id"), Reason: v.field("reason")})
-	if err == nil && len(plan.Missed) > 0 {
-		return errors.New("the memory is erased, but copies may remain in " + strings.Join(plan.Missed, ", "))
+	if err != nil || len(plan.Missed) == 0 {
+		return err
 	}
-	return err
+	v.next = ""
+	return v.show(page{
+		template: "erased", title: "Erased, but not everywhere", tab: memoriesTab,
+		read: func(*request) (any, error) { return first(plan.Missed, maxListed), nil },
+	})
 }

@@ -104,6 +104,7 @@ func allPages() []page {
 		{"/control/orders/new", "order", "Add a standing order", workTab, (*request).orderForm},
 		{"/control/orders/{id}", "order", "Change a standing order", workTab, (*request).orderForm},
 		{approvalsTab, "approvals", "Approvals", approvalsTab, (*request).approvals},
+		{"/control/drafts/{id}", "draft", "What would be sent", approvalsTab, (*request).draft},
 		{peopleTab, "people", "People", peopleTab, (*request).people},
 		{"/control/devices/pair", "pair", "Pair a device", peopleTab, (*request).pairForm},
 		{settingsTab, "settings", "Settings", settingsTab, (*request).settings},
@@ -121,7 +122,7 @@ type Route struct {
 
 // Routes lists the dashboard's addresses. The caller has checked who is asking, and from where.
 func Routes(h *app.Home) (routes []Route) {
-	parsed := map[string]*view.Page{"problem": newPage("problem")}
+	parsed := map[string]*view.Page{"problem": newPage("problem"), "erased": newPage("erased")}
 	add := func(pattern string, serve func(*request) error) {
 		handler := func(w http.ResponseWriter, r *http.Request) {
 			v := &request{home: h, templates: parsed, w: w, r: r, ctx: r.Context()}

@@ -26,6 +26,8 @@ type row struct {
 	Code, Plain       string
 	// Fold, if set, stands for Code until that is opened.
 	Fold string
+	// IsNote is set if mull wrote it for the agent to read, and not for a person.
+	IsNote bool
 	// Cut is set if the text goes on.
 	Cut bool
 	// Job is the job whose branch it is on, and Memory the memory that it is about.
@@ -68,12 +70,18 @@ func (v *request) row(e event.Event, limit int) row {
 	switch r.Kind {
 	case "say", "notice":
 		r.Prose = prose(words, limit)
+		if r.Kind == "notice" {
+			r.Prose = linkDrafts(r.Prose)
+		}
 	case "command":
 		r.Code = body
 	case "output", "failed", "observation":
 		lines := strings.Count(strings.TrimSpace(r.Text), "\n") + 1
 		long := lines > 1 || len(body) >= foldedBytes
 		switch {
+		case r.IsNote && limit <= rowBytes:
+			r.Code, r.Fold = body, r.Note
+			r.Note = ""
 		case long && limit <= rowBytes:
 			first, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
 			r.Code = body

@@ -91,6 +91,8 @@ func (s screen) Who(handle string) string {
 		return s.Name
 	case event.Kernel:
 		return "mull"
+	case "outside": // the history's word for a change that no turn made
+		return "an editor or a script"
 	}
 	if _, err := jobs.SeqOf(handle); err == nil {
 		return "a job"

@@ -77,6 +77,8 @@ func (s screen) dates(span life.Span) string {
 		return s.When(since)
 	case since.Format(time.DateOnly) == until.Format(time.DateOnly):
 		return s.When(since) + " to " + until.Format("15:04")
+	case until.Format(time.DateOnly) == s.now.In(s.Zone).Format(time.DateOnly):
+		return s.When(since) + " to " + s.When(until) + " today"
 	}
 	return s.When(since) + " to " + s.When(until)
 }

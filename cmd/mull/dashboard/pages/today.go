@@ -1,7 +1,6 @@
 package pages
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
 	"github.com/mull-agent/mull/internal/text"
-	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/tasks"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
@@ -81,14 +79,12 @@ func (v *request) doing(s app.Status) string {
 	switch {
 	case s.Paused:
 		return "paused"
-	case s.Doing == loop.Working:
-		return "running a command"
 	case len(s.Jobs) > 0 && s.IsWait():
 		return "working on " + text.Count(len(s.Jobs), "job")
 	case s.Until.IsZero():
-		return cmp.Or(s.Doing, "waking")
+		return s.InWords()
 	}
-	return s.Doing + " until " + v.When(s.Until)
+	return s.InWords() + " until " + v.When(s.Until)
 }
 
 func (v *request) problems(s app.Status) (found []problem) {

@@ -1,0 +1,43 @@
+package pages
+
+import (
+	"errors"
+	"html/template"
+	"strings"
+
+	"github.com/mull-agent/mull/internal/text"
+	"github.com/mull-agent/mull/sandbox/gate/drafts"
+)
+
+// draftHint matches the advice, meant for a chat, on how to read all of a draft. What the
+// agent wrote cannot match, since that is in fences, where a backtick makes no <code>.
+var draftHint = text.Pattern(`, write <code>!draft (\d+)</code>\.`)
+
+// linkDrafts puts a link in place of that advice.
+func linkDrafts(words template.HTML) template.HTML {
+	const link = `, <a href="/control/drafts/$1">open the request</a>.`
+	return template.HTML(draftHint().ReplaceAllString(string(words), link))
+}
+
+type draftPage struct {
+	drafts.Draft
+	Content content
+}
+
+func (v *request) draft() (any, error) {
+	id, err := v.id("id")
+	if err != nil {
+		return nil, err
+	}
+	d, err := v.home.Gate.Drafts.Get(id)
+	if errors.Is(err, drafts.ErrNotFound) {
+		return nil, notFoundError{errors.New("there is no such request")}
+	}
+	if err != nil {
+		return nil, err
+	}
+	whole, err := v.home.Gate.Content(v.ctx, d)
+	p := draftPage{d, content{IsText: true, Wraps: true}}
+	v.readLines(&p.Content, drafts.Visible(strings.ToValidUTF8(v.home.Scrub(whole), "\uFFFD")), wholePage())
+	return p, err
+}
