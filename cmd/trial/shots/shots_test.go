@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/mull-agent/mull/cmd/mull/dashboard/webtest"
+	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/loop/jobs"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/loop/tasks"
-	"github.com/mull-agent/mull/sandbox/gate/drafts"
 )
 
 var (
@@ -109,7 +109,7 @@ func (s *stage) paths(memory string) map[string]string {
 
 		"spend": "/control", "work": "/control/work", "order": fmt.Sprint("/control/orders/", order),
 		"schedule": fmt.Sprint("/control/schedules/", schedule), "approvals": "/control/approvals",
-		"draft":    fmt.Sprint("/control/drafts/", s.newest(drafts.Drafted).Seq),
+		"draft":    fmt.Sprint("/control/drafts/", s.newest(decision.Asked).Seq),
 		"question": fmt.Sprintf("/control/schedules/%d/remove", schedule),
 		"people":   "/control/people", "pair": "/control/devices/pair", "settings": "/control/settings",
 	}

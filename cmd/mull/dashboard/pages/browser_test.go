@@ -37,6 +37,9 @@ func TestApproveADraftInABrowser(t *testing.T) {
 		tab.Type(".decision input[name=reason]", "wait\r")
 		tab.Click(`.decision a[href^="/control/drafts/"]`)
 		tab.Wait(".code", body)
+		if got := tab.Eval(`fetch(location.pathname + "/text").then(r => r.text())`); got != body {
+			t.Errorf("the download is %q", got)
+		}
 		tab.Go("/")
 		tab.Wait(".decision", "title: <b>Slow orders</b>")
 		if len(received) != 0 || w.Decisions.Count() != 1 {

@@ -2,8 +2,8 @@ package pages
 
 import (
 	"errors"
+	"fmt"
 	"html/template"
-	"strings"
 
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/sandbox/gate/drafts"
@@ -24,20 +24,33 @@ type draftPage struct {
 	Content content
 }
 
-func (v *request) draft() (any, error) {
+func (v *request) draftInPath() (d drafts.Draft, whole string, err error) {
 	id, err := v.id("id")
 	if err != nil {
-		return nil, err
+		return d, "", err
 	}
-	d, err := v.home.Gate.Drafts.Get(id)
+	d, err = v.home.Gate.Drafts.Get(id)
 	if errors.Is(err, drafts.ErrNotFound) {
-		return nil, notFoundError{errors.New("there is no such request")}
+		return d, "", notFoundError{errors.New("there is no such request")}
 	}
 	if err != nil {
-		return nil, err
+		return d, "", err
 	}
-	whole, err := v.home.Gate.Content(v.ctx, d)
+	whole, err = v.home.Gate.Content(v.ctx, d)
+	return d, v.home.Scrub(whole), err
+}
+
+func (v *request) draft() (any, error) {
+	d, whole, err := v.draftInPath()
 	p := draftPage{d, content{IsText: true, Wraps: true}}
-	v.readLines(&p.Content, drafts.Visible(strings.ToValidUTF8(v.home.Scrub(whole), "\uFFFD")), wholePage())
+	v.readLines(&p.Content, drafts.Visible(whole), wholePage())
 	return p, err
+}
+
+func (v *request) draftText() error {
+	d, whole, err := v.draftInPath()
+	if err == nil {
+		v.sendText(fmt.Sprintf("request-%d.txt", d.ID), whole)
+	}
+	return err
 }

@@ -54,16 +54,19 @@ func (v *request) event() (any, error) {
 	return p, err
 }
 
-// eventText sends an event's whole text, which the browser must save and never show.
 func (v *request) eventText() error {
 	e, err := v.eventInPath()
-	if err != nil {
-		return err
+	if err == nil {
+		v.sendText(fmt.Sprintf("event-%d.txt", e.Seq), e.Text)
 	}
+	return err
+}
+
+// sendText sends a whole text, which the browser must save and never show.
+func (v *request) sendText(name, words string) {
 	v.w.Header().Set("Content-Type", "application/octet-stream")
-	v.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=event-%d.txt", e.Seq))
-	_, _ = io.WriteString(v.w, e.Text) // this fails only if the caller has gone
-	return nil
+	v.w.Header().Set("Content-Disposition", "attachment; filename="+name)
+	_, _ = io.WriteString(v.w, words) // this fails only if the caller has gone
 }
 
 func (v *request) titleOf(r row) string {

@@ -142,6 +142,7 @@ func Routes(h *app.Home) (routes []Route) {
 	}
 	add("GET /stream/rows", (*request).freshRows)
 	add("GET /stream/events/{seq}/text", (*request).eventText)
+	add("GET /control/drafts/{id}/text", (*request).draftText)
 	add("GET /desk/raw/{path...}", func(v *request) error { return v.download(v.desk()) })
 	add("GET /mind/raw/{path...}", func(v *request) error { return v.download(v.mind()) })
 	return routes
