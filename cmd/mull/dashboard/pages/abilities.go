@@ -31,5 +31,5 @@ func (screen) Purpose(name, description string) string {
 	if usage, purpose, found := strings.Cut(description, ": "); found && strings.HasPrefix(usage+" ", name+" ") {
 		description = purpose
 	}
-	return capitalised(text.Line(withoutCommands(description), 200))
+	return capitalised(text.Line(strings.ReplaceAll(withoutCommands(description), "`", ""), 200))
 }

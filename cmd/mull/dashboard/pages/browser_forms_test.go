@@ -278,6 +278,11 @@ func answerQuestions(t *testing.T, v visit) {
 	if v.confirmed("dropped"); v.w.App.Tasks.Count() != owed-1 {
 		t.Error("no task was dropped")
 	}
+	v.w.Owner("task", "add", "The gate is oiled")
+	v.Go("/control/work")
+	v.press("It is done")
+	v.press("Yes, it is done")
+	v.confirmed("closed")
 }
 
 func pairAndRevoke(t *testing.T, v visit) {

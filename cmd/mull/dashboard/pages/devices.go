@@ -16,8 +16,8 @@ import (
 
 type pairPage struct {
 	People []option
-	// NoAddress is set while the app does not know where other devices reach it.
-	NoAddress bool
+	// AskAddress is set unless this browser came by the public address, which proves that one right.
+	AskAddress bool
 
 	// The rest is set once there is a code.
 	web.Invitation
@@ -40,8 +40,9 @@ func (v *request) publicAddress() string {
 }
 
 func (v *request) pairForm() (any, error) {
-	v.fill(url.Values{"person": {event.Owner}, "newcomer": nil, "address": nil})
-	return pairPage{People: v.members(), NoAddress: v.publicAddress() == ""}, nil
+	v.fill(url.Values{"person": {event.Owner}, "newcomer": nil, "address": {v.publicAddress()}})
+	_, host, _ := strings.Cut(v.publicAddress(), "://")
+	return pairPage{People: v.members(), AskAddress: !strings.EqualFold(host, v.r.Host)}, nil
 }
 
 // pair answers with the code itself. A redirect would put it in an address, which browsers and proxies keep.
@@ -50,7 +51,7 @@ func (v *request) pair() error {
 	if err != nil {
 		return err
 	}
-	if address := v.field("address"); address != "" {
+	if address := v.field("address"); address != "" && address != v.publicAddress() {
 		if _, err := v.home.Web.Enable(v.ctx, address); err != nil {
 			return err
 		}

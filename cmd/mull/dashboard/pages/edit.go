@@ -151,6 +151,11 @@ func (v *request) faultOf(name string) (fault string, err error) {
 	if problem != nil {
 		return v.explain(problem) + " The last version that worked, if there is one, stays in use.", nil
 	}
+	if name == thinkers.Persona || files.Within(name, "thinkers/mind") {
+		if cannotThink := v.home.Check(); cannotThink != nil {
+			return v.Name + " cannot think as things are. " + v.explain(cannotThink), nil
+		}
+	}
 	if i := slices.IndexFunc(entries, func(e tools.Entry) bool { return e.Name == parts[1] }); i >= 0 {
 		fault = v.Trouble(v.home.Scrub(entries[i].Problem))
 	}

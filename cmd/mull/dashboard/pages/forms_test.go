@@ -1,6 +1,7 @@
 package pages_test
 
 import (
+	"context"
 	"fmt"
 	"html"
 	"net/http"
@@ -11,7 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/cmd/mull/app/apptest"
+	"github.com/mull-agent/mull/cmd/mull/dashboard/webtest"
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/loop/schedules"
 	"github.com/mull-agent/mull/memory"
@@ -264,4 +268,38 @@ func TestNoPageNamesACommandOrMullsInsides(t *testing.T) {
 			refused(w, path, "", "That did not work")
 		}
 	})
+}
+
+func TestPairingSavesThePublicAddress(t *testing.T) {
+	w := webtest.World(t, longRests).Start()
+	const pair = "/control/devices/pair"
+	refused(w, pair, "person=owner&address=mull.example.com", "https://", `value="mull.example.com"`)
+	refused(w, pair, "person=owner&newcomer=mind", `value="mind"`)
+	page := ask(w, event.Owner, "POST", pair, "person=owner&address=https://mull.example.com/").Body.String()
+	if !strings.Contains(page, "https://mull.example.com/pair#") || strings.Contains(page, "works only on") {
+		t.Errorf("the page is:\n%s", page)
+	}
+	read(w, pair, `value="https://mull.example.com"`)
+}
+
+// steady is a source that always answers.
+type steady struct{}
+
+func (steady) Pull(context.Context, sources.Request) sources.Result {
+	return sources.Result{State: sources.Complete}
+}
+
+func TestCheckASourceNow(t *testing.T) {
+	w := apptest.New(t, "[[source]]\nname = 'builds'\ncommand = ['builds']\n")
+	w.Options.SourceKinds = sources.Kinds{"command": func(config.Source, sources.Env) sources.Source { return steady{} }}
+	read(w.Open(), "/control/people", "Not read yet")
+	press(w, "/control/sources/check", "name=builds")
+	read(w, "/control/people", "up to date")
+}
+
+func TestAPersonaTooLongToThinkWithIsPointedOut(t *testing.T) {
+	w := apptest.New(t, "[loop]\nprompt_tokens = 8000\n").Open()
+	version := reload.Version([]byte(w.ReadFile("mind/persona.md")))
+	press(w, "/mind/edit/persona.md", form("version", version, "text", strings.Repeat("Be brief. ", 4000)))
+	read(w, "/mind/files/persona.md", `role="alert"`, "cannot think")
 }

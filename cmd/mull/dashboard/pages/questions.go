@@ -206,7 +206,8 @@ func erasures(plan forget.Plan) []string {
 	add(plan.Source != 0, "The message or result that it came from is erased too, with any files attached.")
 	add(len(plan.Quotations) > 0, "Its words are taken out of "+text.Count(len(plan.Quotations), "other event")+".")
 	add(len(plan.Summaries) > 0, "The summaries that cover it are written again.")
-	list("These files are deleted: ", plan.Removed)
+	isOwnFile := func(name string) bool { return name == "mind/"+memory.Path(plan.ID) }
+	list("These files are deleted: ", slices.DeleteFunc(plan.Removed, isOwnFile))
 	list("Its words are taken out of these files: ", plan.Redacted)
 	add(len(plan.History) > 0, "Past versions of the files lose its words too.")
 	list("These words stay elsewhere, since they have other uses: ", plan.Kept)
