@@ -61,7 +61,7 @@ func TestSavingKeepsAFilesLineEndingsAndMode(t *testing.T) {
 	if info, err := os.Stat(w.Options.Home.Path("mind/tools/hi")); err != nil || info.Mode().Perm() != 0o755 {
 		t.Errorf("the tool is %v, %v", info, err)
 	}
-	read(w, "/mind/abilities", "wave")
+	read(w, "/mind/abilities", "Wave")
 	changes, err := w.App.Reloader.Changes(t.Context(), 0, "tools/hi")
 	if err != nil || len(changes) != 2 || changes[0].By != event.Owner || changes[1].By != event.Owner {
 		t.Errorf("the history has %+v, %v", changes, err)
