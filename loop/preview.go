@@ -73,9 +73,8 @@ func (p *Previews) For(conversation string) (texts []string) {
 		speech := Speech{Cause: r.cause}
 		for _, say := range p.saysOf(r) {
 			// A say with a wrong address is explained to the model when the reply is stored.
-			e, err := p.speaker.address(say, r.open)
+			e, err := p.speaker.eventOf(say, r.open)
 			if err == nil && e.Conversation == conversation && say.Text != "" {
-				e.Type, e.Text, e.Detail = event.Say, say.Text, detailOf(say)
 				speech.Events = append(speech.Events, e)
 			}
 		}
@@ -110,6 +109,8 @@ func (p *Previews) saysOf(r arriving) []reply.Say {
 		return nil
 	case !known: // its prose may be reasoning, and a say after that only a draft
 		says = says[:len(says)-partial.AfterProse]
+	default: // a model may reason in only some replies, and reasoning tends to be longer than a note
+		says = says[:len(says)-partial.AfterLongProse]
 	}
 	return says[:min(len(says), maxSpeech)]
 }

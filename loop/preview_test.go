@@ -3,6 +3,7 @@ package loop_test
 import (
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -96,7 +97,7 @@ func TestReasoningWithNoOpeningTagIsNotPreviewed(t *testing.T) {
 	withTypist(t, func(_ *testing.T, w typist) {
 		w.Send("owner", "hello")
 		w.dictation.End(errors.New("the connection broke")) // the fallback has never replied
-		for _, draft := range []string{"I might write <say>a draft", "<say>a draft"} {
+		for _, draft := range []string{"I might write:\n<say>a draft", "<say>a draft"} {
 			w.dictation.Write(draft)
 			w.expect("owner", "")
 			w.dictation.Write("</say></think><say>Hello")
@@ -105,6 +106,46 @@ func TestReasoningWithNoOpeningTagIsNotPreviewed(t *testing.T) {
 			w.dictation.End(nil)
 			w.Pass(time.Millisecond)
 			w.Send("owner", "hello again")
+		}
+	})
+}
+
+func TestAfterAPlainReplyOnlyASayAfterAShortNoteIsPreviewed(t *testing.T) {
+	withTypist(t, func(_ *testing.T, w typist) {
+		for _, c := range []struct{ written, want string }{
+			{"<say>Hello", "Hello"},
+			{"A greeting, so I greet them.\n<say>Hello", "Hello"},
+			{"I might write <say>a draft", ""},
+			{"They greet me.\n\nA first try:\n<say>a draft", ""},
+			{strings.Repeat("Let me see. ", 50) + "\n<say>a draft", ""},
+		} {
+			w.Send("owner", "hello")
+			w.dictation.Write(c.written)
+			w.expect("owner", c.want)
+			w.dictation.Write("</say>")
+			w.dictation.End(nil)
+			w.Pass(time.Millisecond)
+		}
+	})
+}
+
+func TestPreviewsUseUpNoKeyAndOpenNoTask(t *testing.T) {
+	withTypist(t, func(t *testing.T, w typist) {
+		asked := w.Send("owner", "watch the release")
+		w.dictation.Write(`<say key="release" task="the release is out">I will.</say>`)
+		w.expect("owner", "I will.")
+		var readers sync.WaitGroup
+		for range 8 {
+			readers.Go(func() { w.App.Speaker.Previews.For(inbox.TerminalConversation("owner")) })
+		}
+		readers.Wait()
+		if n := w.App.Tasks.Count(); n != 0 {
+			t.Errorf("previews opened %d tasks", n)
+		}
+		w.dictation.End(nil)
+		w.expect("owner", "")
+		if answers, tasks := len(w.Answers(asked)), w.App.Tasks.Count(); answers != 1 || tasks != 1 {
+			t.Errorf("got %d answers and %d tasks, want one of each", answers, tasks)
 		}
 	})
 }

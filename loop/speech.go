@@ -34,7 +34,10 @@ type Speech struct {
 	HeldBack []string
 }
 
-// A Reviewer may hold speech back, or add to it. It is called inside stream.Update, so it must not append.
+// A Reviewer may hold speech back, or add to it.
+//
+// Review must change nothing but the Speech, and must be safe for concurrent use. It is called inside
+// stream.Update for speech that is about to be stored, and at any time for previews, which never are.
 type Reviewer interface {
 	Review(*Speech)
 }
@@ -139,12 +142,11 @@ func (s *Speaker) speechOf(turn Result) Speech {
 		return speech
 	}
 	for _, say := range turn.Reply.Says {
-		e, err := s.address(say, turn.Prompt.Open)
+		e, err := s.eventOf(say, turn.Prompt.Open)
 		if err != nil {
 			problem("This <say> was not sent: %v. It was:\n%s", err, text.Clip(say.Text, 500))
 			continue
 		}
-		e.Type, e.Text, e.Detail = event.Say, say.Text, detailOf(say)
 		speech.Events = append(speech.Events, e)
 	}
 	for _, pass := range turn.Reply.Passes {
@@ -162,6 +164,13 @@ func (s *Speaker) speechOf(turn Result) Speech {
 	}
 	s.review(&speech)
 	return speech
+}
+
+// eventOf returns a say as an event with its address.
+func (s *Speaker) eventOf(say reply.Say, open []inbox.Open) (event.Event, error) {
+	e, err := s.address(say, open)
+	e.Type, e.Text, e.Detail = event.Say, say.Text, detailOf(say)
+	return e, err
 }
 
 func detailOf(say reply.Say) json.RawMessage {
@@ -231,14 +240,12 @@ func (s *Speaker) address(say reply.Say, open []inbox.Open) (e event.Event, err 
 func (s *Speaker) Say(by kernel.Caller, origin string, say reply.Say, attached []event.File) (event.Event, error) {
 	speech := Speech{Cause: by.Cause}
 	stored, err := s.k.Stream.Update(func(int64) ([]event.Event, error) {
-		e, err := s.address(say, nil)
+		e, err := s.eventOf(say, nil)
 		if err != nil {
 			return nil, err
 		}
-		speech.Events = []event.Event{{
-			Type: event.Say, Actor: by.Branch, Branch: by.Branch, Cause: by.Cause, Origin: origin,
-			To: e.To, Conversation: e.Conversation, Re: e.Re, Text: say.Text, Detail: detailOf(say), Files: attached,
-		}}
+		e.Actor, e.Branch, e.Cause, e.Origin, e.Files = by.Branch, by.Branch, by.Cause, origin, attached
+		speech.Events = []event.Event{e}
 		s.review(&speech)
 		return append(speech.Events, speech.Added...), nil
 	})

@@ -237,6 +237,7 @@ func (s *scanner) bashTag(i int) (int, bool) {
 		}
 	})
 	if !s.startsLine(i) && !strings.HasPrefix(rest, "\n") && (p.block == "" || !s.endsLine(p.end)) {
+		s.doubt(i)
 		return 0, false // a mention, in the middle of a sentence
 	}
 	return s.keep(i, p.end, p), true

@@ -156,6 +156,7 @@ func (s *scanner) textCall(i int) (int, bool) {
 	p, end := s.callBody(i+len(m[0]), m[1]+m[2])
 	if end == 0 {
 		if !s.startsLine(i) && strings.IndexAny(s.text[i+len(m[0]):], "{[<") != 0 {
+			s.doubt(i)
 			return 0, false // a mention, in the middle of a sentence
 		}
 		return s.keep(i, i+len(m[0]), failed("your tool call cannot be read")), true

@@ -168,6 +168,9 @@ func (s *scanner) backticks(i int) int {
 // on a line of its own.
 func (s *scanner) inlineCode(i int) int {
 	n, end := runLength(s.text[i:]), s.spanEnd(i)
+	if s.text[i] == '`' && end == i+n && i+len(s.line(i)) == len(s.text) {
+		s.doubt(i) // the rest of its line may close it
+	}
 	if n >= 3 && end > i+n && s.startsLine(i) && s.endsLine(end) {
 		language, code, _ := strings.Cut(s.text[i+n:end-n], " ")
 		code = strings.TrimSpace(code)
@@ -181,6 +184,9 @@ func (s *scanner) inlineCode(i int) int {
 // otherFence passes over a fence in another language, which stays in the prose.
 func (s *scanner) otherFence(i int, f fence) int {
 	end, balanced := s.fenceEnd(f)
+	if !balanced {
+		s.doubt(i)
+	}
 	switch {
 	case end == 0, !balanced && reasoning.First(s.text[i:end], reasoning.CloserAt) >= 0:
 		return i + len(f.marker)

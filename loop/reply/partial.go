@@ -2,6 +2,7 @@ package reply
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mull-agent/mull/internal/reasoning"
 	"github.com/mull-agent/mull/internal/text"
@@ -17,16 +18,21 @@ type Partial struct {
 	Reasoned bool
 	// AfterProse counts the says, at the end of Says, that have prose somewhere before them.
 	AfterProse int
+	// AfterLongProse counts those of them that follow more than a short paragraph.
+	AfterLongProse int
 }
 
-var (
-	// unfinishedTag matches an ending that may become a tag.
-	unfinishedTag = text.Pattern(`[<\[◁](?:[^\s<>\[\]◁▷][^\n<>\[\]◁▷]{0,111})?$`)
-	codeMark      = text.Pattern("`+|~~~+")
-)
+// shortProse is the most bytes that a short paragraph has.
+const shortProse = 500
+
+// unfinishedTag matches an ending that may become a tag.
+var unfinishedTag = text.Pattern(`[<\[◁](?:[^\s<>\[\]◁▷][^\n<>\[\]◁▷]{0,111})?$`)
 
 // ParsePartial reads the says of a reply that is still arriving. It stops at whatever may
-// turn out to be reasoning, a block, an example or a say to someone else.
+// turn out to be reasoning, a block, an example, a mention of a tag or a say to someone else.
+//
+// Two things cannot be known yet: that a say will never be closed, and that a closing
+// reasoning tag with no opener will make a draft of all that came before it.
 func ParsePartial(textSoFar string) Partial {
 	textSoFar = unfinishedTag().ReplaceAllString(strings.ToValidUTF8(textSoFar, ""), "")
 	s := scan(textSoFar + sayCloser)
@@ -34,24 +40,31 @@ func ParsePartial(textSoFar string) Partial {
 		return Partial{}
 	}
 	r := Partial{Reasoned: s.reasoned}
-	at, hasProse := s.from, false
+	at, prose := s.from, ""
 	for _, p := range s.parts {
-		prose := s.prose(at, p.start)
-		at, hasProse = p.end, hasProse || prose != ""
-		inCode := len(codeMark().FindAllString(prose, -1))%2 == 1
-		if p.endsTurn || inCode {
+		if p.endsTurn || p.start >= s.settled {
 			break
 		}
+		if len(prose) <= shortProse {
+			prose += s.prose(at, p.start)
+		}
+		at = p.end
 		if p.say == nil {
 			continue
+		}
+		if s.mayBeMention(p.start) {
+			break
 		}
 		say := *p.say
 		if r.Unfinished = p.end == len(s.text) || firstDoubt(say.Text) < len(say.Text); r.Unfinished {
 			say.Text = strings.TrimSpace(beforeBlock(say.Text[:firstDoubt(say.Text)]))
 		}
 		r.Says = append(r.Says, say)
-		if hasProse {
+		if prose != "" {
 			r.AfterProse++
+		}
+		if len(prose) > shortProse || strings.Contains(prose, "\n\n") {
+			r.AfterLongProse++
 		}
 		if r.Unfinished {
 			break
@@ -60,11 +73,24 @@ func ParsePartial(textSoFar string) Partial {
 	return r
 }
 
+// mayBeMention reports whether the <say> at i stands in a sentence. If it is only
+// a word there, what follows it is the model's own notes.
+func (s *scanner) mayBeMention(i int) bool {
+	t, _ := s.tagAt(i, "say")
+	if continuesSentence(s.text[i+len(t.source):]) {
+		return true
+	}
+	const endsOfSentencesAndTags = ".!?:。！？>]▷"
+	last, _ := utf8.DecodeLastRuneInString(strings.TrimRight(s.text[:i], " \t"))
+	return !s.startsLine(i) && !strings.ContainsRune(endsOfSentencesAndTags, last)
+}
+
 // firstDoubt is where the text of a say may turn into reasoning or another say, or else its end.
 func firstDoubt(body string) int {
 	end := len(body)
 	otherTag := indexAny(body, []string{"<say", "</say", "<|"})
-	for _, i := range []int{reasoning.First(body, reasoning.OpenerAt), otherTag} {
+	opener, closer := reasoning.First(body, reasoning.OpenerAt), reasoning.First(body, reasoning.CloserAt)
+	for _, i := range []int{opener, closer, otherTag} {
 		if i >= 0 {
 			end = min(end, i)
 		}

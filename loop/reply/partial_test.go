@@ -1,6 +1,9 @@
 package reply_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -8,11 +11,11 @@ import (
 	"github.com/mull-agent/mull/loop/reply"
 )
 
-// shown joins what a reply so far says to message 1.
+// shown joins what a reply so far says to message 1, by its id or with no address.
 func shown(textSoFar string) string {
 	var texts []string
 	for _, say := range reply.ParsePartial(textSoFar).Says {
-		if len(say.Re) == 1 && say.Re[0] == 1 {
+		if len(say.Re) == 1 && say.Re[0] == 1 || say.Re == nil && say.To == "" {
 			texts = append(texts, say.Text)
 		}
 	}
@@ -22,7 +25,15 @@ func shown(textSoFar string) string {
 // In these replies, § marks what must not be shown at any point.
 func TestAReplyShowsOnlyItsSaysAsItArrives(t *testing.T) {
 	for _, c := range []struct{ written, want string }{
-		{`§ <say re="1">안녕, a < b</say> §`, "안녕, a < b"},
+		{`§. <say re="1">안녕, a < b</say> §`, "안녕, a < b"},
+		{`I should use <say> here, and not mention that § is leaving.`, ""},
+		{`I should use "<say re="1">" here, and not mention §.`, ""},
+		{"<say> is the tag, and § is a secret.\n<say>yes", "yes"},
+		{"Use <say>, not §.\n<say>yes", "yes"},
+		{"A stray ` here.\n<say>yes", "yes"},
+		{"Like ``a ` b. <say>§</say>``.", ""},
+		{"```md\n```sql\n<say>§</say>\n```\n```\n<say>yes", "yes"},
+		{"<think>End with `</think>`.\n<say>§</say></think><say>yes", "yes"},
 		{`<say re="1">half a sent`, "half a sent"},
 		{`<say re="1">one</say><say to="kim">§</say><say re="1">two</sa`, "one|two"},
 		{`<think><say re="1">§</say></think><say re="1">yes</say>`, "yes"},
@@ -53,11 +64,62 @@ func TestAReplyShowsOnlyItsSaysAsItArrives(t *testing.T) {
 	}
 }
 
+// randomReply joins pieces of the grammar in any order, with words that each occur once.
+func randomReply(random *rand.Rand) string {
+	pieces := []string{
+		"<say>", "\n<say>", ". <say>", `<say re="1">`, "\n<say to=\"kim\">", "</say>", "</say>", "</say>\n",
+		" ", ", ", ". ", "\n", "\n\n", "`", "``", "\n```\n", "\n```text\n", "\n```bash\n", "\n~~~\n", "```",
+		"<think>", "</think>", "<bash>", "</bash>", `<pass re="1"/>`, "<rest/>",
+		`<tool_call>bash {"command":"`, `"}</tool_call>`, "<|channel|>analysis<|message|>", "<|end|>",
+	}
+	var written strings.Builder
+	for n := range 2 + random.IntN(10) {
+		written.WriteString(pieces[random.IntN(len(pieces))])
+		if random.IntN(3) > 0 {
+			fmt.Fprintf(&written, "w%dw", n)
+		}
+	}
+	return written.String()
+}
+
+// Two things cannot be known from a prefix. One is that a say will never be closed: its text is then
+// dropped, and is no thought. The other is that a closing reasoning tag with no opener is still to come.
+func TestNoPrefixShowsWhatTheWholeReplyKeepsToItself(t *testing.T) {
+	random, word := rand.New(rand.NewPCG(1, 2)), regexp.MustCompile(`w\d+w`)
+	wordsShown, failures := 0, 0
+	for range 3000 {
+		written := randomReply(random)
+		thought, outsideReasoning := reply.Parse(written, nil).Thought, reply.Strip(written)
+		firstShownBy := map[string]string{}
+		for n := len(written); n > 0; n-- {
+			for _, say := range reply.ParsePartial(written[:n]).Says {
+				for _, w := range word.FindAllString(say.Text, -1) {
+					firstShownBy[w] = written[:n]
+				}
+			}
+		}
+		for w, prefix := range firstShownBy {
+			wordsShown++
+			isReasoning := !strings.Contains(outsideReasoning, w) && !reply.LacksOpener(written)
+			if strings.Contains(thought, w) || isReasoning {
+				t.Errorf("%q shows %s, which is private in %q", prefix, w, written)
+				failures++
+			}
+		}
+		if failures > 10 {
+			t.FailNow()
+		}
+	}
+	if wordsShown < 500 {
+		t.Errorf("only %d words were shown, which proves little", wordsShown)
+	}
+}
+
 func FuzzParsePartial(f *testing.F) {
 	f.Add("a <say re=\"1\">b\r\n```bash\nls\n```\nc <think>d")
 	f.Fuzz(func(t *testing.T, written string) {
 		partial := reply.ParsePartial(written)
-		if partial.AfterProse > len(partial.Says) {
+		if partial.AfterProse > len(partial.Says) || partial.AfterLongProse > partial.AfterProse {
 			t.Errorf("%q gives %+v", written, partial)
 		}
 		for _, say := range partial.Says {

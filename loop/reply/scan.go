@@ -20,6 +20,8 @@ type scanner struct {
 	reasoned, thinking bool
 	// lastCloser and lastOpener are where the last closing and opening reasoning tags start, or 0.
 	lastCloser, lastOpener int
+	// settled is where the first thing starts that more text could turn into code or reasoning, or else the end.
+	settled int
 	// fuel is the bytes of looking ahead that are left. Below 0 the scan has failed.
 	fuel int
 }
@@ -44,7 +46,7 @@ const marks = "`~<[◁"
 
 func scan(text string) *scanner {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-	s := &scanner{text: text, fuel: 1<<20 + 16*len(text)}
+	s := &scanner{text: text, settled: len(text), fuel: 1<<20 + 16*len(text)}
 	s.lastCloser = reasoning.Last(text, reasoning.CloserAt)
 	s.lastOpener = reasoning.Last(text, reasoning.OpenerAt)
 	ended := false
@@ -108,6 +110,9 @@ func (s *scanner) keep(start, end int, p part) int {
 	return end
 }
 
+// doubt notes that what starts at i might be read otherwise if the reply went on.
+func (s *scanner) doubt(i int) { s.settled = min(s.settled, i) }
+
 func (s *scanner) cut(start, end int) int {
 	s.cuts = append(s.cuts, span{start, end})
 	return end
@@ -123,6 +128,7 @@ func (s *scanner) reasoningEnd(i int) (end int, closed bool) {
 		if end := s.skipCode(i); end <= s.lastCloser {
 			i = end
 		} else {
+			s.doubt(i)
 			i += max(runLength(s.text[i:]), 1)
 		}
 	}

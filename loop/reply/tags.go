@@ -103,12 +103,15 @@ func (s *scanner) sayTag(i int) (int, bool) {
 	switch {
 	case closed:
 		return s.keep(i, end+len(sayCloser), t.say(strings.TrimSpace(s.visible(body, end)))), true
-	case t.bare() && !s.startsLine(i) && strings.IndexAny(s.text[body:], " ,.;:)") == 0:
+	case t.bare() && !s.startsLine(i) && continuesSentence(s.text[body:]):
 		s.cuts = s.cuts[:cuts]
 		return 0, false // a mention, in the middle of a sentence
 	}
 	return s.keep(i, end, t.wrong("was not closed, so it was not sent and nothing in it ran. "+sayForm)), true
 }
+
+// continuesSentence reports whether what follows a tag reads as if the tag were a word.
+func continuesSentence(text string) bool { return strings.IndexAny(text, " ,.;:)") == 0 }
 
 // sayEnd finds the </say> of t, and cuts any reasoning on the way. An unclosed
 // say ends where the next one starts, so that one person never gets another's text.
@@ -135,6 +138,8 @@ func (s *scanner) sayEnd(body int, t tag) (end int, closed bool) {
 		} else if reasoning.OpenerAt(rest) != "" {
 			if end, closed := s.reasoningEnd(i); closed {
 				after = s.cut(i, end)
+			} else {
+				s.doubt(i)
 			}
 		} else if bridgesSays(s.text[i:after]) {
 			after = i + runLength(rest)
