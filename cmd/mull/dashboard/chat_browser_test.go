@@ -34,6 +34,7 @@ const listener = "[[model]]\nprovider = \"openai\"\nbase_url = \"http://model.in
 // Its transcript of a recording names the file that the model was given.
 func dictatedWorld(t *testing.T) (*apptest.World, *modeltest.Dictation) {
 	w, dictation := webtest.World(t, longRests+apptest.FreeModel+listener), modeltest.NewDictation()
+	w.Must(config.Set(string(w.Options.Home), "timezone", "Asia/Seoul")) // not the browser's
 	w.Options.Dial = func(m config.Model, _ string) model.Client {
 		if m.Name != "listener" {
 			return dictation.Client(m)
@@ -105,7 +106,8 @@ func TestALiveChatInChromium(t *testing.T) {
 		for _, step := range []func(chat){
 			writesTimesOneWay, streamsAnAnswer, copiesCodeAndTables, stopsAJob, waitsForASyllable, offersCommands,
 			keepsADraft, recordsAVoiceNote, countsDecisions, searches, keepsAPrivateDraftPrivate,
-			showsEveryPush, forgets, showsHistoryOffline, keepsNothingOnceRevoked,
+			keepsAPrivateRecordingPrivate, keepsADraftForEachTab, showsEveryPush, forgets, forgetsOnAnyPage,
+			showsHistoryOffline, knowsTheModeOffline, keepsNothingOnceRevoked,
 		} {
 			step(c)
 		}
@@ -113,10 +115,14 @@ func TestALiveChatInChromium(t *testing.T) {
 }
 
 func writesTimesOneWay(c chat) {
+	c.expect(`document.getElementById("chat").dataset.zone`, c.w.App.Config().Location.String())
 	c.expect(`import("/static/time.js").then(({ when }) =>
 		["2026-03-12T14:05", "2026-03-11T23:59", "2026-03-10T14:05", "2026-03-03T04:05", "2025-03-03T14:05"]
-			.map((time) => when(new Date(time), new Date("2026-03-12T15:00"))).join("|"))`,
+			.map((time) => when(new Date(time + "+09:00"), new Date("2026-03-12T15:00+09:00"))).join("|"))`,
 		"14:05|Yesterday 23:59|Tue 14:05|3 Mar 04:05|3 Mar 2025")
+	c.expect(`import("/static/time.js").then(({ clockIn }) =>
+		clockIn({ zone: "Local", offset: "19800" })(new Date("2026-03-12T00:00Z")).toISOString())`,
+		"2026-03-12T05:30:00.000Z")
 }
 
 const (
@@ -234,7 +240,8 @@ func keepsADraft(c chat) {
 	c.Type("#text", "Which one for the cover?")
 	const twoThumbnails = `[...document.querySelectorAll("#attached img")].filter(i => i.naturalWidth).length === 2`
 	c.Until(twoThumbnails)
-	c.Until(`import("/static/kept.js").then(async (kept) => (await kept.keptDraft()).files.length === 2)`)
+	c.Until(`import("/static/database.js").then(({ Table }) => new Table("draft", "files").all())
+		.then((rows) => rows[0]?.files.length === 2)`)
 	c.Go("/tasks")
 	c.open()
 	c.Until(twoThumbnails)
@@ -243,7 +250,7 @@ func keepsADraft(c chat) {
 	c.Click("#send")
 	c.answer("<say>The second: its sky leaves room for the title.</say>")
 	c.Until(`[...document.querySelectorAll(".photo img")].filter(i => i.naturalWidth === 640).length === 2`)
-	c.expect(`localStorage.getItem("draft")`, "null")
+	c.expect(`Object.keys(localStorage).some((key) => key.startsWith("draft"))`, "false")
 }
 
 func recordsAVoiceNote(c chat) {
@@ -344,6 +351,49 @@ func keepsAPrivateDraftPrivate(c chat) {
 	c.expect("text.placeholder", "Message")
 }
 
+// switchElsewhere switches private mode from another device, and waits until the chat knows.
+func (c chat) switchElsewhere(command string, isPrivate bool) {
+	c.w.Send("owner", command)
+	c.Until(fmt.Sprintf(`localStorage.getItem("private") === "%v"`, isPrivate))
+}
+
+func keepsAPrivateRecordingPrivate(c chat) {
+	shared := len(c.w.Events(event.Message))
+	c.switchElsewhere("/private", true)
+	c.Click("#record")
+	c.Until(`recording.checkVisibility() && recording.textContent !== "0:00"`)
+	c.switchElsewhere("/private off", false)
+	c.Click("#send")
+	c.Wait("#messages .mine.secret", "I heard")
+	c.answer("<say>Heard in private.</say>")
+	c.Wait("#messages .secret", "Heard in private")
+	if got := len(c.w.Events(event.Message)); got != shared {
+		c.t.Errorf("the shared stream has %d messages, want %d", got, shared)
+	}
+	c.switchElsewhere("/private off", false)
+}
+
+func keepsADraftForEachTab(c chat) {
+	c.Type("#text", "first tab")
+	// The second tab cannot restore a draft while this one holds the outbox.
+	c.Eval(`import("/static/database.js").then(async ({ Table }) => {
+		const table = new Table("outbox-" + document.getElementById("chat").dataset.account, "messages");
+		const store = (await table.transaction("readwrite")).objectStore("messages");
+		const hold = () => { store.count().onsuccess = () => window.released || hold(); };
+		hold();
+		window.second = open("/chat");
+	})`)
+	c.Until(`second.text?.oninput`)
+	c.Eval(`(second.text.value = "early", second.text.dispatchEvent(new Event("input")), window.released = true)`)
+	c.Until(`second.text.value === "first tab\nearly"`)
+	c.Eval(`(second.text.value = "/status", second.composer.requestSubmit())`)
+	c.Until(`second.text.value === "" && ` + stored + `.includes("first tab") && !` + stored + `.includes("early")`)
+	c.Eval(`second.close()`)
+	c.open()
+	c.expect("text.value", "first tab")
+	c.clearBox()
+}
+
 // Chromium has no push service here, so the service worker's script is run with a stand-in for its surroundings.
 func showsEveryPush(c chat) {
 	worker, err := view.Static("sw.js")
@@ -371,6 +421,18 @@ func forgets(c chat) {
 	c.Wait("#messages", "This was erased")
 }
 
+func forgetsOnAnyPage(c chat) {
+	slip := c.said("The safe opens with nougat-9920.")
+	c.Until(stored + `.includes("nougat")`)
+	c.Go("/tasks")
+	if r := c.w.Owner("mem", "forget", "--reason", "a slip", fmt.Sprint("event:", slip.Seq)); r.Exit != 0 {
+		c.t.Fatalf("forget: %+v", r)
+	}
+	c.Go("/tasks")
+	c.Until(`!` + stored + `.includes("nougat")`)
+	c.open()
+}
+
 func showsHistoryOffline(c chat) {
 	c.said("See you tomorrow.")
 	c.Wait("#messages", "See you tomorrow")
@@ -386,6 +448,20 @@ func showsHistoryOffline(c chat) {
 	c.w.Start()
 	c.Wait("#messages", "this salary")
 	c.expect(`messages.textContent.split("See you tomorrow").length - 1`, "1")
+}
+
+// The page was cached while private mode was off.
+func knowsTheModeOffline(c chat) {
+	c.switchElsewhere("/private", true)
+	c.w.Stop()
+	c.Go("/chat")
+	c.Wait("#stale", "not connected")
+	c.Type("#text", "my diagnosis")
+	c.expect("text.placeholder", "Private message")
+	c.expect(stored+`.includes("diagnosis")`, "false")
+	c.clearBox()
+	c.w.Start()
+	c.switchElsewhere("/private off", false)
 }
 
 func keepsNothingOnceRevoked(c chat) {

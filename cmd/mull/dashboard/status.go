@@ -24,10 +24,10 @@ import (
 type chatStatus struct {
 	Person  string `json:"person"`
 	Private bool   `json:"private"`
-	// Doing is the activity of the mind that they are talking to. Busy is set while that, or a job, is at work.
+	// Doing is the activity of the mind that they are talking to, and Busy whether that is work or a wait.
 	Doing string `json:"doing"`
 	Busy  bool   `json:"busy"`
-	// Headline says the same in words for the chat's header.
+	// Headline is for the chat's header. It tells of jobs as well.
 	Headline string `json:"headline"`
 	// Progress is the line about their own work, while there is any to stop.
 	Progress string `json:"progress,omitempty"`
@@ -83,10 +83,10 @@ func (s *server) chatStatus(ctx context.Context, device web.Device) (status chat
 			status.Waiting++
 		}
 	}
-	status.Doing, status.Headline, status.Busy = now.describe()
+	status.Doing, status.Busy, status.Headline = now.doing(), now.mindIsBusy(), now.headline()
 	switch {
 	case status.Progress != "":
-	case status.Waiting > 0 && now.mindIsBusy():
+	case status.Waiting > 0 && status.Busy:
 		status.Progress = status.Headline
 	case now.theirJobs > 0:
 		status.Progress = "Working on it"
@@ -105,30 +105,35 @@ func (w work) mindIsBusy() bool {
 	return !w.paused && (w.activity.Doing == loop.Thinking || w.activity.Doing == loop.Working)
 }
 
-// describe returns the Doing, Headline and Busy of a chatStatus.
-func (w work) describe() (doing, headline string, busy bool) {
-	doing = cmp.Or(w.activity.Doing, "waking")
-	switch {
-	case w.paused && w.jobs > 0:
-		return "paused", "Paused, with work still running", true
-	case w.paused:
-		return "paused", "Paused", false
-	case doing == loop.Thinking:
-		return doing, "Thinking", true
-	case doing == loop.Working:
-		return doing, "Working", true
-	case doing == loop.Retrying:
-		return doing, "Hit a problem, and will try again", w.jobs > 0
-	case w.activity.IsWait() && doing != loop.Resting: // such as "waiting for budget"
-		return doing, strings.ToUpper(doing[:1]) + doing[1:], w.jobs > 0
-	case w.theirJobs > 1:
-		return "running a job", fmt.Sprintf("Working on %d things for you", w.theirJobs), true
-	case w.theirJobs == 1:
-		return "running a job", "Working for you", true
-	case w.jobs > 0:
-		return "running a job", "Working in the background", true
+func (w work) doing() string {
+	if w.paused {
+		return "paused"
 	}
-	return doing, "Ready", false
+	return cmp.Or(w.activity.Doing, "waking")
+}
+
+func (w work) headline() string {
+	switch doing := w.doing(); {
+	case w.paused && w.jobs > 0:
+		return "Paused, with work still running"
+	case w.paused:
+		return "Paused"
+	case doing == loop.Thinking:
+		return "Thinking"
+	case doing == loop.Working:
+		return "Working"
+	case doing == loop.Retrying:
+		return "Hit a problem, and will try again"
+	case w.activity.IsWait() && doing != loop.Resting: // such as "waiting for budget"
+		return strings.ToUpper(doing[:1]) + doing[1:]
+	case w.theirJobs > 1:
+		return fmt.Sprintf("Working on %d things for you", w.theirJobs)
+	case w.theirJobs == 1:
+		return "Working for you"
+	case w.jobs > 0:
+		return "Working in the background"
+	}
+	return "Ready"
 }
 
 // lastErasures names the latest time that each home finished forgetting something.

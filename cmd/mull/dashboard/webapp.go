@@ -109,6 +109,15 @@ func describeBrowser(userAgent string) (name string, phone bool) {
 	return browser + " on " + system, strings.Contains(userAgent, "Mobile")
 }
 
+// chatData is what the chat's page is drawn from.
+type chatData struct {
+	Name, Account  string
+	Private, Owner bool
+	// Zone names the time zone of the pages. Offset is its seconds east of UTC, for a browser that lacks the name.
+	Zone   string
+	Offset int
+}
+
 func (s *server) routeChat() {
 	frame := view.Frame{
 		Title: "Chat", Nav: "Chat", Styles: []string{"/static/chat.css"}, Scripts: []string{"/static/chat.js"},
@@ -116,9 +125,11 @@ func (s *server) routeChat() {
 	s.mux.Handle("GET /chat", s.paired(func(w http.ResponseWriter, r *http.Request) {
 		s.setCookie(w, r, s.cookie(r))
 		device := deviceOf(r)
-		s.chatPage.Render(w, r, frame, struct {
-			Name, Account  string
-			Private, Owner bool
-		}{s.home.Config().Name, device.Account, s.home.Private.IsOn(device.Person), device.Person == event.Owner})
+		now := s.home.Clock.Now().In(view.From(r).Zone)
+		_, offset := now.Zone()
+		s.chatPage.Render(w, r, frame, chatData{
+			Name: s.home.Config().Name, Account: device.Account, Zone: now.Location().String(), Offset: offset,
+			Private: s.home.Private.IsOn(device.Person), Owner: device.Person == event.Owner,
+		})
 	}))
 }

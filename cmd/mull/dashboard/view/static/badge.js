@@ -1,4 +1,7 @@
 // The count of waiting decisions: in the navigation of every page, and on the installed app's icon.
+// Since every page loads this, it also brings what the browser keeps of the chat up to date.
+import { dropForgotten, keepMode, keptHistory, wasPrivate } from "./kept.js";
+
 const badge = document.getElementById("decision-count");
 
 export function showBadge(count) {
@@ -13,19 +16,25 @@ export function showBadge(count) {
 }
 
 async function refresh() {
-  if (document.hidden || !navigator.onLine) {
-    return;
-  }
-  const response = await fetch("/api/decisions");
+  const response = await fetch("/api/status");
   if (response.ok) {
-    showBadge((await response.json()).decisions.length);
+    const { chat } = await response.json();
+    showBadge(chat.decisions.length);
+    dropForgotten(chat.erased);
+    keepMode(chat.private);
   }
 }
 
-// The chat is told of each change. Any other page asks now and then.
-if (badge && !document.getElementById("chat")) {
-  const tryRefresh = () => refresh().catch(() => {}); // with no connection, the last count stands
+const tryRefresh = () => navigator.onLine && refresh().catch(() => {}); // with no connection, the last news stands
+const isChat = Boolean(document.getElementById("chat"));
+
+// A chat in view is told of each change. Any other page asks when it loads, and now and then.
+if (badge && !isChat) {
+  const refreshInView = () => !document.hidden && tryRefresh();
   showBadge(Number(badge.firstElementChild.textContent));
-  setInterval(tryRefresh, 30000);
-  addEventListener("visibilitychange", tryRefresh);
+  setInterval(refreshInView, 30000);
+  addEventListener("visibilitychange", refreshInView);
+}
+if ((!isChat || document.hidden) && (keptHistory().length > 0 || wasPrivate() !== null)) {
+  tryRefresh();
 }

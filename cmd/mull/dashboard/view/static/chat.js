@@ -5,7 +5,7 @@ import { bubble, idOf, isMine, isShown, previewBubble, unsentBubble } from "./bu
 import { Composer } from "./composer.js";
 import { byId, hint, make } from "./dom.js";
 import { Feed } from "./feed.js";
-import { belongTo, keepHistory, keptHistory } from "./kept.js";
+import { belongTo, keepHistory, keepMode, keptHistory, wasPrivate } from "./kept.js";
 import { newKey, Outbox } from "./outbox.js";
 import { Panel } from "./panel.js";
 import { clearNotifications, install } from "./push.js";
@@ -20,6 +20,9 @@ const [list, older, toggle] = ["messages", "older", "private"].map(byId);
 
 let status = null; // null while there is no connection
 let inPrivate = toggle.getAttribute("aria-checked") === "true";
+if ("cached" in document.body.dataset) {
+  inPrivate = wasPrivate() ?? inPrivate; // the page shows the mode as it was when it was cached
+}
 let recent = []; // the latest events, which are kept for use offline
 let seenTimer;
 
@@ -60,8 +63,7 @@ function bubblesOf(events) {
 }
 
 function remember(events) {
-  recent = events.filter((event) => isShown(event) && !event.private).slice(-100);
-  keepHistory(recent);
+  recent = keepHistory(events.filter(isShown), feed.erased);
 }
 
 // The newest page replaces whatever was shown, which may have come from this browser's own copy.
@@ -118,6 +120,7 @@ function showStatus(latest) {
   const decisionsChanged = String(status?.decisions) !== String(latest.decisions);
   status = latest;
   inPrivate = status.private;
+  keepMode(inPrivate);
   byId("doing").textContent = status.headline;
   if (modeIsPrivate() && !composer.isPrivate && !composer.isEmpty()) {
     composer.setPrivate(true);
@@ -164,7 +167,7 @@ function showMode() {
 
 function refresh() {
   showMode();
-  byId("doing").className = !status ? "" : status.busy ? "busy" : "live";
+  byId("doing").className = !status ? "" : status.busy || status.progress ? "busy" : "live";
   const [progress, line] = [status?.progress || "", byId("progress").querySelector("p")];
   byId("progress").hidden = !progress;
   if (line.textContent !== progress) {
@@ -198,8 +201,10 @@ async function reveal(event) {
 }
 
 async function start() {
+  showMode();
   try {
     await belongTo(account);
+    keepMode(inPrivate);
     await outbox.load();
     await composer.restore();
   } catch (refused) {

@@ -1,6 +1,6 @@
 // The box in which a message is written, and its files.
 import { button, byId, hint, make } from "./dom.js";
-import { keepDraft, keepDraftFiles, keptDraft } from "./kept.js";
+import { KeptDraft } from "./kept.js";
 import { Menu } from "./menu.js";
 import { Recorder } from "./recorder.js";
 
@@ -18,13 +18,16 @@ export class Composer {
   // on has send(text, files, inPrivate), which may fail, isPrivate() and changed().
   constructor(on) {
     this.on = on;
-    // Each file has a name, a type and bytes, and voice is set on a recording.
+    // Each file has a name, a type and bytes, and voice is set on a recording. The list is replaced, never changed.
     this.files = [];
     // A draft that was written in private stays so, even if another device leaves private meanwhile.
     this.isPrivate = false;
     this.reading = Promise.resolve();
+    this.unread = 0; // files that are attached but not yet in this.files
+    this.kept = null; // until restore has read it, so that early typing does not overwrite it
     this.addresses = [];
-    this.recorder = new Recorder((note) => this.attach([new File([note], "Voice note", { type: note.type })], true));
+    const recorded = (note) => this.attach([new File([note], "Voice note", { type: note.type })], true);
+    this.recorder = new Recorder(recorded, () => this.draftChanged());
     this.menu = new Menu((name) => this.startWith(name));
     this.listen();
   }
@@ -47,7 +50,7 @@ export class Composer {
     };
     box.oninput = () => {
       this.menu.typed(box.value);
-      this.textChanged();
+      this.draftChanged();
     };
     box.onpaste = (paste) => this.attach(paste.clipboardData.files);
     byId("send").onmousedown = (down) => down.preventDefault(); // keeps a phone's keyboard up
@@ -65,15 +68,17 @@ export class Composer {
 
   // restore brings back what was being written when the page was left.
   async restore() {
-    const draft = await keptDraft();
-    if (!draft) {
-      return;
-    }
-    box.value = draft.text + box.value;
-    this.files = draft.files.concat(this.files);
-    this.isPrivate = draft.private;
-    if (draft.files.length < draft.fileCount) {
-      hint("The files of this draft were not kept on this device. Attach them again.");
+    const kept = new KeptDraft(() => this.keep());
+    const draft = await kept.load();
+    this.kept = kept;
+    if (draft) {
+      const typed = box.value === draft.text ? "" : box.value; // a browser may have refilled the box itself
+      box.value = [draft.text, typed].filter(Boolean).join("\n");
+      this.files = draft.files.concat(this.files);
+      this.isPrivate ||= draft.private;
+      if (draft.files.length < draft.fileCount) {
+        hint("The files of this draft were not kept on this device. Attach them again.");
+      }
     }
     this.filesChanged();
   }
@@ -81,46 +86,46 @@ export class Composer {
   // setPrivate moves the draft to where its new mode keeps it.
   setPrivate(isPrivate) {
     this.isPrivate = isPrivate && !this.isEmpty();
-    this.keepText();
-    this.keepFiles();
+    this.keep();
   }
 
+  hasContent() {
+    return box.value !== "" || this.files.length > 0;
+  }
+
+  // A draft begins with a recording or a file that is still on its way, and has its mode from then.
   isEmpty() {
-    return box.value === "" && this.files.length === 0;
+    return !this.hasContent() && !this.recorder.isActive && this.unread === 0;
   }
 
   startWith(command) {
     box.value = `/${command} ${box.value.replace(/^\/\S*\s*/, "")}`;
     box.focus();
-    this.textChanged();
+    this.draftChanged();
   }
 
-  keepText() {
-    try {
-      keepDraft({ text: box.value, private: this.isPrivate, fileCount: this.files.length });
-    } catch (refused) {
-      notKept();
-    }
+  keep() {
+    this.kept?.save({ text: box.value, files: this.files, isPrivate: this.isPrivate }).catch(notKept);
   }
 
-  keepFiles() {
-    keepDraftFiles(this.isPrivate ? [] : this.files).catch(notKept);
-  }
-
-  textChanged() {
+  draftChanged() {
     this.isPrivate = !this.isEmpty() && (this.isPrivate || this.on.isPrivate());
-    form.classList.toggle("has-draft", !this.isEmpty());
+    form.classList.toggle("has-draft", this.hasContent());
     box.style.height = "auto";
     box.style.height = `${box.scrollHeight + 2}px`;
-    this.keepText();
+    this.keep();
     this.on.changed();
   }
 
   filesChanged() {
+    // A note that is sent straight from the microphone has a player that is still about to load it.
+    for (const player of byId("attached").querySelectorAll("audio")) {
+      player.removeAttribute("src");
+      player.load();
+    }
     this.addresses.splice(0).forEach((address) => URL.revokeObjectURL(address));
     byId("attached").replaceChildren(...this.files.map((file) => this.chip(file)));
-    this.textChanged();
-    this.keepFiles();
+    this.draftChanged();
   }
 
   chip(file) {
@@ -147,9 +152,15 @@ export class Composer {
   attach(chosen, voice = false) {
     hint("");
     for (const file of [...chosen]) {
+      this.unread++;
       this.reading = this.reading.then(() => this.read(file, voice))
-        .catch(() => hint(`${file.name} could not be read. Attach it again.`));
+        .catch(() => hint(`${file.name} could not be read. Attach it again.`))
+        .then(() => {
+          this.unread--;
+          this.filesChanged();
+        });
     }
+    this.draftChanged();
   }
 
   async read(file, voice) {
@@ -160,8 +171,7 @@ export class Composer {
       hint("A message holds up to 10 files and 50 MiB. Send the rest in another.");
     } else {
       const bytes = await file.arrayBuffer();
-      this.files.push({ name: file.name, type: file.type, bytes, voice });
-      this.filesChanged();
+      this.files = [...this.files, { name: file.name, type: file.type, bytes, voice }];
     }
   }
 

@@ -24,6 +24,10 @@ export class Table {
     return done((await this.transaction("readonly")).objectStore(this.name).getAll());
   }
 
+  async get(key) {
+    return done((await this.transaction("readonly")).objectStore(this.name).get(key));
+  }
+
   async write(change) {
     const transaction = await this.transaction("readwrite");
     change(transaction.objectStore(this.name));

@@ -19,9 +19,12 @@ function explain(error) {
 }
 
 export class Recorder {
-  // recorded is called with the Blob of each finished note.
-  constructor(recorded) {
+  // recorded is called with the Blob of each finished note, and changed whenever isActive changes.
+  constructor(recorded, changed) {
     this.recorded = recorded;
+    this.changed = changed;
+    // A note is under way from the press of the button until it has been handed over or given up.
+    this.isActive = false;
     byId("record").onclick = () => this.start();
     byId("finish").onclick = () => this.finish();
     byId("discard").onclick = () => {
@@ -32,6 +35,11 @@ export class Recorder {
     addEventListener("visibilitychange", () => document.hidden && this.finish());
   }
 
+  setActive(isActive) {
+    this.isActive = isActive;
+    this.changed();
+  }
+
   async start() {
     if (!navigator.mediaDevices || !window.MediaRecorder) {
       hint(isSecureContext ? "This browser cannot record. Attach a recording instead."
@@ -40,6 +48,7 @@ export class Recorder {
     }
     hint("");
     byId("record").disabled = true;
+    this.setActive(true);
     let microphone;
     try {
       microphone = await navigator.mediaDevices.getUserMedia({ audio: true });
@@ -47,6 +56,7 @@ export class Recorder {
     } catch (error) {
       microphone?.getTracks().forEach((track) => track.stop());
       hint(explain(error));
+      this.setActive(false);
     }
     byId("record").disabled = false;
   }
@@ -70,6 +80,7 @@ export class Recorder {
       } else if (this.wanted) {
         hint("That was too short to record. Try again.");
       }
+      this.setActive(false);
     });
     byId("composer").classList.add("is-recording");
     byId("finish").focus();

@@ -14,13 +14,19 @@ self.addEventListener("install", (event) => {
 
 self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim()));
 
+// markAsCached lets the chat know that what its page says may be out of date.
+async function markAsCached(page) {
+  return new Response((await page.text()).replace("<body", "<body data-cached"), { headers: page.headers });
+}
+
 async function newest(request, path) {
   const cache = await caches.open("shell");
   const response = await fetch(request).catch(() => Response.error());
   if (response.ok && !response.redirected) {
     await cache.put(path, response.clone()).catch(() => {}); // with no room, the app still works online
   } else if (response.type === "error" || response.status >= 500) {
-    return await cache.match(path) || response;
+    const copy = await cache.match(path);
+    return copy && path === "/chat" ? markAsCached(copy) : copy || response;
   }
   return response;
 }
