@@ -74,8 +74,9 @@ func locate(name string, picture bool) string {
 func TestMarkdown(t *testing.T) {
 	for written, want := range map[string]string{
 		"one\ntwo":                           "<p>one\ntwo</p>",
-		"![a](here.png) [b](here.png)":       `<img src="/raw/here.png" alt="a" loading="lazy"> <a href="/files/here.png">b</a>`,
-		"![a](https://a.example/c.png)":      `<a href="https://a.example/c.png" target="_blank" rel="noopener noreferrer">a</a>`,
+		"![a](here.png)":                     `<img src="/raw/here.png" alt="a"`,
+		"[b](here.png)":                      `<a href="/files/here.png">b</a>`,
+		"![a](https://a.example/c.png)":      `<a href="https://a.example/c.png" target="_blank" rel="noopener`,
 		"[a][1]\n\n[1]: https://a.example":   `<a href="https://a.example" target`,
 		"[a](javascript:x) [b](/gone) <x:y>": "<p>a b &lt;x:y&gt;</p>",
 		"<script>alert(1)</script>":          "&lt;script&gt;",

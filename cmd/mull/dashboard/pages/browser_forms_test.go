@@ -79,7 +79,8 @@ func browseTheDesk(t *testing.T, v visit) {
 	v.press("The figures")
 	v.Wait("th", "금액")
 	v.press("Next")
-	if cells := v.Eval(`[...document.querySelectorAll("td")].map(e => e.textContent).join("|")`); cells != "김민지|1.200,50" {
+	cells := v.Eval(`[...document.querySelectorAll("td")].map(e => e.textContent).join("|")`)
+	if cells != "김민지|1.200,50" {
 		t.Errorf("the second page has %s", cells)
 	}
 	v.press("week")
@@ -137,7 +138,8 @@ func editThePersona(t *testing.T, v visit) {
 	v.Type("textarea", "Always.")
 	v.press("Save mine anyway")
 	v.confirmed("Saved")
-	if prompt := v.w.Owner("prompt").Stdout; !strings.Contains(prompt, "in rhyme") || !strings.Contains(prompt, "Always.") {
+	prompt := v.w.Owner("prompt").Stdout
+	if !strings.Contains(prompt, "in rhyme") || !strings.Contains(prompt, "Always.") {
 		t.Error("the edit is not in force")
 	}
 	v.press("How it has changed")

@@ -45,7 +45,8 @@ func TestApproveADraftInABrowser(t *testing.T) {
 		if len(received) != 0 || w.Decisions.Count() != 1 {
 			t.Fatal("the draft was settled before a button was pressed")
 		}
-		const colours = `new Set([...document.querySelectorAll(".decision [name=choice]")].map(b => getComputedStyle(b).color))`
+		const colours = `new Set([...document.querySelectorAll(".decision [name=choice]")]
+			.map(b => getComputedStyle(b).color))`
 		if tab.Eval(colours+".size") != "2" {
 			t.Error("Approve and Deny look alike")
 		}

@@ -78,7 +78,8 @@ func TestARefusedSaveChangesNothingAndKeepsTheText(t *testing.T) {
 	refused(w, "/mind/edit/persona.md", "version="+version+"&text=%zz", "did not arrive whole")
 	refused(w, "/mind/edit/gone.md", form("version", version, "text", "my words"), "my words</textarea>", "anyway")
 	for name, why := range map[string]string{
-		"persona.md": "already a file", "../config.toml": "cannot be a file's name", "tools": "a folder", ".git/x": "undone",
+		"persona.md": "already a file", "../config.toml": "cannot be a file's name",
+		"tools": "a folder", ".git/x": "undone",
 	} {
 		refused(w, "/mind/new", form("name", name, "text", "my words"), why, "my words</textarea>")
 	}
@@ -109,7 +110,8 @@ func TestAnInstructionFromThePageStandsUntilItIsCorrectedOrErased(t *testing.T) 
 		if !stands("Answer in Klingon") {
 			t.Fatal("the instruction is not in the prompt")
 		}
-		refused(w, "/mind/remember", form("kind", "directive", "text", "answer in klingon"), "already says", "in klingon")
+		refused(w, "/mind/remember", form("kind", "directive", "text", "answer in klingon"),
+			"already says", "in klingon")
 		refused(w, "/mind/remember", form("kind", "wish", "text", "my words"), "not a kind", "my words</textarea>")
 
 		correction := form("kind", "directive", "link", "supersedes", "text", "Answer in Sindarin.")
@@ -291,7 +293,9 @@ func (steady) Pull(context.Context, sources.Request) sources.Result {
 
 func TestCheckASourceNow(t *testing.T) {
 	w := apptest.New(t, "[[source]]\nname = 'builds'\ncommand = ['builds']\n")
-	w.Options.SourceKinds = sources.Kinds{"command": func(config.Source, sources.Env) sources.Source { return steady{} }}
+	w.Options.SourceKinds = sources.Kinds{
+		"command": func(config.Source, sources.Env) sources.Source { return steady{} },
+	}
 	read(w.Open(), "/control/people", "Not read yet")
 	press(w, "/control/sources/check", "name=builds")
 	read(w, "/control/people", "up to date")

@@ -83,7 +83,8 @@ func (v *request) labelRecord(r *row) {
 		t := tasks.From(e)
 		r.Label = "task " + string(t.State)
 		if t.Standing {
-			r.Label = "standing order " + strings.NewReplacer("open", "given", "dropped", "ended").Replace(string(t.State))
+			inWords := strings.NewReplacer("open", "given", "dropped", "ended")
+			r.Label = "standing order " + inWords.Replace(string(t.State))
 		}
 		r.Note = "for " + v.Who(t.Requester)
 	case memory.Added, memory.Linked, memory.Worked:

@@ -129,7 +129,9 @@ func (v *request) memoryForm() (any, error) {
 			{memory.Workflow, "A how-to"}, {memory.Reference, "Where to find something"},
 		},
 		Scopes: []option{{memory.Everyone, "Everyone"}},
-		Links:  []option{{memory.Supersedes, "It was true, but is out of date"}, {memory.Falsifies, "It was never true"}},
+		Links: []option{
+			{memory.Supersedes, "It was true, but is out of date"}, {memory.Falsifies, "It was never true"},
+		},
 	}
 	for _, m := range v.members() {
 		f.Scopes = append(f.Scopes, option{"person:" + m.Value, "Only " + m.Name})

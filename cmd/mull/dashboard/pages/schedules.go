@@ -63,9 +63,12 @@ func (v *request) scheduleForm() (_ any, err error) {
 			{schedules.Command, "Run it as a script"},
 		},
 		Repeats: []option{
-			{weekly, "On days of the week"}, {monthly, "Once a month"}, {interval, "At an interval"}, {once, "Only once"},
+			{weekly, "On days of the week"}, {monthly, "Once a month"},
+			{interval, "At an interval"}, {once, "Only once"},
 		},
-		Days:  []option{{"1", "Mon"}, {"2", "Tue"}, {"3", "Wed"}, {"4", "Thu"}, {"5", "Fri"}, {"6", "Sat"}, {"0", "Sun"}},
+		Days: []option{
+			{"1", "Mon"}, {"2", "Tue"}, {"3", "Wed"}, {"4", "Thu"}, {"5", "Fri"}, {"6", "Sat"}, {"0", "Sun"},
+		},
 		Units: []option{{"60", "minutes"}, {"3600", "hours"}, {"86400", "days"}},
 	}
 	if s.To != "" && !slices.ContainsFunc(f.People, func(o option) bool { return o.Value == s.To }) {
