@@ -59,6 +59,11 @@ func TestWeek(t *testing.T) {
 		tab := webtest.Open(t, s.World, event.Owner, size)
 		for name, path := range paths {
 			look(tab, name, path)
+			if name == "chat" { // the talk says more about the agent than the approval at its end
+				tab.Eval(`[...document.querySelectorAll("main *")]
+					.findLast(e => e.textContent.includes("Why is the orders page")).closest("li, article, div")
+					.scrollIntoView()`)
+			}
 			if readme := name + "-" + size.Name; slices.Contains(pictured, readme) {
 				save(t, *images, readme, tab, false)
 			}

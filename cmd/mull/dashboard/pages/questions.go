@@ -57,6 +57,7 @@ func allQuestions() []page {
 		ask("/control/people/remove", "Remove this person?", peopleTab, (*request).askRemovePerson),
 		ask("/control/devices/{id}/revoke", "Revoke this device?", peopleTab, (*request).askRevokeDevice),
 		ask("/control/previews/{id}/end", "End this preview?", previewsTab, (*request).askEndPreview),
+		ask("/mind/projects/{name}/pause", "Pause this project?", projectsTab, (*request).askPauseProject),
 		ask("/mind/projects/{name}/drop", "Drop this project?", projectsTab, (*request).askDropProject),
 		ask("/mind/forget/{id...}", "Erase this memory?", memoriesTab, (*request).askForget),
 	}
@@ -163,12 +164,23 @@ func (v *request) askEndPreview() (question, error) {
 	return question{Subject: v.describePreview(open[i]).Name, Button: "End the preview", Effects: []string{effect}}, nil
 }
 
+func (v *request) askPauseProject() (question, error) {
+	return v.askRuling(projects.Paused, "Pause the project")
+}
+
 func (v *request) askDropProject() (question, error) {
+	return v.askRuling(projects.Dropped, "Drop the project")
+}
+
+// askRuling asks even before a pause, since the jobs that it stops do not come back.
+func (v *request) askRuling(verdict, button string) (question, error) {
 	p, err := v.projectInPath()
 	return question{
-		Subject: strings.TrimSuffix(p.Name+": "+p.Aim, ": "), Button: "Drop the project", Back: projectAddress(p.Name),
-		Action: "/mind/projects/rule", Hidden: url.Values{"name": {p.Name}, "verdict": {projects.Dropped}},
-		Effects: []string{"Its running jobs are stopped, and " + v.Name + " leaves it alone. Its files stay."},
+		Subject: strings.TrimSuffix(p.Name+": "+p.Aim, ": "), Button: button, Back: projectAddress(p.Name),
+		Action: "/mind/projects/rule", Hidden: url.Values{"name": {p.Name}, "verdict": {verdict}},
+		Effects: []string{
+			"Its running jobs are stopped, and " + v.Name + " leaves it alone unless you resume it. Its files stay.",
+		},
 	}, err
 }
 
