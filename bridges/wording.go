@@ -6,6 +6,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/decision"
 	"github.com/mull-agent/mull/internal/event"
+	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 )
 
@@ -54,9 +55,13 @@ func (h *Hub) withBangs(line string, exact bool) string {
 	if exact {
 		return line
 	}
-	line = withoutShell(line)
+	return WithBangs(h.k.Inbox, withoutShell(line))
+}
+
+// WithBangs writes a line's chat commands with !, which works in every chat, where / does not in Slack.
+func WithBangs(in *inbox.Inbox, line string) string {
 	return slashCommand().ReplaceAllStringFunc(line, func(found string) string {
-		if parts := slashCommand().FindStringSubmatch(found); h.k.Inbox.IsCommand("!" + parts[2]) {
+		if parts := slashCommand().FindStringSubmatch(found); in.IsCommand("!" + parts[2]) {
 			return parts[1] + "!" + parts[2] + parts[3]
 		}
 		return found

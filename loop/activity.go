@@ -23,6 +23,8 @@ const (
 	Working  = "running a block"
 	Resting  = "resting"
 	Retrying = "retrying after an error"
+	// NeedsBudget is a wait that midnight will not end.
+	NeedsBudget = "waiting for a higher budget"
 )
 
 // IsWait reports whether the mind is waiting, rather than waking, thinking or working.
@@ -65,7 +67,7 @@ func (m *Mind) Activity() (Activity, <-chan struct{}) {
 // show sets the branch's activity. wait is how long it will last, or 0 if that is not known.
 func (b *Branch) show(doing string, wait time.Duration) {
 	activity := Activity{Doing: doing, Since: b.k.Clock.Now()}
-	if wait > 0 && wait < clock.Forever/2 {
+	if wait > 0 && wait < clock.Forever/2 && doing != NeedsBudget {
 		activity.Until = activity.Since.Add(wait)
 	}
 	board := &b.activity

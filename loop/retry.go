@@ -86,6 +86,9 @@ func (b *Branch) waitForBudget(refusal *budget.Refusal) (why string, wait time.D
 	if refusal.Reason == budget.IsPaused {
 		why = "paused"
 	}
+	if refusal.CapTooLow {
+		why = NeedsBudget
+	}
 	if refusal.Until.IsZero() {
 		return why, clock.Forever
 	}

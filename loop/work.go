@@ -171,7 +171,8 @@ func (m *Mind) Stop(by string) (stopped bool, err error) {
 		return false, unreadable
 	}
 	defer turn.stop(ErrStopped)
-	words := by + " stopped the work that you were doing. Do not take it up again unless asked."
+	words := by + " stopped the work that you were doing. Do not take that piece of work up again unless asked. " +
+		"This ended no task or standing order: carry out an order as usual the next time that it is set off."
 	events := []event.Event{{Type: event.Observation, Cause: turn.cause, Text: words}}
 	if asked.Type == event.Message {
 		// If it stayed open, the work would start again.

@@ -86,11 +86,11 @@ func (s Sorting) Because() string {
 	case byRule:
 		return fmt.Sprintf("it fits rule %d of its source", s.Rule)
 	case bySource:
-		return "the owner set that lane for its source"
+		return "the owner chose that for everything from its source"
 	case byBacklog:
-		return "it was in the backlog of the first pull, which made one summary"
+		return "it was in the backlog when its source was first read, and all of that became one summary"
 	case byFlood:
-		return fmt.Sprintf("its pull had more than %d items for the action lane, so the rest made one summary",
+		return fmt.Sprintf("more than %d items that needed attention came at once, so the rest became one summary",
 			maxWakesPerPull)
 	case bySummary:
 		return "it sums up more items than are passed on one by one"

@@ -184,7 +184,7 @@ func (s *Sources) summarize(c config.Source, found []change, first bool) []chang
 	sum.data.Sorting = Sorting{Person: c.Person, Relation: Visible, Lane: Background, Reason: bySummary}
 	sum.item.Title = fmt.Sprintf("One pull of %s found %d items", c.Name, len(found))
 	if backlog {
-		sum.item.Title = fmt.Sprintf("The first pull of %s found a backlog of %d items", c.Name, len(found))
+		sum.item.Title = fmt.Sprintf("The first look at %s found a backlog of %d items", c.Name, len(found))
 	}
 	sum.item.Text = fmt.Sprintf("`mull source items %s` lists them.", c.Name)
 	if len(held) > 0 {

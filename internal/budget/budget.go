@@ -108,6 +108,8 @@ type Refusal struct {
 	Reason Reason
 	// Until is when the call may be paid for. It is zero if only one of the events in Lifts can end the refusal.
 	Until time.Time
+	// CapTooLow is set if even a whole new day's cap would not pay for the call.
+	CapTooLow bool
 	// Text is fit to show to anyone who waits.
 	Text string
 }
@@ -210,10 +212,11 @@ func (m meter) allow(entry Entry) error {
 	limit := m.limit(today)
 	switch {
 	case entry.USD > today.Cap:
-		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
-			"A single reply may cost $%.2f, which is more than my daily budget of $%.2f. I can answer again once "+
-				"the owner raises budget.daily_usd or lowers max_output_tokens in my settings.",
-			entry.USD, today.Cap)}
+		return &Refusal{
+			Reason: OverCap, Until: m.midnight(), CapTooLow: entry.USD > m.config().Budget.DailyUSD,
+			Text: fmt.Sprintf("Today's budget of $%.2f is too small for even one reply, which may cost $%.2f. "+
+				"I will answer once the owner raises it with `/budget AMOUNT`.", today.Cap, entry.USD),
+		}
 	case today.Spent+entry.USD > limit:
 		return &Refusal{Reason: OverCap, Until: m.midnight(), Text: fmt.Sprintf(
 			"Today's budget of $%.2f is used up. "+

@@ -132,17 +132,37 @@ func (b *Budget) Keep(ctx context.Context) {
 			return never, err
 		}
 		today := b.Today()
-		key := fmt.Sprintf("budget-warning:%s:%g", b.today(), today.Cap)
+		key := b.currentWarning()
 		if today.Spent == 0 || today.Spent < warnAt*today.Cap || key == warned {
 			return never, nil
 		}
-		err := b.teller.Tell(ctx, event.Owner, key, fmt.Sprintf(
-			"I have spent $%.2f of today's $%.2f. The last tenth is kept for answering messages. "+
-				"`/budget AMOUNT` raises today's limit.",
-			today.Spent, today.Cap))
+		err := b.teller.Tell(ctx, event.Owner, key, today.warning())
 		if err == nil {
 			warned = key
 		}
 		return never, err
 	}, Spent)
+}
+
+// warningKey starts the key of each notice that the cap is near.
+const warningKey = "budget-warning:"
+
+// currentWarning is the key of the notice for this day and this cap.
+func (b *Budget) currentWarning() string {
+	return fmt.Sprintf("%s%s:%g", warningKey, b.today(), b.Today().Cap)
+}
+
+// IsOutdated reports whether a notice warns of a cap that no longer holds.
+func (b *Budget) IsOutdated(notice event.Event) bool {
+	return strings.HasPrefix(notice.Key, warningKey) && notice.Key != b.currentWarning()
+}
+
+// warning tells the owner that the cap is near, or reached.
+func (t Today) warning() string {
+	effect := fmt.Sprintf("Past $%.2f I only answer messages, and my other work waits.", generalUse*t.Cap)
+	if t.Spent >= t.Cap {
+		effect = "So I can spend no more today."
+	}
+	return fmt.Sprintf("I have spent $%.2f today, and my limit is $%.2f. %s `/budget AMOUNT` raises today's limit.",
+		t.Spent, t.Cap, effect)
 }

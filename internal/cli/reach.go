@@ -148,8 +148,10 @@ func (c *Call) WhileLocked(ctx context.Context, try func() error) error {
 
 // Opening is a home to open, and where its log and its progress go.
 type Opening struct {
-	Home     home.Home
-	Print    func(line string)
+	Home  home.Home
+	Print func(line string)
+	// Note, if set, gets the lines that are not problems, in place of Print.
+	Note     func(line string)
 	Progress index.Progress
 }
 

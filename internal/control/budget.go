@@ -97,17 +97,22 @@ func (c commands) printUsage(ctx context.Context, days int, by ...string) error 
 	header := strings.ToUpper(strings.Join(by, " ")) + "\tCALLS\tINPUT\tCACHED\tOUTPUT\tUSD"
 	return cli.List(c.Call, groups, "No model calls in that time.", header, func(u budget.Usage) []string {
 		return []string{
-			groupName(u), cli.Number(u.Calls), cli.Number(u.Input),
+			groupName(u, by), cli.Number(u.Calls), cli.Number(u.Input),
 			fmt.Sprintf("%.0f%%", 100*u.HitRate), cli.Number(u.Output), fmt.Sprintf("%.4f", u.USD),
 		}
 	})
 }
 
 // groupName joins the fields by which a row of usage was grouped.
-func groupName(u budget.Usage) string {
+func groupName(u budget.Usage, by []string) string {
+	if slices.Contains(by, "person") {
+		u.Person = cmp.Or(u.Person, "(the agent itself)")
+	}
 	fields := []string{u.Day, u.Model, u.Thinker, u.Cause, u.Person}
 	if u.Task != 0 {
 		fields = append(fields, fmt.Sprintf("task %d", u.Task))
+	} else if slices.Contains(by, "task") {
+		fields = append(fields, "(no task)")
 	}
 	fields = slices.DeleteFunc(fields, func(field string) bool { return field == "" })
 	return cmp.Or(strings.Join(fields, " "), "(none)")

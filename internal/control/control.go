@@ -30,16 +30,22 @@ func Part(k *kernel.Kernel) kernel.Part {
 				Urgent: true, OwnerOnly: true, Sets: "paused", Run: c.resume,
 			},
 			{
-				Name: "budget", Help: "what I have spent today; the owner can add an amount in USD to set today's limit",
+				Name: "budget", Help: "see what I have spent today; the owner can set today's limit, as in `/budget 20`",
 				Urgent: true, Sets: "cap", Run: c.budget,
 			},
-			{Name: decision.ApproveCommand, Help: "approve a request, by its number", Urgent: true, Run: c.approve},
-			{Name: decision.DenyCommand, Help: "deny it, by its number and with any reason", Urgent: true, Run: c.deny},
 			{
-				Name: decision.AnswerCommand, Help: "answer a question, by its number and the option's",
+				Name: decision.ApproveCommand, Help: "say yes when I ask for permission, as in `/approve 12` for request 12",
+				Urgent: true, Run: c.approve,
+			},
+			{
+				Name: decision.DenyCommand, Help: "say no, with a reason if you like, as in `/deny 12 too early`",
+				Urgent: true, Run: c.deny,
+			},
+			{
+				Name: decision.AnswerCommand, Help: "answer a question of mine: `/answer 12 2` picks option 2 of question 12",
 				Urgent: true, Run: c.answer,
 			},
-			{Name: "help", Help: "this list", Urgent: true, Run: c.help},
+			{Name: "help", Help: "see this list", Urgent: true, Run: c.help},
 		},
 	}
 }

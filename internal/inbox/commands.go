@@ -9,6 +9,7 @@ import (
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/index"
+	"github.com/mull-agent/mull/internal/language"
 )
 
 // ChatCommand is the type of the event that records a Command as it was typed.
@@ -91,6 +92,23 @@ func (b *Inbox) CommandIn(text string) (command Command, args string, ok bool) {
 		}
 	}
 	return Command{}, "", false
+}
+
+// slipIn finds a message that is one mistyped command and nothing else, such as !task. It returns
+// a command that only says what may have been meant, so that no model is paid to guess.
+func (b *Inbox) slipIn(m Incoming) (hint Command, ok bool) {
+	name, args := SplitCommand(m.Text)
+	if name == "" || args != "" || len(m.Files) > 0 {
+		return Command{}, false
+	}
+	var meant []string
+	for _, c := range b.Commands() {
+		if language.OneSlipApart(name, c.Name) {
+			meant = append(meant, "`/"+c.Name+"`")
+		}
+	}
+	reply := "I have no such command. Did you mean " + strings.Join(meant, " or ") + "?"
+	return Command{Run: func(context.Context, Incoming, string) (string, error) { return reply, nil }}, len(meant) > 0
 }
 
 // runCommand records a command, so that a repeat of it is not run, and answers with a notice.

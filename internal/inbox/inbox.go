@@ -160,6 +160,9 @@ func (b *Inbox) Receive(ctx context.Context, m Incoming) (int64, error) {
 	if command, args, ok := b.CommandIn(cmp.Or(m.Means, m.Text)); ok {
 		return b.runCommand(ctx, m, command, args)
 	}
+	if hint, ok := b.slipIn(m); ok {
+		return b.runCommand(ctx, m, hint, "")
+	}
 	if err := b.check(m); err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrRefused, err)
 	}

@@ -40,6 +40,8 @@ type Options struct {
 	FS    stream.FS
 	// Print gets each line of the log.
 	Print func(line string)
+	// Note, if set, gets the lines that are not problems, in place of Print.
+	Note func(line string)
 	// Progress, if set, hears how far a long catch-up has got.
 	Progress index.Progress
 	// StripReasoning takes a model's reasoning out of the replies that Ask returns.
@@ -111,7 +113,7 @@ func newKernel(o Options) (*Kernel, error) {
 	if o.FS == nil {
 		o.FS = stream.Dir(o.Home.Path("stream"))
 	}
-	output := logs.New(o.Print, o.Settings.Scrub, o.Clock)
+	output := logs.New(o.Print, o.Note, o.Settings.Scrub, o.Clock)
 	k := &Kernel{
 		Settings: o.Settings, Home: o.Home, Clock: o.Clock, Log: output.Logger(), Unwatched: o.Unwatched,
 		Mind: files.Folder(o.Home.Path("mind")), Desk: files.Folder(o.Home.Path("desk")),

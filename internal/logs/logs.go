@@ -35,6 +35,7 @@ func Problem(log *slog.Logger, err error) {
 // Output prints records as plain lines, and remembers the latest problems.
 type Output struct {
 	print func(line string)
+	note  func(line string)
 	scrub func(string) string
 	clock clock.Clock
 
@@ -48,8 +49,12 @@ type problem struct {
 }
 
 // New returns an Output that passes each line through scrub, and then to printLine.
-func New(printLine func(string), scrub func(string) string, c clock.Clock) *Output {
-	return &Output{print: printLine, scrub: scrub, clock: c}
+// If note is not nil, the lines that are not problems go there instead.
+func New(printLine, note func(string), scrub func(string) string, c clock.Clock) *Output {
+	if note == nil {
+		note = printLine
+	}
+	return &Output{print: printLine, note: note, scrub: scrub, clock: c}
 }
 
 // Logger returns a logger that writes to o.
@@ -106,7 +111,9 @@ func (h handler) Handle(_ context.Context, r slog.Record) error {
 		line += " " + attr.String()
 	}
 	line = h.output.scrub(line)
-	if r.Level < slog.LevelError || h.output.remember(line) {
+	if r.Level < slog.LevelError {
+		h.output.note(line)
+	} else if h.output.remember(line) {
 		h.output.print(line)
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 func TestAProblemIsPrintedOnceAMinuteAndShownForTen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var lines []string
-		output := New(func(line string) { lines = append(lines, line) }, strings.NewReplacer("hunter2", "[secret]").Replace, clock.System{})
+		output := New(func(line string) { lines = append(lines, line) }, nil, strings.NewReplacer("hunter2", "[secret]").Replace, clock.System{})
 		log := output.Logger()
 
 		Problem(log, nil)
@@ -36,4 +36,14 @@ func TestAProblemIsPrintedOnceAMinuteAndShownForTen(t *testing.T) {
 			t.Errorf("status still shows %q", shown)
 		}
 	})
+}
+
+func TestANoteIsNotPrintedAsAProblem(t *testing.T) {
+	var problem, note string
+	log := New(func(line string) { problem = line }, func(line string) { note = line }, strings.Clone, clock.System{}).Logger()
+	Problem(log, errors.New("it broke"))
+	log.Info("it worked")
+	if problem != "it broke" || note != "it worked" {
+		t.Errorf("the problem is %q, and the note %q", problem, note)
+	}
 }

@@ -88,8 +88,11 @@ func (s *Supervisor) handBack(context.Context) error {
 
 func (s *Supervisor) chatCommands() []inbox.Command {
 	return []inbox.Command{
-		{Name: "jobs", Help: "what I am running for you in the background", Run: s.chatJobs},
-		{Name: "attach", Help: "talk straight to one of those jobs, as in `/attach j42`", Run: s.chatAttach},
+		{Name: "jobs", Help: "see the longer jobs that I am doing for you in the background", Run: s.chatJobs},
+		{
+			Name: "attach", Run: s.chatAttach,
+			Help: "send your messages to one of those jobs instead of to me; add the name that `/jobs` shows for it",
+		},
 		{Name: "detach", Help: "stop talking to that job, and talk to me again", Run: s.chatDetach},
 	}
 }

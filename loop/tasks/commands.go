@@ -76,8 +76,12 @@ func (c commands) taskListCommand() *cobra.Command {
 		}
 		return cli.List(c.Call, found, "There are no such tasks.",
 			"ID\tFOR\tWITH\tSTATE\tDUE\tEVIDENCE\tDONE WHEN\tNEXT", func(t Task) []string {
+				state := string(t.State)
+				if t.Standing {
+					state += ", standing order"
+				}
 				return []string{
-					cli.Number(t.ID), t.Requester, t.Assignee, string(t.State),
+					cli.Number(t.ID), t.Requester, t.Assignee, state,
 					c.When(t.Due), quote.IDs(t.Evidence...), t.DoneWhen, t.Next,
 				}
 			})

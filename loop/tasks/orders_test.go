@@ -220,3 +220,22 @@ func TestAnOrderThatIsSetOffDuringOtherWorkGetsItsOwnTurn(t *testing.T) {
 		}
 	})
 }
+
+func TestAStandingOrderIsNamedByStopAndShownToTheOwner(t *testing.T) {
+	inMemory(t, noShare+apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+		w.SetScript(reviews)
+		id := order(w.Start(), "sam", "review each branch")
+		for _, step := range []struct{ person, typed, want string }{
+			{"sam", "!stop", "goes on: review each branch. To end it, send `/tasks end " + id},
+			{event.Owner, "!stop", "Other people's tasks and standing orders go on"},
+			{event.Owner, "!tasks", "For other people:\n- Standing order " + id},
+		} {
+			if w.Send(step.person, step.typed); count(w, event.Notice, step.want) != 1 {
+				t.Errorf("%s's %s gave %+v", step.person, step.typed, w.Events(event.Notice))
+			}
+		}
+		if list := run(w, "task", "list"); !strings.Contains(list, "open, standing order") {
+			t.Errorf("the list is %s", list)
+		}
+	})
+}

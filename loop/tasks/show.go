@@ -103,15 +103,57 @@ func (ts *Tasks) chat(ctx context.Context, m inbox.Incoming, args string) (strin
 	if err != nil {
 		return "", err
 	}
+	reply, err := ts.bullets(ctx, list, m.From)
+	others := ts.Count() - len(list)
+	if err != nil || m.From != event.Owner || others <= 0 {
+		return reply, err
+	}
+	// What someone asked for in a direct message is not for a whole channel to read.
+	if !m.Direct {
+		return reply + fmt.Sprintf("\n\nTasks and standing orders for other people: %d. "+
+			"Send me `/tasks` in a direct message to see them.", others), nil
+	}
+	all, err := ts.List("")
+	if err != nil {
+		return "", err
+	}
+	isOwn := func(t Task) bool { return t.Requester == m.From || t.Assignee == m.From }
+	theirs, err := ts.bullets(ctx, slices.DeleteFunc(all, isOwn), m.From)
+	return reply + "\n\nFor other people:\n" + theirs, err
+}
+
+// Remaining tells a person who has stopped the running work which of their tasks go on. It is "" if none does.
+func (ts *Tasks) Remaining(person string) (string, error) {
+	const width = 150
+	list, err := ts.List(person)
 	var lines []string
 	for _, t := range list {
-		line := ts.inWords(t, m.From)
+		what := strings.TrimSuffix(text.Line(t.DoneWhen, width), ".")
+		line := fmt.Sprintf("Task %d is still open: done when %s.", t.ID, what)
+		if t.Standing {
+			line = fmt.Sprintf("Standing order %d goes on: %s.", t.ID, what)
+		}
+		if t.Requester == person {
+			lines = append(lines, fmt.Sprintf("%s To end it, send `/tasks end %d`.", line, t.ID))
+		}
+	}
+	if person == event.Owner && ts.Count() > len(list) {
+		lines = append(lines, "Other people's tasks and standing orders go on. `/tasks` shows them.")
+	}
+	return inbox.Bullets(lines, ""), err
+}
+
+// bullets lists tasks for a reader in a chat.
+func (ts *Tasks) bullets(ctx context.Context, list []Task, reader string) (string, error) {
+	var lines []string
+	for _, t := range list {
+		line := ts.inWords(t, reader)
 		if t.Standing {
 			r, err := ts.Report(ctx, t.ID)
 			if err != nil {
 				return "", err
 			}
-			line += " " + r.Record(ts.k.ZoneOf(m.From))
+			line += " " + r.Record(ts.k.ZoneOf(reader))
 		}
 		lines = append(lines, line)
 	}

@@ -117,7 +117,7 @@ func New(k *kernel.Kernel, table *jobs.Table) *Tasks {
 
 // Part keeps tasks in the prompt, wakes the mind for those that stall, and adds /tasks.
 func (ts *Tasks) Part() kernel.Part {
-	const help = "what I have promised you; `/tasks end NUMBER` ends one"
+	const help = "see what I have promised to do for you; `/tasks end 12` cancels number 12"
 	return kernel.Part{
 		Name:        "tasks",
 		Run:         []func(context.Context){ts.watchStalls},

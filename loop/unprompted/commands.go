@@ -59,7 +59,7 @@ func Command(c *cli.Call, l *Limits) *cobra.Command {
 func (l *Limits) chatCommand() inbox.Command {
 	return inbox.Command{
 		Name: "held", OwnerOnly: true, Run: l.runInChat,
-		Help: "what I am waiting to tell people; add `send` or `drop` and the number of one",
+		Help: "see the messages that I am holding back; `/held send 12` sends one, and `/held drop 12` discards it",
 	}
 }
 

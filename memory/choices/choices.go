@@ -64,11 +64,11 @@ func (c *Choices) Part() kernel.Part {
 		Chat: []inbox.Command{
 			{
 				Name: "choices", Run: c.chatChoices,
-				Help: "what is learned of your choices; add reset, off (for a day), never or on, and a topic",
+				Help: "see what I have learned of your preferences; `/choices reset` clears it, and `/choices never` stops it",
 			},
 			{
 				Name: "questions", Run: c.chatQuestions,
-				Help: "the questions that wait for you, the most uncertain first",
+				Help: "see the questions of mine that you have yet to answer",
 			},
 		},
 	}

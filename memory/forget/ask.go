@@ -44,6 +44,17 @@ func (x *Eraser) Ask(ctx context.Context, id, reason, who string, cause event.Ca
 	if len(changes) > 0 {
 		files = "From files it erases:\n- " + strings.Join(changes, "\n- ")
 	}
+	// An event's number means nothing in a chat.
+	for i, place := range plan.Earlier {
+		if seq := memory.EventOf(place); seq != 0 {
+			e, err := x.k.Stream.Get(seq)
+			if err != nil {
+				return 0, err
+			}
+			who := x.whoAndWhen(e.From, e.Time, event.Owner)
+			plan.Earlier[i] = strings.ToLower(who[:1]) + who[1:]
+		}
+	}
 	const reasonWidth = 300
 	what := "a memory"
 	if memory.EventOf(id) != 0 {

@@ -8,10 +8,12 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mull-agent/mull/internal/cli"
+	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/memory"
@@ -172,25 +174,36 @@ func (x *Eraser) chatForget(ctx context.Context, m inbox.Incoming, args string) 
 	}
 	_, err := x.Ask(ctx, id, reason, m.From, AskedBy(m.From))
 	if errors.Is(err, memory.ErrUnknown) {
-		return x.suggest(ctx, args)
+		return x.suggest(ctx, args, m.From)
 	}
 	return "I have asked the owner to approve that.", err
 }
 
 // suggest lists the /forget commands for whatever matches some words.
-func (x *Eraser) suggest(ctx context.Context, words string) (string, error) {
-	const maxResults, maxTokens = 3, 600
+func (x *Eraser) suggest(ctx context.Context, words, reader string) (string, error) {
+	const maxResults, tokensEach = 3, 200
 	question := memory.Question{Text: words, Limit: maxResults}
 	answer, err := x.recaller.Store.Recall(ctx, question, x.recaller.KernelWorld())
 	if err != nil || len(answer.Offered()) == 0 {
 		return "I find nothing like that.", err
 	}
-	var reply strings.Builder
+	found := []string{"This is what I find."}
 	for _, m := range answer.Offered() {
-		reply.WriteString("/forget " + m.ID + "\n")
-		if err := m.Text.Print(&reply); err != nil {
+		var printed strings.Builder
+		if err := m.Text.Print(&printed); err != nil {
 			return "", err
 		}
+		quoted := strings.Join(strings.Fields(text.Clip(printed.String(), tokensEach)), " ")
+		found = append(found, fmt.Sprintf("%s:\n> %s\n\nTo have that erased, send `/forget %s`, and add why.",
+			x.whoAndWhen(m.From, m.Time, reader), quoted, m.ID))
 	}
-	return "Send one of these, followed by why:\n" + text.Clip(reply.String(), maxTokens), nil
+	return strings.Join(found, "\n\n"), nil
+}
+
+// whoAndWhen names a memory or an event as a person would know it.
+func (x *Eraser) whoAndWhen(from string, when time.Time, reader string) string {
+	if from == "" {
+		return "My own record (" + x.k.When(when, reader) + ")"
+	}
+	return "Words from " + event.Person(from) + " (" + x.k.When(when, reader) + ")"
 }

@@ -73,7 +73,7 @@ func (x *Eraser) Part() kernel.Part {
 	return kernel.Part{
 		Name:     "forget",
 		Run:      []func(context.Context){x.k.After(x.Finish, memory.Forgotten)},
-		Chat:     []inbox.Command{{Name: "forget", Help: "ask the owner to erase a memory", Run: x.chatForget}},
+		Chat:     []inbox.Command{{Name: "forget", Help: "have me forget something, if the owner agrees", Run: x.chatForget}},
 		Warnings: x.warnings,
 	}
 }

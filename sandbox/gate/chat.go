@@ -19,7 +19,7 @@ const chatTokens = 2500
 
 func (g *Gate) draftChatCommand() inbox.Command {
 	return inbox.Command{
-		Name: "draft", Help: "all that a request for approval would send, by its number", Run: g.showInChat,
+		Name: "draft", Help: "see exactly what I would send if you approved, as in `/draft 12`", Run: g.showInChat,
 	}
 }
 

@@ -22,10 +22,16 @@ const maxInterests = 2000
 const ChatCommand = "brief"
 
 // Help is the line of /brief in /help.
-const Help = "your brief now; or add at 07:30, off, interests WORDS, done ID, less ID or show ID"
+const Help = "get a summary of what is new for you; `/brief at 07:30` sends one daily, and `/brief off` ends that"
 
-// Nothing answers a person who asks for a brief that would be empty.
-const Nothing = "There is nothing new, and I could check everything that I follow."
+// nothing answers a person who asks for a brief that would be empty.
+func (b *Briefs) nothing() string {
+	hasSources := func(home *Briefs) bool { return len(home.opts.Sources.Tables()) > 0 }
+	if slices.ContainsFunc(b.homes(), hasSources) {
+		return "There is nothing new in anything that I follow."
+	}
+	return "There is nothing new. I follow no mailbox, calendar or feed yet; the owner can connect one."
+}
 
 // chat is /brief. Its reply holds nothing from a private stream, because this stream
 // stores the reply and a whole channel may see it.
@@ -39,7 +45,7 @@ func (b *Briefs) chat(ctx context.Context, m inbox.Incoming, typed string) (stri
 	case strings.TrimSpace(typed) == "":
 		sent, err := briefs.Send(ctx, m.From)
 		if err != nil || !sent {
-			return Nothing, err
+			return briefs.nothing(), err
 		}
 		return "Your brief has private sources, so it went to you directly.", nil
 	}
@@ -55,7 +61,7 @@ func (b *Briefs) Command(ctx context.Context, person, typed string) (string, err
 	words := strings.Fields(typed)
 	if len(words) == 0 {
 		brief, err := b.write(ctx, person, time.Time{}, false)
-		return cmp.Or(brief, Nothing), err
+		return cmp.Or(brief, b.nothing()), err
 	}
 	verb := strings.ToLower(words[0])
 	rest := strings.Join(words[1:], " ")
@@ -69,7 +75,8 @@ func (b *Briefs) Command(ctx context.Context, person, typed string) (string, err
 	case verb == "off":
 		rest = typed
 	case verb != "at":
-		return "", errors.New("/brief gives " + Help)
+		return "", errors.New("write /brief alone, or add one of: at 07:30, off, interests and a few topics, " +
+			"or done, less or show and an item's number")
 	}
 	if err := b.setTime(person, rest); err != nil {
 		return "", err

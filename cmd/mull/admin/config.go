@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mull-agent/mull/cmd/mull/app"
 	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/config"
 )
@@ -65,6 +66,26 @@ func (c configurer) set(_ context.Context, args []string) error {
 	for pair := range slices.Chunk(args, 2) {
 		changes = append(changes, config.Change{Key: pair[0], Value: pair[1]})
 	}
-	return c.Did(config.SetAll(string(dir), changes...),
-		"Saved. A running mull applies it at once, or says in `mull status` that it needs `mull restart`.")
+	if err := config.SetAll(string(dir), changes...); err != nil {
+		return err
+	}
+	cfg, err := config.Load(string(dir))
+	if err != nil {
+		return err
+	}
+	// The value is read back, since a shell may have changed what was typed.
+	for _, change := range changes {
+		saved, err := cfg.Settings(change.Key)
+		if err != nil { // the change has renamed the table that its key picks
+			c.Note("Saved %s = %s. `mull status` says if it needs a restart.", change.Key, change.Value)
+		}
+		for _, s := range saved {
+			effect := "It needs no restart."
+			if app.NeedsRestart(cfg, s.Key) {
+				effect = "If mull is running, apply it with `mull restart`."
+			}
+			c.Note("Saved %s = %s. %s", s.Key, s.TOML(), effect)
+		}
+	}
+	return nil
 }

@@ -74,29 +74,12 @@ func (c commands) demoChat(ctx context.Context, h *app.Home, view liveView) erro
 	leaving.Go(func() { h.Report(demo.LeaveSample(ctx, h.Stream, h.Desk)) })
 	return terminal.Chat(ctx, terminal.ChatOptions{
 		In: os.Stdin, Out: c.Stdout, Style: styleOf(c.Call, h.Config()), Greeting: demoGreeting,
-		Events: withoutData(ctx, view.events), Footer: view.footer,
+		Events: view.events, Footer: view.footer,
 		Send: func(ctx context.Context, text string) error {
 			_, err := h.Inbox.Receive(ctx, inbox.FromTerminal(event.Owner, text))
 			return err
 		},
 	})
-}
-
-// withoutData passes events on without their JSON, which would crowd out the words of a task or a schedule.
-func withoutData(ctx context.Context, events <-chan event.Event) <-chan event.Event {
-	plain := make(chan event.Event)
-	go func() {
-		for {
-			select {
-			case e := <-events:
-				e.Data = nil
-				deliver(ctx, plain, e)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return plain
 }
 
 // prepareDemo writes the demo's config, with the best sandbox that starts here.

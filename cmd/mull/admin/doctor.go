@@ -32,7 +32,7 @@ func DoctorCommand(c *cli.Call, h *app.Home) *cobra.Command {
 	const short = "Test the whole journey from a message to its answer, and all that is connected"
 	cmd := c.Command("doctor", short, cobra.NoArgs, e.run)
 	flags := cmd.Flags()
-	flags.BoolVar(&e.fix, "fix", false, "mend what is safe to mend: file modes")
+	flags.BoolVar(&e.fix, "fix", false, "mend what is safe to mend: file permissions")
 	flags.BoolVar(&e.free, "free", false, "leave out the journey, and so spend nothing")
 	flags.StringVar(&e.report, "report", "",
 		"write a file for a bug report, with no keys and no conversation; --report=`FILE` names it")
@@ -102,7 +102,7 @@ func (e *examination) run(ctx context.Context, _ []string) error {
 }
 
 func (e *examination) found(f doctor.Finding) {
-	line := fmt.Sprintf("%-8s %s: %s", f.State, f.Check, f.Text)
+	line := fmt.Sprintf("%-8s %s: %s", f.State, f.Title(), f.Text)
 	if f.State == doctor.Working {
 		e.Note("%s", line)
 		return

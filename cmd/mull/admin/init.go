@@ -57,7 +57,7 @@ func modelFlags(cmd *cobra.Command, o *setup.Options) {
 	flags.StringVar(&o.InputPrice, "input-price", "", "USD per million input tokens")
 	flags.StringVar(&o.CachedPrice, "cached-price", "", "USD per million cached tokens")
 	flags.StringVar(&o.OutputPrice, "output-price", "", "USD per million output tokens")
-	flags.StringVar(&o.ContextTokens, "context-tokens", "", "the model's window")
+	flags.StringVar(&o.ContextTokens, "context-tokens", "", "the model's context window")
 	flags.StringVar(&o.API, "api", "", "chat or responses")
 	flags.StringVar(&o.Tools, "tools", "", "text or native: how a block is asked for")
 	flags.BoolVar(&o.SkipTest, "skip-test", false, "make no test call")

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
-	"slices"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -100,7 +98,8 @@ func (c commands) daemon(ctx context.Context, watched bool, front foreground) (e
 	view := liveView{events: make(chan event.Event, queuedEvents), footer: make(chan string)}
 	opening := c.Opening(dir)
 	if watched && c.StdoutTerminal {
-		opening.Print = view.printOr(opening.Print)
+		opening.Note = view.printOr(noteLabel, opening.Print)
+		opening.Print = view.printOr(event.Error, opening.Print)
 	}
 	err = c.WhileLocked(ctx, func() error {
 		return cli.Hold(ctx, opening, c.opts.Open, func(h *app.Home, serve func()) error {
@@ -124,49 +123,4 @@ func (c commands) daemon(ctx context.Context, watched bool, front foreground) (e
 		return nil
 	}
 	return err
-}
-
-// queuedEvents is how many events may wait for a slow terminal.
-const queuedEvents = 64
-
-// liveView is the stream as it happens, and a line that says what the mind is doing.
-type liveView struct {
-	events chan event.Event
-	footer chan string
-}
-
-// printOr returns a log that shows its lines among the events, since stderr would
-// break up the screen. A line that finds the view full goes to fallback.
-func (v liveView) printOr(fallback func(string)) func(string) {
-	return func(line string) {
-		e := event.Event{Type: event.Error, Actor: event.Kernel, Branch: event.Mind, Time: time.Now(), Text: line}
-		select {
-		case v.events <- e:
-		default:
-			fallback(line)
-		}
-	}
-}
-
-func (v liveView) fill(ctx context.Context, h *app.Home, from int64, everyChange bool) {
-	go func() {
-		for line := range h.Headlines(ctx, everyChange) {
-			deliver(ctx, v.footer, line)
-		}
-	}()
-	skip := h.Bookkeeping()
-	for e, err := range h.Stream.Follow(ctx, from) {
-		if err != nil {
-			h.Report(err)
-		} else if !slices.Contains(skip, e.Type) {
-			deliver(ctx, v.events, e)
-		}
-	}
-}
-
-func deliver[T any](ctx context.Context, to chan<- T, value T) {
-	select {
-	case to <- value:
-	case <-ctx.Done():
-	}
 }

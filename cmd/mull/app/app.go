@@ -184,7 +184,7 @@ func (o Options) Open(ctx context.Context, opening cli.Opening) (*Home, error) {
 
 func (o Options) kernel(settings *kernel.Settings) kernel.Options {
 	return kernel.Options{
-		Home: o.Home, Settings: settings, Clock: o.Clock, FS: o.FS, Print: o.Print, Progress: o.Progress,
+		Home: o.Home, Settings: settings, Clock: o.Clock, FS: o.FS, Print: o.Print, Note: o.Note, Progress: o.Progress,
 		StripReasoning: reply.Strip, Unwatched: o.Unwatched,
 	}
 }

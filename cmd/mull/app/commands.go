@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,10 +23,13 @@ import (
 // home, and /stop for the shared one and all of its private ones.
 func (h *Home) statusPart(shared *Home) kernel.Part {
 	return kernel.Part{Name: "status", Chat: []inbox.Command{
-		{Name: "status", Help: "what I am doing, owe and have spent", Urgent: true, Run: h.chatStatus},
+		{Name: "status", Help: "see what I am doing, and what I have spent today", Urgent: true, Run: h.chatStatus},
 		{
-			Name: "stop", Help: "stop what I am doing for you; for the owner, for anyone",
-			Urgent: true, Run: shared.chatStop,
+			Name: "stop", Help: "stop what I am doing for you right now (the owner's stops everyone's work)",
+			Urgent: true,
+			Run: func(_ context.Context, m inbox.Incoming, _ string) (string, error) {
+				return h.chatStop(shared, m.From)
+			},
 		},
 	}}
 }
@@ -76,29 +80,39 @@ func (h *Home) activityInWords(a loop.Activity, reader string) string {
 	return a.InWords() + " until " + h.When(a.Until, reader)
 }
 
-// Stop ends the running work that a person caused, or for the owner anyone's, in
-// this home and in every private one, and drops its unsent posts. It reports whether there was any.
-func (h *Home) Stop(by string) (stopped bool, err error) {
+// stop ends the running work that a person caused, or for the owner anyone's, in
+// this home and in every private one, and drops its unsent posts. It names the kinds of work that it ended.
+func (h *Home) stop(by string) (ended []string, err error) {
 	var errs []error
+	add := func(did bool, what string) {
+		if did && !slices.Contains(ended, what) {
+			ended = append(ended, what)
+		}
+	}
 	for _, each := range h.withPrivate() {
 		stoppedJobs, jobsErr := each.Supervisor.StopFor(by)
 		stoppedTurn, turnErr := each.Loop.Stop(by)
 		dropped, outboxErr := each.Outbox.StopFor(by)
-		stopped = stopped || stoppedJobs || stoppedTurn || dropped > 0
+		add(stoppedTurn, "what I was doing just now")
+		add(stoppedJobs, "the work in the background")
+		add(dropped > 0, "the posts that I had yet to send")
 		errs = append(errs, jobsErr, turnErr, outboxErr)
 	}
-	return stopped, errors.Join(errs...)
+	return ended, errors.Join(errs...)
 }
 
-func (h *Home) chatStop(_ context.Context, m inbox.Incoming, _ string) (string, error) {
-	stopped, err := h.Stop(m.From)
+// chatStop says what has stopped, and which of this home's tasks go on.
+func (h *Home) chatStop(shared *Home, by string) (string, error) {
+	ended, stopErr := shared.stop(by)
+	reply := "Nothing that you asked for is running."
 	switch {
-	case stopped:
-		return "Stopped.", err
-	case m.From == event.Owner:
-		return "Nothing is running.", err
+	case len(ended) > 0:
+		reply = "Stopped. That ended " + text.And(ended) + "."
+	case by == event.Owner:
+		reply = "Nothing is running."
 	}
-	return "Nothing that you asked for is running.", err
+	remaining, err := h.Tasks.Remaining(by)
+	return strings.TrimSpace(reply + "\n\n" + remaining), errors.Join(stopErr, err)
 }
 
 // waiting counts the unsent posts of a piece of work.
@@ -158,12 +172,14 @@ func (c commands) statusLines(s Status) (lines []string) {
 	add(!s.Running, s.Name, "not running; start it with `mull run`")
 	add(s.Paused, "paused", "no model calls until `mull resume`")
 	add(true, "spent", "$%.2f of $%.2f today", s.SpentTodayUSD, s.CapTodayUSD)
+	add(s.Doing == loop.NeedsBudget, "budget", "too small for one reply; "+
+		"run `mull config set budget.daily_usd AMOUNT`, or lower the model's max_output_tokens")
 	add(len(s.Open) == 0, "open", "no messages")
 	add(len(s.Open) > 0, "open", "%s: %s", text.Count(len(s.Open), "message"), text.Line(quote.IDs(s.Open...), 60))
 	add(len(s.Jobs) > 0, "jobs", "%d running", len(s.Jobs))
 	add(s.Tasks > 0, "tasks", "%d open; see `mull task list`", s.Tasks)
 	add(s.Approvals > 0, "decisions", "%d pending; see `mull approvals` and `mull choices waiting`", s.Approvals)
-	add(true, "sandbox", "%s", strings.TrimSpace(s.Sandbox.Kind+" "+s.Sandbox.Image))
+	add(true, "sandbox", "%s", s.Sandbox.InWords())
 	for _, w := range s.Workers {
 		add(true, "worker "+w.Name, "%s", w)
 	}
@@ -174,7 +190,8 @@ func (c commands) statusLines(s Status) (lines []string) {
 		add(true, "warning", "%s", text.Line(warning, 500))
 	}
 	for _, notice := range s.Notices {
-		add(true, "notice", "%s %s", c.When(notice.Time), text.Line(notice.Text, 300))
+		words := bridges.WithBangs(c.Kernel.Inbox, text.Line(notice.Text, 300))
+		add(true, "notice", "%s %s", c.When(notice.Time), words)
 	}
 	return lines
 }

@@ -10,10 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mull-agent/mull/internal/config"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/watch"
 )
+
+// settingsKey starts the key of each notice about the settings.
+const settingsKey = "settings:"
 
 // settingsWatcher applies the owner's edits to config.toml and secrets.env.
 type settingsWatcher struct {
@@ -64,7 +68,7 @@ func (w *settingsWatcher) reload(ctx context.Context) error {
 	w.refused = refused
 	w.mu.Unlock()
 	if changed {
-		h.Log.Info("applied the changes to config.toml and secrets.env")
+		h.Log.Info("The changed settings are now in use.")
 		h.Parts.Reloaded()
 		h.Stream.Nudge()
 	}
@@ -72,7 +76,7 @@ func (w *settingsWatcher) reload(ctx context.Context) error {
 	today := h.Clock.Now().Format(time.DateOnly)
 	for _, warning := range w.warnings() {
 		warning = h.Scrub(warning)
-		onceADay := fmt.Sprintf("settings:%s:%.10x", today, sha256.Sum256([]byte(warning)))
+		onceADay := fmt.Sprintf("%s%s:%.10x", settingsKey, today, sha256.Sum256([]byte(warning)))
 		if err := h.Inbox.Tell(ctx, event.Owner, onceADay, warning); err != nil {
 			return err
 		}
@@ -97,24 +101,39 @@ func (w *settingsWatcher) warnings() (warnings []string) {
 // needRestart names the settings that are read only at the start, and have been edited since.
 func (w *settingsWatcher) needRestart() (names []string) {
 	was, now := w.home.started, w.home.Config()
-	remounted := func(h *Home) bool { return !slices.Equal(h.mounts(h.started), h.mounts(now)) }
-	for _, setting := range []struct {
-		name    string
-		changed bool
-	}{
-		{"sandbox.kind", was.Sandbox.Kind != now.Sandbox.Kind},
-		{"sandbox.image", was.Sandbox.Image != now.Sandbox.Image},
-		{"sandbox.memory_mb", was.Sandbox.MemoryMB != now.Sandbox.MemoryMB},
-		{"sandbox.cpus", was.Sandbox.CPUs != now.Sandbox.CPUs},
-		{"sandbox.processes", was.Sandbox.Processes != now.Sandbox.Processes},
-		{"timezone (for the sandbox's clock)", was.Timezone != now.Timezone},
-		{"a source's mount", slices.ContainsFunc(w.home.withPrivate(), remounted)},
-	} {
-		if setting.changed {
-			names = append(names, setting.name)
+	for _, key := range readAtStart() {
+		before, beforeErr := was.Settings(key)
+		after, afterErr := now.Settings(key)
+		if (beforeErr == nil) != (afterErr == nil) || !slices.Equal(before, after) {
+			names = append(names, strings.Replace(key, "timezone", "timezone (for the sandbox's clock)", 1))
 		}
 	}
+	remounted := func(h *Home) bool { return !slices.Equal(h.mounts(h.started), h.mounts(now)) }
+	if slices.ContainsFunc(w.home.withPrivate(), remounted) {
+		names = append(names, "a source's mount")
+	}
 	return names
+}
+
+// readAtStart lists the keys that the sandbox takes when mull starts.
+func readAtStart() []string {
+	return []string{"sandbox.kind", "sandbox.image", "sandbox.memory_mb", "sandbox.cpus", "sandbox.processes", "timezone"}
+}
+
+// NeedsRestart reports whether a running mull must restart to apply a new value of a key, as cfg.Settings names it.
+func NeedsRestart(cfg *config.Config, key string) bool {
+	if !strings.HasPrefix(key, "source.") {
+		return slices.Contains(readAtStart(), key)
+	}
+	dot := strings.LastIndexByte(key, '.')
+	switch source, field := key[:dot], key[dot+1:]; field {
+	case "mount":
+		return true
+	case "folder", "name", "private":
+		mount, err := cfg.Settings(source + ".mount")
+		return err == nil && slices.ContainsFunc(mount, func(s config.Setting) bool { return s.TOML() == "true" })
+	}
+	return false
 }
 
 // withPrivate returns a shared home, and then each private one that is open.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mull-agent/mull/bridges/sources"
 	"github.com/mull-agent/mull/bridges/sources/command"
@@ -92,4 +93,47 @@ func TestARunningDaemonTakesUpSourcesAndServicesEvenThroughALink(t *testing.T) {
 	if status := throughGate(t, w.App, http.MethodGet); status != http.StatusNotFound {
 		t.Errorf("a service that was removed gave %d", status)
 	}
+}
+
+func TestStatusFollowsACapOfZeroAndItsEnd(t *testing.T) {
+	apptest.Run(t, apptest.PricedModel, func(t *testing.T, w *apptest.World) {
+		good := w.ReadFile("config.toml")
+		withCap := func(usd string) {
+			saveInHome(w, "config.toml", good+"\n[budget]\ndaily_usd = "+usd+"\n")
+			w.Must(w.ReloadSettings(t.Context()))
+			w.Pass(time.Second)
+		}
+		w.Start().Send("sam", "hello")
+		w.Pass(time.Second)
+		withCap("0.0")
+		seq := w.Send("sam", "again")
+		w.Stop()
+		w.Start().Pass(time.Second)
+		status := w.Owner("status").Stdout
+		for _, want := range []string{"waiting for a higher budget\n", "budget.daily_usd", "`!budget AMOUNT`"} {
+			if !strings.Contains(status, want) {
+				t.Errorf("%q is not in:\n%s", want, status)
+			}
+		}
+		withCap("5.0")
+		if status := w.Owner("status").Stdout; strings.Contains(status, "limit is $0.00") || len(w.Answers(seq)) != 1 {
+			t.Errorf("with a higher cap:\n%s", status)
+		}
+	})
+}
+
+func TestAMistypedCommandGetsAHintAndNoModelCall(t *testing.T) {
+	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
+		w.Start()
+		for typed, hints := range map[string]bool{"!task": true, "/stpo": true, "task": false, "!task list": false, "/tmp": false} {
+			before := len(w.Events(event.Message))
+			w.Send("sam", typed)
+			if reachedModel := len(w.Events(event.Message)) > before; reachedModel == hints {
+				t.Errorf("%q is a message: %t", typed, reachedModel)
+			}
+		}
+		if !w.Mentions(event.Notice, "Did you mean `/tasks`?") || !w.Mentions(event.Notice, "Did you mean `/stop`?") {
+			t.Errorf("the notices are %+v", w.Events(event.Notice))
+		}
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mull-agent/mull/bridges"
@@ -43,6 +45,21 @@ type SandboxStatus struct {
 	Kind    string `json:"kind"`
 	Image   string `json:"image,omitempty"`
 	Running bool   `json:"running"`
+}
+
+// InWords says where commands run.
+func (s SandboxStatus) InWords() string {
+	switch {
+	case s.Image == "host":
+		return s.Kind + ", with this machine's own programs (the image `host`)"
+	case s.Image != "":
+		return s.Kind + ", with the image " + s.Image
+	case s.Running:
+		return s.Kind
+	case s.Kind == "auto":
+		return "not started; mull will pick a kind that works here"
+	}
+	return s.Kind + ", not started"
 }
 
 // SourceStatus is one source's part of Status.
@@ -92,7 +109,10 @@ func (h *Home) Status() (Status, error) {
 		s.Sources = append(s.Sources, SourceStatus{Name: source.Name, Pull: string(source.Pull), Fresh: source.Fresh})
 	}
 	for _, e := range notices {
-		s.Notices = append(s.Notices, Notice{e.Seq, e.Time, e.Text})
+		mended := strings.HasPrefix(e.Key, settingsKey) && !slices.Contains(s.Warnings, e.Text)
+		if !mended && !h.Budget.IsOutdated(e) {
+			s.Notices = append(s.Notices, Notice{e.Seq, e.Time, e.Text})
+		}
 	}
 	return s, nil
 }

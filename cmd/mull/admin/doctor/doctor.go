@@ -29,6 +29,23 @@ type Finding struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
+// Title is the check's name for a person. Check stays as it is, since scripts read it.
+func (f Finding) Title() string {
+	switch f.Check {
+	case "stream":
+		return "event log"
+	case "private stream":
+		return "private event log"
+	case "modes":
+		return "file permissions"
+	case "mind":
+		return "agent"
+	case "form":
+		return "reply format"
+	}
+	return f.Check
+}
+
 // Sink hears of each finding as it is made.
 type Sink func(Finding)
 

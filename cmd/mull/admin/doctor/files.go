@@ -45,7 +45,7 @@ func Files(ctx context.Context, h home.Home, getenv func(string) string, fix boo
 			found(Finding{"private stream", Failed, place, repair})
 		}
 	}
-	whole := found.verdict("stream", err, remedy, "whole, with "+text.Count(int(report.Events), "event"))
+	whole := found.verdict("stream", err, remedy, "undamaged, with "+text.Count(int(report.Events), "event"))
 	return opens && whole
 }
 

@@ -33,7 +33,7 @@ const (
 // settings, and follows it through the model and a block to the answer. It also says
 // whether the model follows the reply form, and whether it caches.
 func Journey(ctx context.Context, h *app.Home, found Sink) {
-	const sound = "the mind has a model, its key and room for its prompt"
+	const sound = "the agent has a model, its key and room for its prompt"
 	if !found.verdict("settings", h.Check(), "correct config.toml or secrets.env", sound) {
 		return
 	}
@@ -47,7 +47,7 @@ func Journey(ctx context.Context, h *app.Home, found Sink) {
 	found.say("sandbox", Working, "starting one, which the first time may download its image")
 	err = scratch.Box.Ready(ctx)
 	info := scratch.Box.Info()
-	starts := fmt.Sprintf("%s %s starts", info.Kind, info.Image)
+	starts := "it starts: " + app.SandboxStatus{Kind: info.Kind, Image: info.Image, Running: true}.InWords()
 	if !found.verdict("sandbox", err, "start Docker, or change [sandbox] in config.toml", starts) {
 		return
 	}
@@ -115,19 +115,25 @@ func (t *trip) judgeModel(found Sink) {
 	name := t.bills[0].Model
 	switch {
 	case t.answered && t.correction == "":
-		found.say("form", OK, "%s follows the reply form", name)
+		found.say("form", OK, "%s follows the reply format that mull asks for", name)
 	case t.answered:
-		found(Finding{"form", Warning, name + " follows the reply form once corrected: " + t.correction, remedy})
+		found(Finding{"form", Warning, name + " follows the reply format once corrected: " + t.correction, remedy})
 	case t.strayed || t.correction != "":
-		found(Finding{"form", Warning, name + " did not follow the reply form", remedy})
+		found(Finding{"form", Warning, name + " did not follow the reply format that mull asks for", remedy})
 	}
 	if len(t.bills) < 2 {
 		return
 	}
-	words, costly := model.CacheUse(t.bills[1].Bill)
-	finding := Finding{Check: "cache", State: OK, Text: t.bills[1].Model + ": " + words}
-	if costly {
-		finding.State, finding.Remedy = Warning, "run doctor again, and then see Caching in docs/models.md"
+	second := t.bills[1]
+	words, costly := model.CacheUse(second.Bill)
+	finding := Finding{Check: "cache", State: OK, Text: second.Model + ": " + words}
+	switch {
+	case !costly:
+	case second.ShouldCache || second.Estimated:
+		finding.State, finding.Remedy = Warning, "see Caching in docs/models.md"
+	default:
+		finding.State = Warning
+		finding.Text += ". You need do nothing now; `mull usage` will show how much is cached in real use"
 	}
 	found(finding)
 }
@@ -176,7 +182,7 @@ func (t *trip) follow(ctx context.Context, scratch *kernel.Kernel, message int64
 			t.ran = true
 		case e.Type == event.Say && t.ran:
 			t.answered = true
-			words := fmt.Sprintf("a message went in, the model ran a block, and the answer came back: %s, $%.4f",
+			words := fmt.Sprintf("a message went in, the model ran a command, and the answer came back: %s, $%.4f",
 				text.Count(calls, "call"), usd)
 			return Finding{Check: "journey", State: OK, Text: words}
 		case calls >= mostCalls && slices.Contains([]string{event.Command, event.Thought}, e.Type):

@@ -89,7 +89,11 @@ func fetch(ctx context.Context, from transport.Endpoint, address string, into an
 		return err
 	}
 	if resp.StatusCode != http.StatusOK {
-		return from.Failure(resp.StatusCode, body)
+		failure := from.Failure(resp.StatusCode, body)
+		if failure.Kind == model.Rejected { // whose advice is about a call to a model
+			return fmt.Errorf("%s answered HTTP %d", address, resp.StatusCode)
+		}
+		return failure
 	}
 	if json.Unmarshal(body, into) != nil {
 		return fmt.Errorf("%s is not a list of models", address)

@@ -134,20 +134,23 @@ func (w *interview) askWindow(ctx context.Context, known facts) error {
 	case given != "":
 	case known.window >= smallest:
 		given = strconv.Itoa(known.window)
-		w.Say("Its window is %d tokens.", known.window)
+		w.Say("Its context window is %d tokens.", known.window)
 	case known.window > 0:
-		problem := fmt.Sprintf("%s has a window of %d tokens, and mull needs %d or more", w.model.Name, known.window, smallest)
+		problem := fmt.Sprintf("%s has a context window of %d tokens, and mull needs %d or more",
+			w.model.Name, known.window, smallest)
 		if !w.opts.Interactive {
 			return wrongFlag("--model", problem+"; load it with a larger one, or choose another")
 		}
 		w.Say("%s. Load it with a larger one, and give that figure.", problem)
 	case model.PresetOf(w.model).Name == "ollama":
-		w.Say("Ollama's window is often %d tokens, which is too small for mull. Start it with\n"+
-			"OLLAMA_CONTEXT_LENGTH=%d or more, and give the same figure as the window.", ollamaWindow, safeWindow)
+		w.Say("Ollama's context window is often %d tokens, which is too small for mull. Start it with\n"+
+			"OLLAMA_CONTEXT_LENGTH=%d or more, and give the same figure here.", ollamaWindow, safeWindow)
 	default:
-		w.Say("The window of %s is not known; most models take %d tokens.", w.model.Name, safeWindow)
+		w.Say("The context window of %s is not known. That is how much text it can read at once, and its\n"+
+			"documentation gives the figure. If in doubt, %d tokens suits most models.", w.model.Name, safeWindow)
 	}
-	return w.answer(ctx, "--context-tokens", given, "Window in tokens", strconv.Itoa(safeWindow), func(s string) error {
+	const question = "Context window, in tokens"
+	return w.answer(ctx, "--context-tokens", given, question, strconv.Itoa(safeWindow), func(s string) error {
 		digits := strings.NewReplacer(",", "", "_", "", "k", "000", "K", "000").Replace(s) // as in 128k
 		window, err := strconv.Atoi(digits)
 		if err != nil || window < smallest || window > 1e9 {

@@ -230,6 +230,7 @@ func (w *interview) list(ctx context.Context) error {
 		}
 		w.Say("Could not list the provider's models: %s", reason(err))
 		if failure, ok := errors.AsType[*model.Error](err); !ok || failure.Kind != model.Key || !w.opts.Interactive {
+			w.Say("Some servers have no list. If the address is right, mull needs only the model's name.")
 			return nil
 		}
 		// A key may be allowed to call models and not to list them.

@@ -248,6 +248,7 @@ func (w *interview) save() error {
 	case w.model.KeyEnv != "":
 		w.Say("mull reads the key from %s, in the environment or in secrets.env.", w.model.KeyEnv)
 	}
-	w.Say("Start %s with `mull run`, and talk to it with `mull chat`.", w.name)
+	w.Say("Next, run `mull doctor` to check that everything works together.")
+	w.Say("Then start %s with `mull run`, and talk to it with `mull chat`.", w.name)
 	return nil
 }

@@ -45,7 +45,7 @@ func (m *Models) Part(k *kernel.Kernel) kernel.Part {
 	return kernel.Part{
 		Name: "models",
 		Chat: []inbox.Command{{
-			Name: "model", Help: "list the models, or add a name or number to pick the one to think with",
+			Name: "model", Help: "see the AI models that I can use; `/model 2` switches to the second",
 			OwnerOnly: true, Run: m.chat,
 		}},
 		Erased: func() { k.Models().ForgetReasoning() },
