@@ -183,6 +183,9 @@ func TestOthersCanOnlyAskToForget(t *testing.T) {
 		"agent": func(h home, id string) { h.Agent("mem", "ask-forget", id, "--reason", "it is private") },
 		"member": func(h home, id string) {
 			h.Send("sam", "/forget door code")
+			if !h.Mentions(event.Notice, "):\n> ") || !h.Mentions(event.Notice, "send `/forget "+id+"`") {
+				h.T.Errorf("the matches are not shown with their times: %+v", h.Events(event.Notice))
+			}
 			h.Send("sam", "/forget "+id+" it is private")
 		},
 	} {

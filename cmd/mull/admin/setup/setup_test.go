@@ -36,6 +36,8 @@ func start(t *testing.T, env map[string]string, answers ...string) (Options, *st
 		case !strings.HasSuffix(key, goodKey):
 			w.WriteHeader(http.StatusUnauthorized)
 			reply = "bad key " + key
+		case r.URL.Path == "/v1/unlisted/models":
+			w.WriteHeader(http.StatusNotFound)
 		case r.URL.Path == "/v1/models":
 			reply = `{"data":[{"id":"priced","context_length":200000,"pricing":{"prompt":"0.000003","completion":"0.000015","input_cache_read":"0.0000003"}},`
 			for i := range 50 {
@@ -104,6 +106,19 @@ func TestTypedKeyIsNotShadowed(t *testing.T) {
 	opts.KeyEnv = "KEY"
 	if _, key := finish(t, opts); key != goodKey {
 		t.Errorf("mull would use %q", key)
+	}
+}
+
+func TestAServerWithNoListIsNotBlamedOnTheModel(t *testing.T) {
+	opts, out := start(t, nil, "", "", goodKey, "mine", "0", "0", "", "", "")
+	opts.BaseURL += "/unlisted"
+	finish(t, opts)
+	for words, want := range map[string]bool{
+		"Some servers have no list": true, "Context window": true, "mull doctor": true, "check the model's name": false,
+	} {
+		if strings.Contains(out.String(), words) != want {
+			t.Errorf("%q should be there: %t\n%s", words, want, out)
+		}
 	}
 }
 
