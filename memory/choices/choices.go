@@ -64,7 +64,7 @@ func (c *Choices) Part() kernel.Part {
 		Chat: []inbox.Command{
 			{
 				Name: "choices", Run: c.chatChoices,
-				Help: "see what I have learned of your preferences; `/choices reset` clears it, and `/choices never` stops it",
+				Help: "see what I have learned of your preferences; to clear that, send `/choices reset`",
 			},
 			{
 				Name: "questions", Run: c.chatQuestions,

@@ -125,7 +125,7 @@ func recordInWords(e event.Event, zone *time.Location) (label, sentence string) 
 	case schedules.Added:
 		s := event.Unpack[schedules.Schedule](e.Data)
 		next := text.When(s.Next, e.Time, zone)
-		return "schedule", fmt.Sprintf("Set to run %s, next %s: %s", s.Describe(zone), next, e.Text)
+		return "schedule", fmt.Sprintf("Set for %s (%s): %s", next, s.Describe(zone), e.Text)
 	case schedules.Removed:
 		return "schedule", "A schedule was removed or replaced."
 	case memory.Added:

@@ -20,7 +20,7 @@ func TestTheLiveViewSpeaksInWords(t *testing.T) {
 		"job: Background job j31 has ended (done).": {
 			Type: "job-end", Branch: "j31", Exit: new(0), Data: []byte(`{"state":"done"}`),
 		},
-		"schedule: Set to run every hour, next 01:00: look": {
+		"schedule: Set for 01:00 (every hour): look": {
 			Type: "schedule", Text: "look", Data: []byte(`{"every_seconds":3600,"next":"2030-01-02T01:00:00Z"}`),
 		},
 		"command (in background job j31): ls": {Type: event.Command, Branch: "j31", Text: "ls"},
