@@ -39,7 +39,8 @@ func (r *Rules) askGiver(next int64, d directive) ([]event.Event, error) {
 		Type: event.Observation, Origin: Directive,
 		Text: fmt.Sprintf("The rule in %[1]s's direct message %[2]d is not only about them, so it needs the owner's "+
 			"approval, and %[1]s has been asked whether the owner may see it. It does not stand yet, so promise no "+
-			"more than that. With `--scope person:%[1]s`, a rule that concerns only them stands at once.", giver, d.event),
+			"more than that. With `--scope person:%[1]s`, a rule that concerns only them stands at once.",
+			giver, d.event),
 	}), nil
 }
 
@@ -48,6 +49,7 @@ func consented(o decision.Outcome) ([]event.Event, error) {
 	if o.Choice == decision.Approve {
 		return nil, nil
 	}
-	words := fmt.Sprintf("%s did not agree to show message %s to the owner, so it is no rule for others.", o.To, o.Subject)
+	words := fmt.Sprintf("%s did not agree to show message %s to the owner, so it is no rule for others.",
+		o.To, o.Subject)
 	return []event.Event{{Type: event.Observation, Origin: Directive, Text: words}}, nil
 }

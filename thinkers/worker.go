@@ -168,7 +168,8 @@ func (r *Runner) reportRing(ctx context.Context, ring []string) error {
 	report := event.Event{Type: event.Error, To: event.Mind, Origin: runnerOrigin, Key: key, Text: words}
 	_, _, mindErr := r.k.Index.Once(ctx, report)
 	toOwner := fmt.Sprintf("Some of my background routines keep setting each other off in a ring: %s → %s. "+
-		"It is stopped each time, but one of them needs mending. You can ask me to.", strings.Join(ring, " → "), ring[0])
+		"It is stopped each time, but one of them needs mending. You can ask me to.",
+		strings.Join(ring, " → "), ring[0])
 	ownerErr := r.k.Inbox.Tell(ctx, event.Owner, "told-"+key, toOwner)
 	return errors.Join(mindErr, ownerErr)
 }

@@ -34,7 +34,8 @@ func Part(k *kernel.Kernel) kernel.Part {
 				Urgent: true, Sets: "cap", Run: c.budget,
 			},
 			{
-				Name: decision.ApproveCommand, Help: "say yes when I ask for permission, as in `/approve 12` for request 12",
+				Name:   decision.ApproveCommand,
+				Help:   "say yes when I ask for permission, as in `/approve 12` for request 12",
 				Urgent: true, Run: c.approve,
 			},
 			{
@@ -42,7 +43,8 @@ func Part(k *kernel.Kernel) kernel.Part {
 				Urgent: true, Run: c.deny,
 			},
 			{
-				Name: decision.AnswerCommand, Help: "answer a question of mine: `/answer 12 2` picks option 2 of question 12",
+				Name:   decision.AnswerCommand,
+				Help:   "answer a question of mine: `/answer 12 2` picks option 2 of question 12",
 				Urgent: true, Run: c.answer,
 			},
 			{Name: "help", Help: "see this list", Urgent: true, Run: c.help},

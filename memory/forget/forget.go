@@ -71,9 +71,11 @@ func notePending(pending *[]int64, e event.Event) {
 // Part carries out the erasures that have begun, and adds /forget.
 func (x *Eraser) Part() kernel.Part {
 	return kernel.Part{
-		Name:     "forget",
-		Run:      []func(context.Context){x.k.After(x.Finish, memory.Forgotten)},
-		Chat:     []inbox.Command{{Name: "forget", Help: "have me forget something, if the owner agrees", Run: x.chatForget}},
+		Name: "forget",
+		Run:  []func(context.Context){x.k.After(x.Finish, memory.Forgotten)},
+		Chat: []inbox.Command{
+			{Name: "forget", Help: "have me forget something, if the owner agrees", Run: x.chatForget},
+		},
 		Warnings: x.warnings,
 	}
 }

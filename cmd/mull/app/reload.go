@@ -117,7 +117,9 @@ func (w *settingsWatcher) needRestart() (names []string) {
 
 // readAtStart lists the keys that the sandbox takes when mull starts.
 func readAtStart() []string {
-	return []string{"sandbox.kind", "sandbox.image", "sandbox.memory_mb", "sandbox.cpus", "sandbox.processes", "timezone"}
+	return []string{
+		"sandbox.kind", "sandbox.image", "sandbox.memory_mb", "sandbox.cpus", "sandbox.processes", "timezone",
+	}
 }
 
 // NeedsRestart reports whether a running mull must restart to apply a new value of a key, as cfg.Settings names it.

@@ -125,7 +125,7 @@ func TestStatusFollowsACapOfZeroAndItsEnd(t *testing.T) {
 func TestAMistypedCommandGetsAHintAndNoModelCall(t *testing.T) {
 	apptest.Run(t, "", func(t *testing.T, w *apptest.World) {
 		w.Start()
-		for typed, hints := range map[string]bool{"!task": true, "/stpo": true, "task": false, "!task list": false, "/tmp": false} {
+		for typed, hints := range map[string]bool{"!task": true, "/sttop": true, "task": false, "!task list": false, "/tmp": false} {
 			before := len(w.Events(event.Message))
 			w.Send("sam", typed)
 			if reachedModel := len(w.Events(event.Message)) > before; reachedModel == hints {

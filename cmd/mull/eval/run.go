@@ -47,7 +47,8 @@ func (r *run) claimFolder() error {
 	found, err := os.ReadFile(filepath.Join(r.Out, markFile))
 	switch {
 	case err == nil && string(found) != mark:
-		return fmt.Errorf("%s holds a run with other scenes or settings, or another mind; give the same flags, or another --out", r.Out)
+		return fmt.Errorf("%s holds a run with other scenes or settings, or another mind; "+
+			"give the same flags, or another --out", r.Out)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}

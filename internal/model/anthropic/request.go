@@ -115,7 +115,8 @@ func content(turn transport.Turn, mark cacheControl) (blocks []block) {
 	}
 	if calls {
 		arguments := json.RawMessage(transport.Arguments(turn.Call))
-		blocks = append(blocks, block{Type: "tool_use", ID: turn.Call.ID, Name: transport.Name(turn.Call), Input: arguments})
+		name := transport.Name(turn.Call)
+		blocks = append(blocks, block{Type: "tool_use", ID: turn.Call.ID, Name: name, Input: arguments})
 	}
 	return blocks
 }

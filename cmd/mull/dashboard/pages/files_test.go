@@ -93,7 +93,7 @@ func TestKeysAreBlankedOutOfPagesAndDownloads(t *testing.T) {
 		t.Error("the editor opens a file whose key it would show, or overwrite")
 	}
 
-	r := httptest.NewRequest("GET", "/desk/raw/log.txt", nil)
+	r := httptest.NewRequest(http.MethodGet, "/desk/raw/log.txt", nil)
 	r.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", len(padding)+10, len(padding)+13))
 	if got := serve(w, event.Owner, r).Body.String(); got != "****" {
 		t.Errorf("a range inside the key is %q", got)

@@ -75,7 +75,7 @@ export class Composer {
       const typed = box.value === draft.text ? "" : box.value; // a browser may have refilled the box itself
       box.value = [draft.text, typed].filter(Boolean).join("\n");
       this.files = draft.files.concat(this.files);
-      this.isPrivate ||= draft.private;
+      this.isPrivate = this.isPrivate || draft.private;
       if (draft.files.length < draft.fileCount) {
         hint("The files of this draft were not kept on this device. Attach them again.");
       }
