@@ -57,8 +57,12 @@ func (s *Store) Add(ctx context.Context, d Draft, by Author, world World) (id st
 	if err != nil {
 		return "", false, err
 	}
+	told, err := s.isTold(d.Source, d.Text)
+	if err != nil {
+		return "", false, err
+	}
 	// Reading a source may wait on the caller, so it is done before any lock is taken.
-	checked, err := s.alike(ctx, d)
+	checked, err := s.alike(ctx, d, told)
 	if err != nil {
 		return "", false, err
 	}
@@ -67,7 +71,7 @@ func (s *Store) Add(ctx context.Context, d Draft, by Author, world World) (id st
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	alike, err := s.alike(ctx, d)
+	alike, err := s.alike(ctx, d, told)
 	if id = duplicateOf(d, proof, alike, checked); err != nil || id != "" {
 		return id, false, err
 	}
@@ -92,12 +96,16 @@ func (s *Store) Add(ctx context.Context, d Draft, by Author, world World) (id st
 }
 
 // alike returns the memories that have a draft's text, kind and scope.
-func (s *Store) alike(ctx context.Context, d Draft) (alike []Memory, err error) {
+// told is set for a draft that the owner wrote down, which fewer memories are like.
+func (s *Store) alike(ctx context.Context, d Draft, told bool) (alike []Memory, err error) {
 	const query = "SELECT id FROM files WHERE digest = ? AND kind = ? AND scope = ? LIMIT 100"
 	err = s.read(ctx, func(r reader) error {
 		alike, err = r.memories(ctx, query, digest(d.Text), d.Kind, d.Scope)
 		return err
 	})
+	if err == nil && told {
+		return s.toldAlready(alike, d.Text)
+	}
 	return alike, err
 }
 

@@ -13,17 +13,16 @@ import (
 // memory's source, and like a message it gives a directive its force. The agent cannot record one.
 const Told = "memory-told"
 
-// ErrKnown refuses to write down what a memory already says.
+// ErrKnown refuses to write down what the owner has already written down.
 var ErrKnown = errors.New("a memory already says that")
 
 // Tell keeps something on the owner's word alone, and returns the memory's id. The draft needs no source.
 func (r *Recaller) Tell(ctx context.Context, d Draft) (id string, err error) {
 	s := r.Store
-	d.Text = s.k.Scrub(d.Text)
-	if err := d.tidy(); err != nil {
+	if err := s.accept(&d); err != nil && !errors.Is(err, ErrNoSource) {
 		return "", fmt.Errorf("the memory was not kept: %w", err)
 	}
-	alike, err := s.alike(ctx, d)
+	alike, err := s.alike(ctx, d, true)
 	if err != nil {
 		return "", err
 	}
@@ -39,6 +38,31 @@ func (r *Recaller) Tell(ctx context.Context, d Draft) (id string, err error) {
 	return id, err
 }
 
+// isTold reports whether a source is the event in which the owner wrote down exactly these words.
+func (s *Store) isTold(source, words string) (bool, error) {
+	seq := EventOf(source)
+	if seq == 0 || seq > s.k.Stream.Last() {
+		return false, nil
+	}
+	e, err := s.k.Stream.Get(seq)
+	return e.Type == Told && e.Text == words, err
+}
+
+// toldAlready picks the memories that hold exactly these words, on the owner's own word. No other can
+// stand in for what the owner writes down: it may have no force, and a capital can matter, as in a path.
+func (s *Store) toldAlready(memories []Memory, words string) (same []Memory, err error) {
+	for _, m := range memories {
+		told, err := s.isTold(m.Source, words)
+		if err != nil {
+			return nil, err
+		}
+		if told && m.Text.words == words {
+			same = append(same, m)
+		}
+	}
+	return same, nil
+}
+
 // Correct has what the owner now says replace a memory, and returns the id of the one that stands.
 // link is Supersedes if the old one was true once, and Falsifies if it never was.
 func (r *Recaller) Correct(ctx context.Context, old, link string, d Draft) (id string, err error) {
@@ -52,7 +76,7 @@ func (r *Recaller) Correct(ctx context.Context, old, link string, d Draft) (id s
 	if why == Superseded || why == Falsified || why == Forgotten {
 		return "", errors.New("that memory has been replaced or erased in the meantime")
 	}
-	// If another memory says it already, that one replaces the old. So a correction
+	// If the owner has written it down already, that one replaces the old. So a correction
 	// that was cut short between its two steps is finished by making it again.
 	id, err = r.Tell(ctx, d)
 	if err != nil && (id == old || !errors.Is(err, ErrKnown)) {
