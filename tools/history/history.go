@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,6 +86,8 @@ type History struct {
 	seen  map[string]stat // each file as the last scan found it
 	// unfollowed holds the paths that the last scan passed over.
 	unfollowed map[string]bool
+	// used is how much of each section the last scan recorded.
+	used map[string]usage
 }
 
 // New returns the history of a home's mind. It reads nothing yet.
@@ -219,19 +222,38 @@ func (h *History) allCommits() (all []commit, err error) {
 }
 
 // Changes lists the newest n changes at or under a path, newest first. With 0 and "" it lists all.
-func (h *History) Changes(n int, path string) ([]Change, error) {
-	return h.ChangesTo(n, func(name string) bool { return files.Within(name, cmp.Or(path, ".")) })
-}
+func (h *History) Changes(n int, path string) ([]Change, error) { return h.ChangesTo(n, under(path)) }
 
 // ChangesTo lists the newest n changes that touch a wanted file, or with 0 all of them.
-func (h *History) ChangesTo(n int, wanted func(file string) bool) (changes []Change, err error) {
+func (h *History) ChangesTo(n int, wanted func(file string) bool) ([]Change, error) {
+	changes, _, err := h.search(n, math.MaxInt, wanted)
+	return changes, err
+}
+
+// RecentChanges is like Changes, but looks only at the newest depth changes to the whole mind.
+// cut is set if it stopped for that reason.
+func (h *History) RecentChanges(n, depth int, path string) (_ []Change, cut bool, _ error) {
+	return h.search(n, depth, under(path))
+}
+
+func under(path string) func(file string) bool {
+	return func(file string) bool { return files.Within(file, cmp.Or(path, ".")) }
+}
+
+func (h *History) search(n, depth int, wanted func(file string) bool) (changes []Change, cut bool, err error) {
 	err = h.with(func() error {
 		changes = nil
+		looked := 0
 		for c, err := range h.commits() {
 			// The first commit is where the history starts, and not a change.
 			if err != nil || c.parent.IsZero() || (n > 0 && len(changes) == n) {
 				return err
 			}
+			if looked == depth {
+				cut = true
+				return nil
+			}
+			looked++
 			changed, err := h.store.editsOf(c)
 			if err != nil {
 				return err
@@ -243,7 +265,7 @@ func (h *History) ChangesTo(n int, wanted func(file string) bool) (changes []Cha
 		}
 		return nil
 	})
-	return changes, err
+	return changes, cut, err
 }
 
 // Target is some edits, to show or to undo. It has one of ID, Since and Shipped.

@@ -282,3 +282,34 @@ func TestAnObjectThatCannotBeReadIsNotTakenForDamaged(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestRecentChangesSaysWhenItStoppedShort(t *testing.T) {
+	f := newFixture(t)
+	f.save("old.md", "once")
+	f.save("persona.md", "one")
+	f.save("persona.md", "two")
+	if found, cut, err := f.RecentChanges(10, 2, "old.md"); len(found) != 0 || !cut || err != nil {
+		t.Errorf("two changes back: %+v, %v, %v", found, cut, err)
+	}
+	if found, cut, err := f.RecentChanges(10, 3, "old.md"); len(found) != 1 || cut || err != nil {
+		t.Errorf("three changes back: %+v, %v, %v", found, cut, err)
+	}
+}
+
+func TestAWriteToAFullFolderWouldNotBeRecorded(t *testing.T) {
+	f := newFixture(t)
+	const fit = maxBytes / maxFile
+	for i := range fit + 1 {
+		name := fmt.Sprintf("full/%03d", i)
+		f.write(name, "")
+		f.must(os.Truncate(f.path(name), maxFile))
+	}
+	f.commit()
+	for name, want := range map[string]bool{
+		"full/000": true, "other/new": true, "full/new": false, fmt.Sprintf("full/%03d", fit): false,
+	} {
+		if err := f.WouldRecord(name, 10); (err == nil) != want {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

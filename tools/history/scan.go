@@ -2,6 +2,7 @@ package history
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -88,6 +89,7 @@ func (h *History) scan() (tree, error) {
 	maps.DeleteFunc(h.seen, func(name string, _ stat) bool { return !s.found[name].exists() })
 	h.leftOut.Store(&s.left)
 	h.unfollowed = s.unfollowed
+	h.used = s.used
 	// What is no longer followed has not been deleted, so it stays as it was last recorded.
 	for name, v := range h.files {
 		if !h.follows(name) {
@@ -109,17 +111,65 @@ func (h *History) follows(name string) bool {
 	}
 }
 
-// skips reports whether a folder is not recorded. A git repository is skipped, since it keeps
-// its own history, unless it is among the folders that define the agent.
-func (s *scanner) skips(dir string) bool {
+// WouldRecord returns nil if writing size bytes to a file would be recorded, and so could be
+// undone. Otherwise it says why not. It goes by the last scan, so call Record first.
+func (h *History) WouldRecord(name string, size int) error {
+	if err := h.lock(); err != nil {
+		return err
+	}
+	defer h.mu.Unlock()
+	var why string
+	err := h.k.Mind.Do(func(root *os.Root) error {
+		why = h.whyLeftOut(root, name, int64(size))
+		return nil
+	})
+	if err != nil || why == "" {
+		return err
+	}
+	return fmt.Errorf("an edit to %s could not be undone, since the history leaves it out: %s", name, why)
+}
+
+func (h *History) whyLeftOut(root *os.Root, name string, size int64) string {
+	if slices.ContainsFunc(strings.Split(name, "/"), Ignored) {
+		return "names like that are for scratch files and other programs' bookkeeping"
+	}
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := root.Lstat(dir); err == nil && info.Mode().Type() == fs.ModeSymlink {
+			return dir + " is a link; edit the file in the folder that it leads to"
+		}
+		if why := whySkipped(root, dir); why != "" {
+			return why
+		}
+	}
+	after := h.used[section(name)]
+	after.bytes += size
+	if old, recorded := h.seen[name]; recorded {
+		after.bytes -= old.size
+	} else {
+		after.files++
+	}
+	switch {
+	case after.files > maxFiles || after.bytes > maxBytes:
+		return "it keeps only 50,000 files and 64 MiB of each top folder; delete some files there"
+	case !h.follows(name):
+		return "the file cannot be read, is over 1 MiB, or is in a top folder that is past the history's limits"
+	}
+	return ""
+}
+
+// whySkipped says why a folder is not recorded, or "" if it is. A git repository is skipped, since it
+// keeps its own history, unless it is among the folders that define the agent.
+func whySkipped(root *os.Root, dir string) string {
 	if strings.Count(dir, "/") >= maxDepth {
-		return true
+		return fmt.Sprintf("it is more than %d folders deep", maxDepth)
 	}
 	if dir == "." || Defines(dir) {
-		return false
+		return ""
 	}
-	_, err := s.root.Lstat(dir + "/.git")
-	return err == nil
+	if _, err := root.Lstat(dir + "/.git"); err == nil {
+		return dir + " is a git repository"
+	}
+	return ""
 }
 
 // section is the top-level folder that a file is in, with its slash.
@@ -162,7 +212,7 @@ func (s *scanner) unreadable(name string, err error) {
 }
 
 func (s *scanner) visitFolder(dir string) error {
-	if s.skips(dir) {
+	if whySkipped(s.root, dir) != "" {
 		s.unfollowed[dir] = true
 		return nil
 	}

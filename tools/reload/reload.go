@@ -300,6 +300,16 @@ func (r *Reloader) Changes(ctx context.Context, n int, path string) ([]history.C
 	return r.history.Changes(n, path)
 }
 
+// RecentChanges is like Changes, but looks no further back than depth changes. cut is set if it stopped there.
+func (r *Reloader) RecentChanges(
+	ctx context.Context, n, depth int, path string,
+) (_ []history.Change, cut bool, _ error) {
+	if err := r.Record(ctx); err != nil {
+		return nil, false, err
+	}
+	return r.history.RecentChanges(n, depth, path)
+}
+
 // Diff returns its target as a unified diff.
 func (r *Reloader) Diff(ctx context.Context, t history.Target) (string, error) {
 	if err := r.Record(ctx); err != nil {

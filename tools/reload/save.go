@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
-	"slices"
-	"strings"
 
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/files"
@@ -28,19 +25,21 @@ var ErrChanged = errors.New("the file has changed in the meantime")
 func Version(content []byte) string { return fmt.Sprintf("%.12x", sha256.Sum256(content)) }
 
 // Save writes one file of the mind as a change of the owner's, if it still has this version.
+// It refuses what the history would not record, so that every save can be undone.
 // A file keeps its mode, and a new one that starts with #! can be run.
 func (r *Reloader) Save(ctx context.Context, name, version string, content []byte) error {
 	switch {
 	case !fs.ValidPath(name) || name == ".":
 		return fmt.Errorf("%q cannot be a file's name; write one such as notes.md", name)
-	case slices.ContainsFunc(strings.Split(name, "/"), history.Ignored):
-		return fmt.Errorf("%s is not kept in the history, so an edit to it could not be undone", name)
 	case len(content) > MaxSaved:
 		return fmt.Errorf("the text is over the limit of %d MiB; split it into several files", MaxSaved>>20)
 	case r.k.Scrub(string(content)) != string(content):
 		return errors.New("the text holds one of your keys, which the agent must never see; take it out")
 	}
 	c, err := r.edit(ctx, func() (history.Change, error) {
+		if err := r.history.WouldRecord(name, len(content)); err != nil {
+			return history.Change{}, err
+		}
 		mode, err := r.modeFor(name, version, content)
 		if err != nil {
 			return history.Change{}, err
@@ -60,11 +59,6 @@ func (r *Reloader) Save(ctx context.Context, name, version string, content []byt
 // modeFor returns the mode with which to write a file, or why it must not be written.
 func (r *Reloader) modeFor(name, version string, content []byte) (mode fs.FileMode, err error) {
 	err = r.k.Mind.Do(func(root *os.Root) error {
-		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			if _, err := root.Lstat(dir + "/.git"); err == nil && !history.Defines(name) {
-				return fmt.Errorf("%s is a git repository, so an edit there could not be undone from here", dir)
-			}
-		}
 		info, err := root.Lstat(name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && version != "":
