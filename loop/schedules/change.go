@@ -44,8 +44,11 @@ func (ss *Schedules) Change(id int64, want Schedule) (Schedule, error) {
 		return old, err
 	}
 	s := Schedule{
-		Kind: want.Kind, When: want.When, To: want.To,
+		Kind: want.Kind, When: want.When, To: want.To, Text: want.Text,
 		Next: old.Next, For: old.For, Conversation: old.Conversation, Task: old.Task,
+	}
+	if err := s.check(); err != nil {
+		return old, err
 	}
 	if !s.sameAs(old.When) {
 		if s.Next, err = s.first(ss.k.Clock.Now()); err != nil {
@@ -54,19 +57,16 @@ func (ss *Schedules) Change(id int64, want Schedule) (Schedule, error) {
 	}
 	if s.Kind == Remind && s.To != old.To {
 		s.For = cmp.Or(s.For, event.Owner)
-		s.Conversation, err = ss.k.Inbox.Address(s.To)
-		if err = cmp.Or(err, ss.k.Inbox.Alone(s.To)); err != nil {
+		if s.Conversation, err = ss.reach(s.To); err != nil {
 			return old, err
 		}
 	}
-	stored, err := ss.k.Stream.Append(event.Event{
-		Type: Added, Actor: event.Owner, From: s.For, Cause: added.Cause,
-		Conversation: s.Conversation, Text: want.Text, Data: event.Pack(s),
-	}, event.Event{Type: Removed, Actor: event.Owner, Re: []int64{id}})
+	removed := event.Event{Type: Removed, Actor: event.Owner, Re: []int64{id}}
+	stored, err := ss.k.Stream.Append(s.added(event.Owner, added.Cause), removed)
 	if err != nil {
 		return old, err
 	}
-	s.ID, s.Text = stored[0].Seq, want.Text
+	s.ID = stored[0].Seq
 	return s, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -56,9 +55,9 @@ func (c commands) scheduleAddCommand() *cobra.Command {
 			return err
 		}
 		s.Zone = cmp.Or(s.Zone, c.schedules.UsualZone(s.To, asked.From))
-		zone, err := time.LoadLocation(s.Zone)
+		zone, err := LoadZone(s.Zone)
 		if err != nil {
-			return cli.Usagef("%q is not a time zone; write one such as Europe/Berlin", s.Zone)
+			return cli.Usagef("%w", err)
 		}
 		if s.At, err = c.FutureTime(cmp.Or(at, in), zone); err != nil {
 			return err

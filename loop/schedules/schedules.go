@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/clock"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
@@ -109,6 +111,9 @@ func (ss *Schedules) all() []Schedule {
 
 // Add checks and stores a caller's schedule.
 func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
+	if err := s.check(); err != nil {
+		return s, err
+	}
 	if by, err = ss.k.ForTask(by, s.Task); err != nil {
 		return s, err
 	}
@@ -131,15 +136,39 @@ func (ss *Schedules) Add(by kernel.Caller, s Schedule) (_ Schedule, err error) {
 		if len(ss.all()) >= maxSchedules {
 			return nil, fmt.Errorf("there are %d schedules, which is the most; remove some", maxSchedules)
 		}
-		facts := s
-		facts.Text = ""
 		s.ID = next
-		return []event.Event{{
-			Type: Added, Actor: by.Actor(), From: s.For, Cause: cause,
-			Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
-		}}, nil
+		return []event.Event{s.added(by.Actor(), cause)}, nil
 	})
 	return s, err
+}
+
+// check says what is wrong with a schedule's text or kind.
+func (s Schedule) check() error {
+	switch {
+	case strings.TrimSpace(s.Text) == "":
+		return errors.New("write what should happen")
+	case len(s.Text) > cli.MaxText:
+		return fmt.Errorf("the text is over the limit of %d KiB; shorten it", cli.MaxText>>10)
+	case s.Kind != Note && s.Kind != Command && s.Kind != Remind:
+		return errors.New("choose what is to be done with the text")
+	}
+	return nil
+}
+
+// added is the event that stores a schedule.
+func (s Schedule) added(by string, cause event.Cause) event.Event {
+	facts := s
+	facts.ID, facts.Text = 0, ""
+	return event.Event{
+		Type: Added, Actor: by, From: s.For, Cause: cause,
+		Conversation: s.Conversation, Text: s.Text, Data: event.Pack(facts),
+	}
+}
+
+// reach returns the conversation in which a person can be reminded.
+func (ss *Schedules) reach(person string) (conversation string, err error) {
+	conversation, err = ss.k.Inbox.Address(person)
+	return conversation, cmp.Or(err, ss.k.Inbox.Alone(person))
 }
 
 // address sets whom a schedule is for, and where a reminder goes: to the conversation
@@ -157,8 +186,7 @@ func (ss *Schedules) address(by kernel.Caller, s Schedule) (_ Schedule, err erro
 	}
 	s.Conversation = asked.Conversation
 	if s.Kind == Remind && (s.To != asked.From || s.Conversation == "") {
-		s.Conversation, err = ss.k.Inbox.Address(s.To)
-		err = cmp.Or(err, ss.k.Inbox.Alone(s.To))
+		s.Conversation, err = ss.reach(s.To)
 	}
 	return s, err
 }

@@ -22,6 +22,15 @@ type When struct {
 
 func (w When) every() time.Duration { return time.Duration(w.EverySeconds) * time.Second }
 
+// LoadZone returns a schedule's time zone. "Local" is one, since it is the agent's when no other is set.
+func LoadZone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a time zone; write one such as Europe/Berlin", name)
+	}
+	return zone, nil
+}
+
 // first checks w, and returns its first due time.
 func (w When) first(now time.Time) (time.Time, error) {
 	switch {
@@ -53,9 +62,9 @@ func (w When) after(due, now time.Time) (time.Time, error) {
 		// Counting from the due time, not from now, keeps an interval from drifting.
 		return due.Add((now.Sub(due)/w.every() + 1) * w.every()), nil
 	}
-	zone, err := time.LoadLocation(w.Zone)
+	zone, err := LoadZone(w.Zone)
 	if err != nil {
-		return time.Time{}, fmt.Errorf("%q is not a time zone; write one such as Europe/Berlin", w.Zone)
+		return time.Time{}, err
 	}
 	if strings.HasPrefix(w.Cron, "@every") || strings.Contains(w.Cron, "TZ=") {
 		return time.Time{}, errors.New("use --every for an interval, and --zone for a time zone")

@@ -100,6 +100,9 @@ func (ts *Tasks) Add(by kernel.Caller, t Task) (Task, error) {
 					"`/tasks` shows what it costs, and `/tasks end %d` ends it.",
 				text.Line(t.DoneWhen, 300), t.ID)))
 		}
+		if t.Standing && by.Owner {
+			events = append(events, orderNews("The owner has given you a standing order, task %d.", cmp.Or(t.ID, next)))
+		}
 		return events, err
 	})
 	if err != nil {
@@ -139,7 +142,11 @@ func wordsOf(s string) []string {
 }
 
 func (t Task) check() error {
-	if strings.TrimSpace(t.DoneWhen) == "" {
+	blank := strings.TrimSpace(t.DoneWhen) == ""
+	if blank && t.Standing {
+		return errors.New("write the order first")
+	}
+	if blank {
 		return errors.New("a task needs a condition for being done")
 	}
 	if max(len(t.DoneWhen), len(t.Next), len(t.Urgent), len(t.Check), len(t.Note)) > maxWords {
@@ -194,6 +201,9 @@ func (ts *Tasks) update(by string, id int64, edit func(*Task) ([]event.Event, er
 		if t.Standing && t.DoneWhen != doneWhen && by != t.Requester {
 			words := fmt.Sprintf("Your standing order %d now reads: %s", id, text.Line(t.DoneWhen, 300))
 			more = append(more, t.notice(words))
+		}
+		if t.Standing && t.DoneWhen != doneWhen && by == event.Owner {
+			more = append(more, orderNews("The owner has reworded a standing order, task %d.", id))
 		}
 		return append([]event.Event{t.event(by)}, more...), t.check()
 	})

@@ -239,3 +239,38 @@ func TestAStandingOrderIsNamedByStopAndShownToTheOwner(t *testing.T) {
 		}
 	})
 }
+
+func TestTheOwnersCommandsWakeTheMindForAnOrder(t *testing.T) {
+	inMemory(t, "[loop]\nbackoff_base = '1h'\n", func(t *testing.T, w *apptest.World) {
+		w.Start().Pass(time.Second)
+		wakes := func(args ...string) bool {
+			turns := len(w.Requests(event.Mind))
+			if result := w.Owner(args...); result.Exit != 0 {
+				t.Fatal(result.Stderr)
+			}
+			w.Pass(time.Second)
+			return len(w.Requests(event.Mind)) > turns
+		}
+		if !wakes("task", "add", "--standing", "review each branch") {
+			t.Error("a new order did not wake the mind")
+		}
+		id := fmt.Sprint(w.Events(tasks.Changed)[0].Seq)
+		if !wakes("task", "update", id, "--done-when", "review each tag") {
+			t.Error("a reworded order did not wake the mind")
+		}
+		run(w, "task", "update", id, "--done-when", "review each release")
+		if news := count(w, event.Observation, "a standing order, task "+id); news != 2 {
+			t.Errorf("the mind was told %d times, and should not be of its own change", news)
+		}
+	})
+}
+
+func TestOnlyAnOrderCanBeReworded(t *testing.T) {
+	inMemory(t, noShare, func(t *testing.T, w *apptest.World) {
+		w.Start().Owner("task", "add", "the report is sent")
+		_, err := w.App.Tasks.Reword(w.Events(tasks.Changed)[0].Seq, "other words", func(string) bool { return true })
+		if err == nil || !strings.Contains(err.Error(), "not a standing order") {
+			t.Errorf("rewording a task gave %v", err)
+		}
+	})
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/quote"
 	"github.com/mull-agent/mull/internal/stream"
+	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop"
 	"github.com/mull-agent/mull/loop/prompt"
 	"github.com/mull-agent/mull/loop/tasks"
@@ -193,7 +194,7 @@ func (l *Limits) objection(say event.Event, to person, at time.Time) string {
 	rules := l.k.Config().Unprompted
 	switch {
 	case to.Unprompted.on(l.dayOf(at)) >= rules.PerDay:
-		return fmt.Sprintf("they have had today's %d unprompted messages", rules.PerDay)
+		return "they have had today's " + text.Count(rules.PerDay, "unprompted message")
 	case say.Conversation == inbox.TerminalConversation(say.To):
 		return "" // a message in the terminal wakes nobody
 	case rules.QuietHours.Holds(at.In(l.k.Inbox.ZoneOf(say.To, l.k.Zone()))):
