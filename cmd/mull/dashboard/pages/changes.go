@@ -13,18 +13,23 @@ import (
 const (
 	// describedChanges is how far back a change's page looks for who made it.
 	describedChanges = 200
-	diffLines        = 2000
+	// searchedChanges is how far back the list looks. The history is locked meanwhile.
+	searchedChanges = 2000
+	diffLines       = 2000
 )
 
 type changesPage struct {
 	Path    string
 	Changes listing[history.Change]
+	// Cut is set if there are older changes, which were not looked at.
+	Cut bool
 }
 
 func (v *request) changes() (_ any, err error) {
 	p := changesPage{Path: strings.Trim(v.r.FormValue("path"), "/ ")}
-	p.Changes, err = newest(v, func(n int) ([]history.Change, error) {
-		return v.home.Reloader.Changes(v.ctx, n, p.Path)
+	p.Changes, err = newest(v, func(n int) (found []history.Change, err error) {
+		found, p.Cut, err = v.home.Reloader.RecentChanges(v.ctx, n, searchedChanges, p.Path)
+		return found, err
 	})
 	return p, err
 }

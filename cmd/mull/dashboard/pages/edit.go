@@ -67,12 +67,16 @@ func (v *request) editor() (any, error) {
 
 var errTooLongToEdit = notFoundError{errors.New("that file is too long to edit here; ask for the change in the chat")}
 
+var errNotUTF8 = notFoundError{errors.New(
+	"that file is not text in UTF-8, and saving it here would change its encoding; ask for the change in the chat")}
+
 // editable returns a file's text, unless saving it from a form would damage it.
 func (v *request) editable(data []byte) (string, error) {
 	words := text.Decode(data)
-	isUTF16 := bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
 	switch {
-	case strings.ContainsAny(words, "\x00\r") || (!isUTF16 && !utf8.Valid(data)):
+	case !utf8.Valid(data):
+		return "", errNotUTF8
+	case strings.ContainsAny(words, "\x00\r"):
 		return "", notFoundError{errors.New("that file is not plain text, so it cannot be edited here")}
 	case weigh(words) > editBytes:
 		return "", errTooLongToEdit
@@ -104,6 +108,9 @@ func (v *request) saveFile() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if !utf8.Valid(was) {
+		return errNotUTF8
+	}
 	v.next = at.Address()
 	return v.home.Reloader.Save(v.ctx, at.name, v.field("version"), inStyleOf(was, v.typed("text")))
 }
@@ -123,6 +130,9 @@ func (v *request) createFile() error {
 func inStyleOf(was []byte, words string) []byte {
 	if bytes.HasSuffix(was, []byte("\n")) && words != "" && !strings.HasSuffix(words, "\n") {
 		words += "\n"
+	}
+	if strings.HasPrefix(words, "#!") {
+		return []byte(words) // a script would not run with CRLF or a byte order mark
 	}
 	if lines := bytes.Count(was, []byte("\n")); lines > 0 && bytes.Count(was, []byte("\r\n")) == lines {
 		words = strings.ReplaceAll(words, "\n", "\r\n")

@@ -88,6 +88,58 @@ func TestARefusedSaveChangesNothingAndKeepsTheText(t *testing.T) {
 	}
 }
 
+func TestWhatCouldNotBeUndoneIsNotSaved(t *testing.T) {
+	w := apptest.New(t, "").Open()
+	deep := strings.Repeat("d/", 17) + "notes.md"
+	for _, name := range []string{deep, "real/notes.md", "repo/notes.md", "repo/.git/HEAD"} {
+		put(w, w.Mind, name, "old\n")
+	}
+	w.Must(os.Symlink("real", w.Options.Home.Path("mind/link")))
+	edit := form("version", reload.Version([]byte("old\n")), "text", "my words")
+	for name, why := range map[string]string{
+		deep: "folders deep", "link/notes.md": "is a link", "repo/notes.md": "git repository",
+	} {
+		refused(w, "/mind/edit/"+name, edit, why, "my words</textarea>")
+		refused(w, "/mind/new", form("name", name+".new", "text", "my words"), why, "my words</textarea>")
+		if w.ReadFile("mind/"+name) != "old\n" || w.Mind.Has(name+".new") {
+			t.Errorf("%s was written", name)
+		}
+	}
+}
+
+func TestAScriptIsSavedSoThatItRunsAndNoEncodingIsChanged(t *testing.T) {
+	w := apptest.New(t, "").Open()
+	const script, wide = "\uFEFF#!/bin/sh\r\necho hi\r\n", "\xff\xfeh\x00i\x00"
+	put(w, w.Mind, "tools/hi", script)
+	press(w, "/mind/edit/tools/hi", form("version", reload.Version([]byte(script)), "text", "#!/bin/sh\r\necho hi"))
+	if got := w.ReadFile("mind/tools/hi"); got != "#!/bin/sh\necho hi\n" {
+		t.Errorf("the tool is now %q", got)
+	}
+	put(w, w.Mind, "wide.txt", wide)
+	edit := form("version", reload.Version([]byte(wide)), "text", "my words")
+	page := ask(w, event.Owner, "POST", "/mind/edit/wide.txt", edit).Body.String()
+	if !strings.Contains(page, "its encoding") || !strings.Contains(page, "my words</textarea>") {
+		t.Errorf("the answer is:\n%s", page)
+	}
+	if w.ReadFile("mind/wide.txt") != wide {
+		t.Error("the file was written")
+	}
+}
+
+func TestAbilitiesShowNoKeysAndNoPatterns(t *testing.T) {
+	w := withKey(t)
+	put(w, w.Mind, "tools/hi", "#!/bin/sh\n# hi: greet with "+key+"\n")
+	w.Must(os.Chmod(w.Options.Home.Path("mind/tools/hi"), 0o755))
+	put(w, w.Mind, "skills/wave/SKILL.md", "---\nname: wave\ndescription: Wave with "+key+"\n---\nWave.")
+	put(w, w.Mind, "thinkers/odd/prompt.md",
+		"---\ndescription: Think with "+key+"\non: [message]\nmatch: odd.*ly\nevery: 90m\n---\nThink.")
+	page := read(w, "/mind/abilities", "Greet with [secret]", "Wave with [secret]", "Think with [secret]",
+		"Runs on messages with certain words, and every 1 hour 30 minutes")
+	if strings.Contains(page, key) || strings.Contains(page, "odd.*ly") {
+		t.Errorf("the page is:\n%s", page)
+	}
+}
+
 func TestABrokenEditIsSavedAndExplained(t *testing.T) {
 	w := apptest.New(t, "").Open()
 	press(w, "/mind/new", form("name", "thinkers/odd/prompt.md", "text", "---\nevery: soon\n---\nThink."))
@@ -110,8 +162,8 @@ func TestAnInstructionFromThePageStandsUntilItIsCorrectedOrErased(t *testing.T) 
 		if !stands("Answer in Klingon") {
 			t.Fatal("the instruction is not in the prompt")
 		}
-		refused(w, "/mind/remember", form("kind", "directive", "text", "answer in klingon"),
-			"already says", "in klingon")
+		refused(w, "/mind/remember", form("kind", "directive", "text", "Answer in Klingon."),
+			"already says", "in Klingon")
 		refused(w, "/mind/remember", form("kind", "wish", "text", "my words"), "not a kind", "my words</textarea>")
 
 		correction := form("kind", "directive", "link", "supersedes", "text", "Answer in Sindarin.")
@@ -131,6 +183,27 @@ func TestAnInstructionFromThePageStandsUntilItIsCorrectedOrErased(t *testing.T) 
 	})
 }
 
+func TestTheOwnersWordIsNoDuplicateOfARuleWithoutForce(t *testing.T) {
+	apptest.Run(t, longRests, func(t *testing.T, w *apptest.World) {
+		w.Start()
+		tell := func(path, words string) {
+			press(w, path, form("kind", "directive", "link", "supersedes", "text", words))
+			if !regexp.MustCompile(`<directive[^>]*>\s*` + words).MatchString(w.Owner("prompt").Stdout) {
+				t.Errorf("%q does not stand", words)
+			}
+		}
+		for _, words := range []string{"Use /srv/old.", "Use /srv/data."} {
+			added := w.Owner("mem", "add", "--kind", "directive", "--source", "https://example.com/rules", words)
+			if added.Exit != 0 {
+				t.Fatal(added.Stderr)
+			}
+		}
+		tell("/mind/remember", "Use /srv/old.")
+		tell("/mind/correct/"+newestMemory(w), "Use /srv/data.")
+		tell("/mind/correct/"+newestMemory(w), "Use /srv/Data.")
+	})
+}
+
 func TestErasingSaysWhatItCouldNotReach(t *testing.T) {
 	w := apptest.New(t, "").Open()
 	const secret = "The spare key is under the blue flowerpot by the shed."
@@ -141,6 +214,17 @@ func TestErasingSaysWhatItCouldNotReach(t *testing.T) {
 	page := ask(w, event.Owner, "POST", path, "reason=moved").Body.String()
 	if !strings.Contains(page, "not everywhere") || !strings.Contains(page, "desk/notes.txt") {
 		t.Errorf("the answer is:\n%s", page)
+	}
+}
+
+func TestErasingCountsOtherMemoriesAndNamesNoneOfTheirFiles(t *testing.T) {
+	w := apptest.New(t, "").Open()
+	const secret = "The spare key is under the blue flowerpot by the shed."
+	press(w, "/mind/remember", form("text", secret))
+	path := "/mind/forget/" + newestMemory(w)
+	press(w, "/mind/remember", form("text", "Sam told me this on Monday. "+secret+" The gate sticks in winter."))
+	if page := read(w, path, "one other memory"); strings.Contains(page, "mind/memory/") {
+		t.Errorf("the page is:\n%s", page)
 	}
 }
 
@@ -159,6 +243,7 @@ func TestEachWayToSayWhen(t *testing.T) {
 		for when, next := range map[string]string{
 			"repeat=weekly&days=1&days=3&time=09:30":                 "2000-01-03 09:30:00",
 			"repeat=monthly&day=15&time=09:00&zone=Asia/Seoul":       "2000-01-15 00:00:00",
+			"repeat=interval&every=2&unit=60&zone=Local":             "2000-01-01 00:02:00",
 			"repeat=interval&every=90&unit=60":                       "2000-01-01 01:30:00",
 			"repeat=once&date=2000-02-29&time=17:00&zone=Asia/Seoul": "2000-02-29 08:00:00",
 		} {
@@ -171,6 +256,10 @@ func TestEachWayToSayWhen(t *testing.T) {
 			read(w, fmt.Sprint("/control/schedules/", s.ID), `value="`+repeat+`" selected`)
 			press(w, fmt.Sprintf("/control/schedules/%d/remove", s.ID), "")
 		}
+		press(w, "/control/schedules/new", "kind=note&text=look&repeat=interval&every=25&unit=3600")
+		read(w, "/control/work", "next time: tomorrow 01:00")
+		path := fmt.Sprint("/control/schedules/", onlySchedule(w).ID)
+		refused(w, path, "kind=note&text=+&repeat=same", "Write what should happen")
 		for when, why := range map[string]string{
 			"repeat=weekly&time=09:00":                   "at least one day",
 			"repeat=monthly&day=32&time=09:00":           "1 to 31",

@@ -1,7 +1,6 @@
 package pages
 
 import (
-	"errors"
 	"net/url"
 
 	"github.com/mull-agent/mull/internal/event"
@@ -37,20 +36,12 @@ func (v *request) orderForm() (_ any, err error) {
 	return f, err
 }
 
-var errNoOrder = errors.New("write the order first")
-
 func (v *request) addOrder() error {
-	if v.field("text") == "" {
-		return errNoOrder
-	}
 	_, err := v.home.Tasks.Order(v.field("text"))
 	return err
 }
 
 func (v *request) rewordOrder(id int64) error {
-	if v.field("text") == "" {
-		return errNoOrder
-	}
 	if t, notOpen := v.home.Tasks.Get(id); notOpen == nil && t.DoneWhen == v.field("text") {
 		return nil
 	}

@@ -194,7 +194,7 @@ func (v *request) askForget() (question, error) {
 	plan, planErr := v.home.Eraser.Preview(v.ctx, forget.Request{ID: id})
 	return question{
 		Subject: words, Button: "Erase it for good", Effects: erasures(plan), Back: v.memoryAddress(id),
-		Reason: "Why. This is all that stays, so do not repeat the memory",
+		Reason: "Why are you erasing it? Your answer is kept, so leave the memory’s words out of it.",
 	}, errors.Join(err, planErr)
 }
 
@@ -218,11 +218,32 @@ func erasures(plan forget.Plan) []string {
 	add(plan.Source != 0, "The message or result that it came from is erased too, with any files attached.")
 	add(len(plan.Quotations) > 0, "Its words are taken out of "+text.Count(len(plan.Quotations), "other event")+".")
 	add(len(plan.Summaries) > 0, "The summaries that cover it are written again.")
-	isOwnFile := func(name string) bool { return name == "mind/"+memory.Path(plan.ID) }
-	list("These files are deleted: ", slices.DeleteFunc(plan.Removed, isOwnFile))
-	list("Its words are taken out of these files: ", plan.Redacted)
+	list("These are deleted too: ", othersAmong(plan.Removed, plan.ID))
+	list("Its words are also taken out of: ", othersAmong(plan.Redacted, plan.ID))
 	add(len(plan.History) > 0, "Past versions of the files lose its words too.")
 	list("These words stay elsewhere, since they have other uses: ", plan.Kept)
 	list("Copies may remain in: ", slices.Concat(plan.Missed, plan.Unsearched, plan.Unreached))
 	return effects
+}
+
+// othersAmong names files of the home, except that of one memory. Other memories
+// are counted, since their files' names say nothing.
+func othersAmong(names []string, id string) (others []string) {
+	memories := 0
+	for _, name := range names {
+		inMind, isInMind := strings.CutPrefix(name, "mind/")
+		switch other, isMemory := memory.IDOf(inMind); {
+		case !isInMind || !isMemory:
+			others = append(others, name)
+		case other != id:
+			memories++
+		}
+	}
+	switch memories {
+	case 0:
+		return others
+	case 1:
+		return slices.Insert(others, 0, "one other memory")
+	}
+	return slices.Insert(others, 0, fmt.Sprint(memories, " other memories"))
 }

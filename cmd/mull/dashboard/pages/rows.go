@@ -63,7 +63,7 @@ func (v *request) row(e event.Event, limit int) row {
 	}
 	words := strings.TrimRight(text.Harmless(text.Head(r.Text, limit)), "\n")
 	if words == "" && e.Erased {
-		words = "(erased by forget)"
+		words = "(erased)"
 	}
 	body, cut := clip(words, textRoom(limit))
 	r.Cut = cut

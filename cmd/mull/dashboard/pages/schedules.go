@@ -10,9 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mull-agent/mull/internal/cli"
 	"github.com/mull-agent/mull/internal/event"
-	"github.com/mull-agent/mull/internal/inbox"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/loop/schedules"
@@ -87,8 +85,8 @@ func (v *request) scheduleForm() (_ any, err error) {
 
 // fieldsOf puts a schedule's times into the form's fields. Those that it does not use get likely values.
 func (v *request) fieldsOf(w schedules.When) url.Values {
-	zone, known := inbox.Zone(w.Zone)
-	if !known {
+	zone, err := schedules.LoadZone(w.Zone)
+	if err != nil {
 		zone = v.Zone
 	}
 	fields := url.Values{
@@ -146,20 +144,13 @@ func setCron(fields url.Values, line string) {
 // typedSchedule reads the form. was holds the times that the form was filled from, if any.
 func (v *request) typedSchedule(was schedules.When) (s schedules.Schedule, err error) {
 	s = schedules.Schedule{Text: v.field("text"), Kind: v.field("kind")}
-	switch {
-	case s.Text == "":
-		return s, errors.New("write what should happen")
-	case len(s.Text) > cli.MaxText:
-		return s, fmt.Errorf("the text is over the limit of %d KiB; shorten it", cli.MaxText>>10)
-	case s.Kind == schedules.Remind:
+	if s.Kind == schedules.Remind {
 		s.To = cmp.Or(v.field("to"), event.Owner)
-	case s.Kind != schedules.Note && s.Kind != schedules.Command:
-		return s, errors.New("choose what is to be done with the text")
 	}
 	name := cmp.Or(v.field("zone"), v.home.Schedules.UsualZone(s.To, event.Owner))
-	zone, known := inbox.Zone(name)
-	if !known {
-		return s, fmt.Errorf("%q is not a time zone; write one such as Europe/Berlin or Asia/Seoul", name)
+	zone, err := schedules.LoadZone(name)
+	if err != nil {
+		return s, err
 	}
 	s.When, err = v.typedTimes(was, zone)
 	s.Zone = name

@@ -76,8 +76,11 @@ func (s screen) When(t time.Time) string {
 	if t.IsZero() {
 		return "never"
 	}
-	return capitalised(text.When(t, s.now, s.Zone))
+	return text.When(t, s.now, s.Zone)
 }
+
+// Stamp is When for a time that starts a line, or stands alone.
+func (s screen) Stamp(t time.Time) string { return capitalised(s.When(t)) }
 
 // Past reports whether a time is set, and has gone by.
 func (s screen) Past(t time.Time) bool { return !t.IsZero() && t.Before(s.now) }

@@ -74,11 +74,11 @@ func (s screen) dates(span life.Span) string {
 	case until.IsZero():
 		return "Since " + s.When(since)
 	case s.When(since) == s.When(until):
-		return s.When(since)
+		return s.Stamp(since)
 	case since.Format(time.DateOnly) == until.Format(time.DateOnly):
-		return s.When(since) + " to " + until.Format("15:04")
+		return s.Stamp(since) + " to " + until.Format("15:04")
 	case until.Format(time.DateOnly) == s.now.In(s.Zone).Format(time.DateOnly):
-		return s.When(since) + " to " + s.When(until) + " today"
+		return s.Stamp(since) + " to " + s.When(until) + " today"
 	}
-	return s.When(since) + " to " + s.When(until)
+	return s.Stamp(since) + " to " + s.When(until)
 }
