@@ -219,7 +219,7 @@ func erasures(plan forget.Plan) []string {
 	add(len(plan.Quotations) > 0, "Its words are taken out of "+text.Count(len(plan.Quotations), "other event")+".")
 	add(len(plan.Summaries) > 0, "The summaries that cover it are written again.")
 	list("These are deleted too: ", othersAmong(plan.Removed, plan.ID))
-	list("Its words are also taken out of: ", othersAmong(plan.Redacted, plan.ID))
+	list("Its words are also taken out of ", othersAmong(plan.Redacted, plan.ID))
 	add(len(plan.History) > 0, "Past versions of the files lose its words too.")
 	list("These words stay elsewhere, since they have other uses: ", plan.Kept)
 	list("Copies may remain in: ", slices.Concat(plan.Missed, plan.Unsearched, plan.Unreached))
