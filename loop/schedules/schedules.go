@@ -203,7 +203,7 @@ func (ss *Schedules) Remove(by string, id int64) error {
 
 // List returns the schedules, the next to fire first.
 func (ss *Schedules) List() ([]Schedule, error) {
-	all := ss.all()
+	all := slices.DeleteFunc(ss.all(), ss.outlivesTask)
 	for i := range all {
 		e, err := ss.k.Stream.Get(all[i].ID)
 		if err != nil {
@@ -213,6 +213,11 @@ func (ss *Schedules) List() ([]Schedule, error) {
 	}
 	slices.SortStableFunc(all, func(a, b Schedule) int { return a.Next.Compare(b.Next) })
 	return all, nil
+}
+
+// outlivesTask reports whether a schedule's task has ended. It is then removed when it falls due, and does not fire.
+func (ss *Schedules) outlivesTask(s Schedule) bool {
+	return s.Task != 0 && ss.k.Parts.CauseOf(s.Task) == ""
 }
 
 // run fires schedules as they fall due, until ctx ends.
@@ -260,7 +265,7 @@ func (ss *Schedules) moved(s Schedule, m move) event.Event {
 }
 
 func (ss *Schedules) fire(ctx context.Context, s Schedule, now time.Time) error {
-	if s.Task != 0 && ss.k.Parts.CauseOf(s.Task) == "" {
+	if ss.outlivesTask(s) {
 		return ss.k.Stream.Record(event.Event{Type: Removed, Re: []int64{s.ID}})
 	}
 	for _, person := range []string{s.To, s.For} {

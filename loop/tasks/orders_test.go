@@ -80,6 +80,9 @@ func TestWhatAStandingOrderSetsOffIsItsRequestersWorkUntilTheyEndIt(t *testing.T
 			t.Error("someone else ended it")
 		}
 		w.Send("sam", "/tasks end "+id)
+		if listed := run(w, "schedule", "list"); strings.Contains(listed, "look") {
+			t.Errorf("its schedule is still listed:\n%s", listed)
+		}
 		before := len(w.Requests(event.Mind))
 		if w.Pass(2 * time.Hour); len(w.Requests(event.Mind)) != before || w.App.Tasks.Count() != 0 {
 			t.Error("it went on after its end")

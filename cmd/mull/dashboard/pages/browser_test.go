@@ -72,7 +72,6 @@ func TestRevertAnEditInABrowser(t *testing.T) {
 		tab.Go("/mind/changes")
 		tab.Click(".list a.title")
 		tab.Wait(".diff ins", "only in rhyme")
-		tab.Until(`document.readyState === "complete"`) // Chromium numbers the nodes anew as a page finishes loading
 		tab.Click("main button")
 		tab.Wait("[role=status]", "Undone")
 		if after := w.ReadFile("mind/persona.md"); after != before {

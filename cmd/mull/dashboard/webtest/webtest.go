@@ -196,15 +196,23 @@ func (tab *Tab) Go(path string) {
 	tab.Do(chromedp.Navigate(tab.URL + path))
 }
 
+// awaitLoad comes before an element is looked up, since Chromium numbers them anew as a page finishes loading.
+func (tab *Tab) awaitLoad() {
+	tab.t.Helper()
+	tab.Until(`document.readyState === "complete"`)
+}
+
 // Click clicks on an element.
 func (tab *Tab) Click(selector string) {
 	tab.t.Helper()
+	tab.awaitLoad()
 	tab.Do(chromedp.Click(chromedp.CSS(selector)))
 }
 
 // Type types into an element.
 func (tab *Tab) Type(selector, text string) {
 	tab.t.Helper()
+	tab.awaitLoad()
 	tab.Do(chromedp.SendKeys(chromedp.CSS(selector), text))
 }
 
