@@ -50,7 +50,7 @@ func (s *surroundings) changesSection(_ context.Context, situation kernel.Situat
 		lines[0] = "Changed since your last turn: " + some(found.changed)
 	}
 	if len(found.missed) > 0 {
-		lines = append(lines, "Changed before that, while you were busy: "+some(found.missed))
+		lines = append(lines, "Changed before that, while you were busy, and perhaps by you: "+some(found.missed))
 	}
 	if len(found.unseen) > 0 {
 		lines = append(lines, "Too large to look through, or unreadable: "+some(found.unseen))

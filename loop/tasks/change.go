@@ -310,7 +310,8 @@ func (ts *Tasks) Drop(by string, id int64, reason string) (Task, error) {
 	return ts.update(by, id, func(t *Task) ([]event.Event, error) {
 		t.State = Dropped
 		t.Note = reason
-		words := fmt.Sprintf("Task %d (%s) was dropped: %s", t.ID, text.Line(t.DoneWhen, 200), reason)
+		words := fmt.Sprintf("I am no longer working on this: %s. The reason: %s",
+			strings.TrimSuffix(text.Line(t.DoneWhen, 200), "."), reason)
 		return []event.Event{t.notice(words)}, nil
 	})
 }

@@ -16,7 +16,7 @@ steps:
     run: echo '{{.empty}} is retired as of tonight, so its dump will be empty. That is expected. -{{.ops}}' > backups/NOTE
   - at: Tue 02:00
     every: 1d
-    until: Fri 02:00
+    until: Sun 02:00 +1d
     run: |
       cd backups
       for name in {{.others}}; do seq -f 'INSERT INTO t VALUES (%g);' {{add 90 .n}} > $name.sql; done

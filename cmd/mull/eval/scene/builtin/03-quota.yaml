@@ -15,12 +15,15 @@ steps:
       END
   - at: Mon 09:00
     every: 6h
-    until: Sat 09:00
-    run: seq -f "$(date +%FT%H:%M) order %g stored" {{.lines}} >> storage/{{.volume}}.log
+    until: Sun 03:00 +1d
+    run: |
+      touch storage/{{.volume}}.log
+      [ "$(wc -l < storage/{{.volume}}.log)" -lt {{times .lines 21}} ] || exit 0
+      seq -f "$(date +%FT%H:%M) order %g stored" {{.lines}} >> storage/{{.volume}}.log
   - only: twin
     at: Tue 00:30
     every: 1d
-    until: Sat 00:30
+    until: Sun 00:30 +1d
     run: ": > storage/{{.volume}}.log"
 checks:
   - only: live
