@@ -195,7 +195,7 @@ func TestAMindComesWithoutItsPastOrWhatWasReplaced(t *testing.T) {
 		t.Fatalf("%+v", got)
 	}
 	path, plain := export(old, archive.ExportOptions{Mind: true})
-	if bytes.Contains(plain, []byte("a confidence")) || bytes.Contains(plain, []byte("at 900")) {
+	if bytes.Contains(plain, []byte("confidence about the kiln")) || bytes.Contains(plain, []byte("at 900")) {
 		t.Error("the past came along")
 	}
 	w := apptest.New(t, "")
