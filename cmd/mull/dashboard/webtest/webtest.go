@@ -196,24 +196,34 @@ func (tab *Tab) Go(path string) {
 	tab.Do(chromedp.Navigate(tab.URL + path))
 }
 
-// awaitLoad comes before an element is looked up, since Chromium numbers them anew as a page finishes loading.
-func (tab *Tab) awaitLoad() {
+// onElement runs an action that looks an element up. Chromium numbers the elements anew as
+// a page finishes loading, and refuses an old number before it does anything, so that is tried again.
+func (tab *Tab) onElement(action chromedp.Action[chromedp.Void]) {
 	tab.t.Helper()
-	tab.Until(`document.readyState === "complete"`)
+	ctx, cancel := context.WithTimeout(tab.ctx, patience)
+	defer cancel()
+	for {
+		tab.Until(`document.readyState === "complete"`)
+		_, err := chromedp.Run(ctx, action)
+		if err == nil {
+			return
+		}
+		if !strings.Contains(err.Error(), "with given id") {
+			tab.t.Fatal(err)
+		}
+	}
 }
 
 // Click clicks on an element.
 func (tab *Tab) Click(selector string) {
 	tab.t.Helper()
-	tab.awaitLoad()
-	tab.Do(chromedp.Click(chromedp.CSS(selector)))
+	tab.onElement(chromedp.Click(chromedp.CSS(selector)))
 }
 
 // Type types into an element.
 func (tab *Tab) Type(selector, text string) {
 	tab.t.Helper()
-	tab.awaitLoad()
-	tab.Do(chromedp.SendKeys(chromedp.CSS(selector), text))
+	tab.onElement(chromedp.SendKeys(chromedp.CSS(selector), text))
 }
 
 // Eval returns the value of a JavaScript expression, or of the promise that it makes, as a string.
