@@ -60,10 +60,19 @@ func (s *Setup) within(run func(context.Context, Setup) error) (err error) {
 	return os.RemoveAll(s.Dir)
 }
 
-// Build builds this checkout into dir, as `make build` does, and returns the binary.
+// Build builds this checkout as `make build` does, installs it in dir, and returns the binary.
+//
+// It is copied, as an installed program is. Linux may cache the linker's own file in pieces of megabytes,
+// and counts all of a piece as resident in a process that touches any of it.
 func Build(ctx context.Context, dir string) (string, error) {
-	binary := filepath.Join(dir, "mull")
-	return binary, goTool(ctx, os.Stderr, "build", "-ldflags=-s -w", "-o", binary, module+"cmd/mull")
+	linked, binary := filepath.Join(dir, "linked"), filepath.Join(dir, "mull")
+	if err := goTool(ctx, os.Stderr, "build", "-ldflags=-s -w", "-o", linked, module+"cmd/mull"); err != nil {
+		return "", err
+	}
+	if out, err := exec.CommandContext(ctx, "install", linked, binary).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("installing %s: %w: %s", binary, err, out)
+	}
+	return binary, os.Remove(linked)
 }
 
 // Simulate runs tests of one of mull's packages, since only a test can have fake time.
