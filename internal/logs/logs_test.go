@@ -15,7 +15,8 @@ import (
 func TestAProblemIsPrintedOnceAMinuteAndShownForTen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var lines []string
-		output := New(func(line string) { lines = append(lines, line) }, nil, strings.NewReplacer("hunter2", "[secret]").Replace, clock.System{})
+		scrub := strings.NewReplacer("hunter2", "[secret]").Replace
+		output := New(func(line string) { lines = append(lines, line) }, nil, scrub, clock.System{})
 		log := output.Logger()
 
 		Problem(log, nil)

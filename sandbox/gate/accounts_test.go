@@ -30,7 +30,9 @@ mkdir src && for n in 1 2 3 4 5 6; do seq $n 900 >src/$n; done && git add . && g
 			w.approve(w.newest())
 			w.obey(`cd app && git rm -q src/1 && git mv src/3 moved && sed -i 's/^500$/oops/' src/2 && git commit -qam "fix a typo" && git push -q`)
 			id := w.newest()
-			contains(t, w.owner("approvals"), "wants to push 1 commit (DELETING 2 files, changing 2 files) to `main` of `app` in api, while working on a request from sam.",
+			contains(t, w.owner("approvals"),
+				"wants to push 1 commit (DELETING 2 files, changing 2 files) "+
+					"to `main` of `app` in api, while working on a request from sam.",
 				"commit fix a typo", "DELETES src/1", "changes src/2", "adds moved")
 			contains(t, w.owner("drafts", "show", id, "--diff"), "-500\n+oops\n", "--- a/src/1", "+++ b/moved")
 			w.Send(event.Owner, "/draft "+id)

@@ -38,7 +38,8 @@ func sse(kind, fields string) string {
 }
 
 func start() string {
-	return sse("message_start", `,"message":{"usage":{"input_tokens":10,"cache_read_input_tokens":900,"cache_creation_input_tokens":90,"output_tokens":1}}`)
+	return sse("message_start", `,"message":{"usage":{"input_tokens":10,`+
+		`"cache_read_input_tokens":900,"cache_creation_input_tokens":90,"output_tokens":1}}`)
 }
 
 func says(text string) string {
@@ -60,6 +61,7 @@ func hello() model.Request {
 
 func TestReplies(t *testing.T) {
 	thinks := sse("content_block_delta", `,"delta":{"type":"thinking_delta","thinking":"hm"}`) + sse("ping", "")
+	unpaid := sse("error", `,"error":{"type":"billing_error","message":"m"}`)
 	whole := model.Usage{Input: 1000, Cached: 900, CacheWrite: 90, Output: 5}
 	part := model.Usage{Input: 1000, Cached: 900, CacheWrite: 90, Output: 3, Estimated: true}
 	for name, c := range map[string]struct {
@@ -75,7 +77,7 @@ func TestReplies(t *testing.T) {
 		"pause":         {200, start() + says("ok") + ends("pause_turn"), model.Unavailable, whole},
 		"window":        {200, start() + says("ok") + ends("model_context_window_exceeded"), model.Overflow, whole},
 		"broken":        {200, start() + says("twelve bytes"), model.Unavailable, part},
-		"error":         {200, start() + says("twelve bytes") + sse("error", `,"error":{"type":"billing_error","message":"m"}`), model.Money, part},
+		"error":         {200, start() + says("twelve bytes") + unpaid, model.Money, part},
 		"overloaded":    {529, `{"type":"error","error":{"type":"overloaded_error"}}`, model.Unavailable, model.Usage{}},
 		"too long":      {400, `{"error":{"message":"prompt is too long"}}`, model.Overflow, model.Usage{}},
 		"key":           {401, `{"error":{"message":"invalid x-api-key"}}`, model.Key, model.Usage{}},
@@ -92,7 +94,8 @@ func TestReplies(t *testing.T) {
 }
 
 func TestToolCall(t *testing.T) {
-	server := &canned{status: 200, body: start() + sse("content_block_start", `,"content_block":{"type":"tool_use","name":"bash","input":{}}`) +
+	server := &canned{status: 200, body: start() +
+		sse("content_block_start", `,"content_block":{"type":"tool_use","name":"bash","input":{}}`) +
 		sse("content_block_delta", `,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}`) + ends("tool_use")}
 	if reply, err := server.client().Complete(t.Context(), hello()); err != nil || fmt.Sprint(reply.Calls) != `[{ bash {"a":1}}]` {
 		t.Errorf("%+v, %v", reply, err)

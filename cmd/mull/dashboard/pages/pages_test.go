@@ -64,7 +64,8 @@ func read(w *apptest.World, path string, want ...string) string {
 // crawl reads every page that links lead to from Today.
 func crawl(w *apptest.World, check func(path, page string)) {
 	seen, queue := map[string]bool{"/": true}, []string{"/"}
-	link, varying := regexp.MustCompile(`<a [^>]*href="(/[^"#]*)`), regexp.MustCompile(`\d+|(?:memories|correct|forget)/.*|(?:path|in)=.*`)
+	link := regexp.MustCompile(`<a [^>]*href="(/[^"#]*)`)
+	varying := regexp.MustCompile(`\d+|(?:memories|correct|forget)/.*|(?:path|in)=.*`)
 	for ; len(queue) > 0; queue = queue[1:] {
 		page := read(w, queue[0])
 		check(queue[0], page)
@@ -296,7 +297,8 @@ func TestAdmitAndRemove(t *testing.T) {
 		device, _, err := w.App.Web.Devices.NewToken("sam", "deploys")
 		w.Must(err)
 		w.Must(w.App.Web.Devices.Revoke(device.ID))
-		page := read(w, "/stream", "A stranger wrote on Chat", "Approve: Someone new wrote", "now belongs to sam2", "sam2 is no longer heard",
+		page := read(w, "/stream", "A stranger wrote on Chat", "Approve: Someone new wrote",
+			"now belongs to sam2", "sam2 is no longer heard",
 			"deploys can now use", "1 device can no longer")
 		if strings.Contains(page, "{&#34;") {
 			t.Errorf("a record is shown raw:\n%s", page)
@@ -313,7 +315,8 @@ func TestRevokeARuleAndSuggestAProject(t *testing.T) {
 		w.Must(err)
 	}
 	action := func(pattern string) string {
-		found := regexp.MustCompile(`(?:action|href)="(` + pattern + `)"`).FindStringSubmatch(read(w, "/control/approvals", "POST tracker /issues"))
+		approvals := read(w, "/control/approvals", "POST tracker /issues")
+		found := regexp.MustCompile(`(?:action|href)="(` + pattern + `)"`).FindStringSubmatch(approvals)
 		if found == nil {
 			t.Fatalf("no form goes to %s", pattern)
 		}
