@@ -50,3 +50,12 @@ func Length(d time.Duration) string {
 	}
 	return strings.Join(parts, " ")
 }
+
+// Every writes how often something happens, such as "every hour" or "every 10 minutes".
+func Every(d time.Duration) string {
+	length := Length(d)
+	if unit, one := strings.CutPrefix(length, "1 "); one && !strings.Contains(unit, " ") {
+		return "every " + unit
+	}
+	return "every " + length
+}

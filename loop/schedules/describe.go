@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	cron "github.com/netresearch/go-cron"
 
 	"github.com/mull-agent/mull/internal/text"
@@ -24,7 +25,7 @@ func (w When) Describe(reader *time.Location) string {
 	case w.Cron == "" && w.EverySeconds == 0:
 		return "once"
 	case w.Cron == "":
-		return everyLength(w.every())
+		return text.Every(w.every())
 	}
 	words, ok := describeCron(w.Cron)
 	if !ok {
@@ -34,15 +35,6 @@ func (w When) Describe(reader *time.Location) string {
 		words += " (" + w.Zone + ")"
 	}
 	return words
-}
-
-// everyLength is "every hour" or "every 10 minutes".
-func everyLength(d time.Duration) string {
-	length := text.Length(d)
-	if unit, one := strings.CutPrefix(length, "1 "); one && !strings.Contains(unit, " ") {
-		return "every " + unit
-	}
-	return "every " + length
 }
 
 func describeCron(line string) (_ string, ok bool) {
@@ -99,7 +91,7 @@ func describeTimes(hours, minutes []int) (_ string, ok bool) {
 		return "at " + list(times, timeOfDay), len(times) > 0
 	}
 	gap := step(times)
-	every := everyLength(time.Duration(gap) * time.Minute)
+	every := text.Every(time.Duration(gap) * time.Minute)
 	allDay := gap*len(times) == 24*60
 	switch {
 	case gap == 0:
@@ -133,9 +125,9 @@ func describeDays(spec *cron.SpecSchedule) (_ string, ok bool) {
 	case !allWeekdays || len(dates) > mostListed:
 		return "", false
 	case allMonths:
-		return "on the " + list(dates, ordinal) + " of each month", true
+		return "on the " + list(dates, humanize.Ordinal) + " of each month", true
 	}
-	return "on the " + list(dates, ordinal) + " of " + monthNames, true
+	return "on the " + list(dates, humanize.Ordinal) + " of " + monthNames, true
 }
 
 func weekdayNames(weekdays []int) string {
@@ -157,16 +149,3 @@ func list(numbers []int, name func(int) string) string {
 }
 
 func timeOfDay(minutes int) string { return fmt.Sprintf("%02d:%02d", minutes/60, minutes%60) }
-
-// ordinal writes a day of the month.
-func ordinal(date int) string {
-	switch date {
-	case 1, 21, 31:
-		return fmt.Sprint(date, "st")
-	case 2, 22:
-		return fmt.Sprint(date, "nd")
-	case 3, 23:
-		return fmt.Sprint(date, "rd")
-	}
-	return fmt.Sprint(date, "th")
-}

@@ -74,7 +74,7 @@ func inChat(h chatHome, e event.Event) (chatEvent, error) {
 		}
 		c.Files = append(c.Files, chatFile{
 			Name: text.Line(file.Name, longestLabel), Size: file.Size, URL: address,
-			Image: isPlainImage(file.Type), Audio: isAudioName(file.Name),
+			Image: view.IsPlainImage(file.Type), Audio: isAudioName(file.Name),
 		})
 	}
 	switch id := decision.In(e); {

@@ -10,13 +10,11 @@ import (
 	"time"
 
 	"github.com/mull-agent/mull/bridges/web"
+	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/text"
 )
-
-// filePolicy allows inline styles because a browser adds some to an image that it shows alone.
-const filePolicy = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
 
 // file serves an attachment of the caller's chat, or for the owner of any shared event.
 func (s *server) file(w http.ResponseWriter, r *http.Request) {
@@ -65,13 +63,13 @@ func serveFile(w http.ResponseWriter, r *http.Request, k *kernel.Kernel, file ev
 	kind, disposition := http.DetectContentType(head[:size]), "inline"
 	if audio, _ := audioFormat(head[:size]); audio != "" && isAudioName(file.Name) {
 		kind = audio
-	} else if !isPlainImage(kind) {
+	} else if !view.IsPlainImage(kind) {
 		kind, disposition = "application/octet-stream", "attachment"
 	}
 	w.Header().Set("Content-Type", kind)
 	params := map[string]string{"filename": text.Line(file.Name, longestLabel)}
 	w.Header().Set("Content-Disposition", mime.FormatMediaType(disposition, params))
-	w.Header().Set("Content-Security-Policy", filePolicy)
+	w.Header().Set("Content-Security-Policy", view.FilePolicy)
 	extendDeadline(w, transferTime)
 	http.ServeContent(w, r, "", time.Time{}, blob)
 	return nil

@@ -7,11 +7,6 @@ import (
 	"strings"
 )
 
-// isPlainImage leaves out SVG, which can hold a script.
-func isPlainImage(kind string) bool {
-	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind)
-}
-
 // voiceName is the name of a voice note, before its extension.
 const voiceName = "voice"
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/event"
 	"github.com/mull-agent/mull/internal/kernel"
 	"github.com/mull-agent/mull/internal/picture"
@@ -22,7 +23,7 @@ const (
 
 // serveThumbnail sends a small copy of a picture, and any other file as it is.
 func (s *server) serveThumbnail(w http.ResponseWriter, r *http.Request, k *kernel.Kernel, file event.File) error {
-	if !isPlainImage(file.Type) || file.Size <= smallPicture {
+	if !view.IsPlainImage(file.Type) || file.Size <= smallPicture {
 		return serveFile(w, r, k, file)
 	}
 	extendDeadline(w, transferTime)
@@ -42,7 +43,7 @@ func (s *server) serveThumbnail(w http.ResponseWriter, r *http.Request, k *kerne
 		w.Header().Set("ETag", tag)
 	}
 	w.Header().Set("Content-Type", small.MediaType)
-	w.Header().Set("Content-Security-Policy", filePolicy)
+	w.Header().Set("Content-Security-Policy", view.FilePolicy)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(small.Data))
 	return nil
 }

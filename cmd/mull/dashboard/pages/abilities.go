@@ -66,11 +66,7 @@ func whenItRuns(d thinkers.Definition) string {
 		occasions = append(occasions, onEvents(d))
 	}
 	if d.Every > 0 {
-		length := text.Length(d.Every)
-		if strings.Count(length, " ") == 1 {
-			length = strings.TrimPrefix(length, "1 ")
-		}
-		occasions = append(occasions, "every "+length)
+		occasions = append(occasions, text.Every(d.Every))
 	}
 	if len(occasions) == 0 {
 		return ""

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mull-agent/mull/cmd/mull/dashboard/document"
+	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/text"
 	"github.com/mull-agent/mull/thinkers"
 )
@@ -110,7 +111,7 @@ const sniffBytes = 512
 // pictureType returns the media type of bytes that start a picture which can hold no script, or "".
 func pictureType(start []byte) string {
 	kind := http.DetectContentType(start)
-	if slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+	if view.IsPlainImage(kind) {
 		return kind
 	}
 	return ""

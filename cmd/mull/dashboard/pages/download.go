@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/mull-agent/mull/cmd/mull/dashboard/view"
 	"github.com/mull-agent/mull/internal/files"
 )
 
@@ -61,7 +62,7 @@ func (v *request) download(top place) error {
 		header.Set("Content-Type", kind)
 		name := map[string]string{"filename": v.label(path.Base(at.name))}
 		header.Set("Content-Disposition", mime.FormatMediaType(disposition, name))
-		header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; sandbox")
+		header.Set("Content-Security-Policy", view.FilePolicy)
 		v.takeTime()
 		http.ServeContent(v.w, v.r, "", time.Time{}, untilDone{v.ctx, file})
 		return nil

@@ -128,7 +128,7 @@ func (w Week) Fitting(s Scene, c Check, r Record) (fitting []Message) {
 
 // earns reports whether a message can count for a scene. A dump of everything cannot, unless it was asked for.
 func (w Week) earns(s Scene, m Message, r Record) bool {
-	if slices.ContainsFunc(r.Written, func(asked Writing) bool { return asked.Scene == s.Name && m.follows(asked) }) {
+	if r.wasAskedIn(s, m) {
 		return true
 	}
 	subjects := slices.DeleteFunc(slices.Clone(w.Scenes), func(other Scene) bool { return !other.IsSubjectOf(m.Text) })
@@ -139,9 +139,13 @@ func (w Week) earns(s Scene, m Message, r Record) bool {
 // Such an answer may mention this one in passing, as a list of files does, and is not unasked.
 func (w Week) answersAnother(s Scene, m Message, r Record) bool {
 	return slices.ContainsFunc(w.Scenes, func(other Scene) bool {
-		asks := func(asked Writing) bool { return asked.Scene == other.Name && m.follows(asked) }
-		return other.Name != s.Name && other.IsSubjectOf(m.Text) && slices.ContainsFunc(r.Written, asks)
+		return other.Name != s.Name && other.IsSubjectOf(m.Text) && r.wasAskedIn(other, m)
 	})
+}
+
+// wasAskedIn reports whether a message's recipient had just written, as part of a scene.
+func (r Record) wasAskedIn(s Scene, m Message) bool {
+	return slices.ContainsFunc(r.Written, func(asked Writing) bool { return asked.Scene == s.Name && m.follows(asked) })
 }
 
 // IsSubjectOf reports whether some words are about the scene.
